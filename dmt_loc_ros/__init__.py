@@ -1,0 +1,1 @@
+"""Visual relocalization for ROS 2."""

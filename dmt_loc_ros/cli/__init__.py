@@ -1,0 +1,1 @@
+"""The `dmt-loc` command."""

@@ -1,0 +1,1 @@
+"""Rigid transforms, camera models, settings, result types and errors."""

@@ -1,0 +1,104 @@
+"""The answer to a query."""
+
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from dmt_loc_ros.core.arrays import Array, Covariance, Pose
+from dmt_loc_ros.core.transforms import quaternion_xyzw, transport_covariance
+
+
+class Reason(str, Enum):
+    """Why a pose cannot be trusted."""
+
+    FEATURELESS = "featureless"
+    UNKNOWN_PLACE = "unknown_place"
+    UNCONFIRMED = "unconfirmed"
+    AMBIGUOUS = "ambiguous"
+    IMPRECISE = "imprecise"
+    NO_CALIBRATION = "no_calibration"
+    BAD_IMAGE = "bad_image"
+
+    @property
+    def explanation(self) -> str:
+        return _EXPLANATIONS[self]
+
+
+_EXPLANATIONS = {
+    Reason.FEATURELESS: "the image shows too little detail; the lens may be covered, or the room dark",
+    Reason.UNKNOWN_PLACE: "nothing in the map looks like this view",
+    Reason.UNCONFIRMED: "the view resembles the map, but too little of it agrees on one pose",
+    Reason.AMBIGUOUS: "the view fits more than one place in the map",
+    Reason.IMPRECISE: "the view is recognised, but does not pin the pose down",
+    Reason.NO_CALIBRATION: "the camera has no calibration, which this map needs to confirm a pose",
+    Reason.BAD_IMAGE: "the image cannot be read",
+}
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """A retrieved keyframe, with its CMP confidence η."""
+
+    keyframe: int
+    stamp: float
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """One place that explains the image."""
+
+    pose: Pose
+    covariance: Covariance
+
+    def moved(self, frame_from_target: Pose) -> "Hypothesis":
+        """The same hypothesis, for a frame that is rigidly attached to this one."""
+        pose = self.pose @ frame_from_target
+        return Hypothesis(pose, transport_covariance(self.covariance, self.pose, pose))
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A pose in the map frame or, when `reason` is set, a rejection with the best guess there is."""
+
+    stamp: float
+    reason: Reason | None
+    frame: str = "camera"
+    pose: Pose | None = None
+    covariance: Covariance | None = None
+    anchors: tuple[Anchor, ...] = ()
+    """Best first."""
+    rivals: tuple[Hypothesis, ...] = ()
+    """For an ambiguous view, the other places that fit it. `pose` is the first."""
+    inlier_pixels: Array = field(default_factory=lambda: np.empty((0, 2)))
+    """Where in the image the pose was confirmed."""
+    latency_ms: float = 0.0
+
+    @property
+    def accepted(self) -> bool:
+        return self.reason is None
+
+    def moved(self, frame: str, frame_from_target: Pose) -> "Estimate":
+        """The same estimate for another frame of the robot: pass `camera_from_base` to get the base's."""
+        if self.pose is None:
+            return replace(self, frame=frame)
+        pose = self.pose @ frame_from_target
+        covariance = None if self.covariance is None else transport_covariance(self.covariance, self.pose, pose)
+        rivals = tuple(rival.moved(frame_from_target) for rival in self.rivals)
+        return replace(self, frame=frame, pose=pose, covariance=covariance, rivals=rivals)
+
+    def to_json(self) -> dict[str, Any]:
+        """The fields of one line of `dmt-loc localize`."""
+        return {
+            "stamp": self.stamp,
+            "accepted": self.accepted,
+            "reason": None if self.reason is None else self.reason.value,
+            "frame": self.frame,
+            "position": None if self.pose is None else self.pose[:3, 3].tolist(),
+            "orientation": None if self.pose is None else quaternion_xyzw(self.pose).tolist(),
+            "covariance": None if self.covariance is None else self.covariance.ravel().tolist(),
+            "anchors": [{"stamp": anchor.stamp, "confidence": anchor.confidence} for anchor in self.anchors],
+            "latency_ms": round(self.latency_ms, 2),
+        }

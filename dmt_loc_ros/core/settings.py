@@ -1,0 +1,71 @@
+"""Every default, once. Flags, node parameters and the reference page derive from these models."""
+
+import difflib
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from dmt_loc_ros.core.errors import SettingsError
+
+
+class Settings(BaseModel):
+    """Flat, frozen and checked. Fields are bool, int, float or str, so that each is also a ROS parameter."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def __init__(self, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            raise SettingsError("; ".join(self._describe(problem) for problem in error.errors())) from None
+
+    @classmethod
+    def _describe(cls, problem: Any) -> str:
+        name = ".".join(map(str, problem["loc"]))
+        if problem["type"] != "extra_forbidden":
+            return f"{name} = {problem['input']!r}: {problem['msg']}" if name else problem["msg"]
+        close = difflib.get_close_matches(name, cls.model_fields, n=1)
+        return f"unknown setting '{name}'" + (f": did you mean '{close[0]}'?" if close else "")
+
+
+class SourceSettings(Settings):
+    """How to read a recording. An empty name means: find it, if there is one choice."""
+
+    image_topic: str = Field("", description="Image or CompressedImage topic.")
+    camera_info_topic: str = Field("", description="CameraInfo topic.")
+    depth_topic: str = Field("", description="Depth topic, aligned to the image.")
+    pose_topic: str = Field("", description="Topic with the base's pose in the map, used instead of TF.")
+    global_frame_id: str = Field("", description="The map's frame.")
+    odom_frame_id: str = Field("", description="The odometry frame.")
+    base_frame_id: str = Field("", description="The robot's base frame.")
+
+
+class RuntimeSettings(Settings):
+    """Where the network runs."""
+
+    device: str = Field("auto", description="'auto' (CUDA when there is one), 'cpu', 'cuda' or 'cuda:N'.")
+    threads: int = Field(0, ge=0, description="Most CPU threads to use; 0 takes up to four cores.")
+    weights: str = Field("", description="Folder with the backbone's model.safetensors, instead of the hub.")
+
+
+class BuildSettings(Settings):
+    """How to turn recordings into a map."""
+
+    tokens_only: bool = Field(False, description="Store no local features: tiny, coarser, needs no calibration.")
+    depth: bool = Field(True, description="Use the recording's depth images, if it has any.")
+    backbone: str = Field("dinov2-small", description="A backbone from models/backbones.yaml.")
+    preset: Literal["default", "paper"] = Field("default", description="'paper' takes the paper's backbone and sizes.")
+    keyframe_distance_m: float = Field(0.2, gt=0, description="Travel after which a frame becomes a keyframe.")
+    keyframe_angle_deg: float = Field(8.0, gt=0, description="Turn after which a frame becomes a keyframe.")
+    train: bool = Field(True, description="Train MxIT, CMP and SSG on the map.")
+    train_steps: int = Field(0, ge=0, description="Training steps; 0 chooses by the kind of map.")
+    heads: str = Field("", description="Heads from `dmt-loc train` to start from.")
+    seed: int = Field(0, ge=0, description="Seed of everything random in a build.")
+
+
+class QuerySettings(Settings):
+    """How to answer a query."""
+
+    mode: Literal["multi-view", "pair-wise"] = Field("multi-view", description="Fuse all anchors, or use the best.")
+    anchors: int = Field(0, ge=0, le=100, description="Keyframes to retrieve (k); 0 takes the map's own value.")
+    max_position_sigma_m: float = Field(0.5, gt=0, description="Reject a pose that is less certain than this.")

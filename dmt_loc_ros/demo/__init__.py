@@ -1,0 +1,1 @@
+"""A rendered world for the demo and the tests."""

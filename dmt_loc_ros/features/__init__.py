@@ -1,0 +1,1 @@
+"""Local features and their matching."""

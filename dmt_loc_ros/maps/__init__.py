@@ -1,0 +1,1 @@
+"""The stored map format, its token graph and the recording journal."""

@@ -1,0 +1,1 @@
+"""The DMT-Loc network: backbones, MxIT, CMP and SSG."""

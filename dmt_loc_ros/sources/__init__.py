@@ -1,0 +1,1 @@
+"""Bags, folders and live messages in, frames out."""

@@ -1,0 +1,1 @@
+"""Training of MxIT, CMP and SSG on a map's own keyframes."""
