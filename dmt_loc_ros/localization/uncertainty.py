@@ -1,0 +1,62 @@
+"""Covariance from the CMP confidences η, and its calibration."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from dmt_loc_ros.core.arrays import Array, Covariance, Pose
+from dmt_loc_ros.core.transforms import compose, pose_error
+from dmt_loc_ros.maps.contents import Calibration
+
+CHI2_95 = 12.59
+"""The squared Mahalanobis distance that bounds 95% of a Gaussian in six dimensions."""
+
+MIN_HELD_OUT = 6
+
+
+def mean_pose(poses: Pose, weights: Array) -> Pose:
+    """The weighted mean. Its rotation does not depend on the signs of quaternions."""
+    rotation = Rotation.from_matrix(np.array(poses[:, :3, :3])).mean(np.array(weights, dtype=np.float64))
+    return compose(rotation.as_matrix(), np.average(poses[:, :3, 3], axis=0, weights=weights))
+
+
+def mixture(poses: Pose, covariances: Covariance, confidences: Array, fused: Pose) -> Covariance:
+    """The η-weighted mean of the anchors' own covariances and of their spread about the fused pose."""
+    offsets = pose_error(poses, fused)
+    return np.average(covariances + offsets[:, :, None] * offsets[:, None, :], axis=0, weights=confidences)
+
+
+def calibrated(covariance: Covariance, calibration: Calibration) -> Covariance:
+    """Scale one covariance or a batch, and add the floor that stands for the error of the map's own poses."""
+    floor = np.repeat([calibration.position_floor_m, np.radians(calibration.rotation_floor_deg)], 3)
+    symmetric = (covariance + np.swapaxes(covariance, -1, -2)) / 2
+    return calibration.covariance_scale * symmetric + np.diag(floor**2)
+
+
+def position_sigma_m(covariance: Covariance) -> float:
+    return float(np.sqrt(np.trace(covariance[:3, :3])))
+
+
+def mahalanobis_squared(errors: Array, covariances: Covariance) -> Array:
+    return np.einsum("...i,...i->...", errors, np.linalg.solve(covariances, errors[..., None])[..., 0])
+
+
+def fit_calibration(errors: Array, covariances: Covariance, margin: float = 1.0) -> Calibration:
+    """Fit scale and floor to held-out errors (n, 6) and the uncalibrated covariances that came with them.
+
+    The floor is the typical error per axis. The scale is the least, from one up, that puts 95% of the errors in
+    their 95% region. `margin` widens every sigma, for queries that are harder than held-out keyframes.
+    """
+    if len(errors) < MIN_HELD_OUT:
+        return Calibration()
+    position = max(float(np.median(np.linalg.norm(errors[:, :3], axis=1))) / np.sqrt(3), 1e-3)
+    rotation = max(float(np.degrees(np.median(np.linalg.norm(errors[:, 3:], axis=1)))) / np.sqrt(3), 1e-2)
+    for scale in np.geomspace(1, 1024, 41):
+        trial = Calibration(covariance_scale=scale, position_floor_m=position, rotation_floor_deg=rotation)
+        if np.mean(mahalanobis_squared(errors, calibrated(covariances, trial)) < CHI2_95) >= 0.95:
+            break
+    return Calibration(
+        held_out=len(errors),
+        covariance_scale=scale * margin**2,
+        position_floor_m=position * margin,
+        rotation_floor_deg=rotation * margin,
+    )
