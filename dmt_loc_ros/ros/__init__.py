@@ -1,1 +1,1 @@
-"""The ROS 2 nodes. Nothing outside this package imports ROS."""
+"""The ROS 2 front end. Nothing outside this package imports ROS."""
