@@ -1,0 +1,1 @@
+"""When to tell AMCL where the robot is."""
