@@ -1,0 +1,89 @@
+"""A map's folder as its one writer sees it: the lock, and which of its files are ours to delete."""
+
+import fcntl
+import os
+import re
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from dmt_loc_ros.core.errors import MapError
+from dmt_loc_ros.maps.files import Damage
+from dmt_loc_ros.maps.manifest import DATA_FILE, MANIFEST, read_manifest
+
+LOCK = ".dmt-loc-lock"
+SCRATCH = ".dmt-loc-scratch"
+
+
+class LockedFolder:
+    """The kernel holds the lock for the process, so a kill never leaves a stale one."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.scratch = path / SCRATCH
+        _require_ours(path)
+        self._created = not path.exists()
+        self._lock = _take_lock(path)
+
+    def prepare(self) -> None:
+        """Clear what a killed writer left, and make an empty scratch folder."""
+        self._sweep()
+        self.scratch.mkdir()
+
+    def release(self) -> None:
+        try:
+            with suppress(OSError, MapError):  # The next writer tries again.
+                self._sweep()
+            with suppress(OSError):
+                (self.path / LOCK).unlink()
+                if self._created:
+                    self.path.rmdir()  # Succeeds only if nothing was committed.
+        finally:
+            os.close(self._lock)
+
+    def _sweep(self) -> None:
+        """The manifest on disk decides what stays, so this is right wherever a commit was interrupted."""
+        if self.scratch.is_symlink() or self.scratch.is_file():
+            self.scratch.unlink()
+        elif self.scratch.exists():
+            shutil.rmtree(self.scratch)
+        try:
+            needed = read_manifest(self.path).file_names
+        except (Damage, FileNotFoundError):
+            if not self._created:
+                return  # Someone may yet restore the manifest that these files belong to.
+            needed = set()
+        for file in self.path.iterdir():
+            if re.fullmatch(DATA_FILE, file.name) and file.name not in needed:
+                file.unlink()
+
+
+def _require_ours(path: Path) -> None:
+    """Accept nothing, an empty folder, a map (damaged or not), or what a killed first build left."""
+    if not path.exists():
+        return
+    if path.is_dir():
+        names = {file.name for file in path.iterdir()} - {LOCK, SCRATCH}
+        if not names or any(re.fullmatch(DATA_FILE, name) for name in names):
+            return
+        with suppress(Damage, FileNotFoundError):
+            read_manifest(path)
+            return
+    raise MapError(f"{path} exists and is not a map (it has no valid {MANIFEST}). Choose another path, or remove it.")
+
+
+def _take_lock(folder: Path) -> int:
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(folder / LOCK, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        # The writer before us deletes the file as it leaves, and a lock on a deleted file excludes nobody.
+        if os.path.samestat(os.fstat(descriptor), (folder / LOCK).stat()):
+            return descriptor
+    except (BlockingIOError, FileNotFoundError):
+        pass
+    except OSError:
+        os.close(descriptor)
+        raise
+    os.close(descriptor)
+    raise MapError(f"Another process is writing the map {folder}. Wait for it to finish, or choose another path.")

@@ -1,0 +1,15 @@
+"""The largest map that is written or read. Past these comes a refusal, before any memory is spent."""
+
+MAX_KEYFRAMES = 1_000_000
+MAX_TOKEN_SIZE = 8192
+MAX_SEGMENTS = 500
+"""One per build or append. Each holds a file descriptor, of which a process usually gets 1,024."""
+
+MAX_MANIFEST_BYTES = 32 * 2**20
+MAX_BLOCK_BYTES = 64 * 2**20
+"""The arrays of one keyframe."""
+
+MAX_FILE_BYTES = 2**30
+"""The heads, or the token graph."""
+
+MAX_COORDINATE_M = 1e9

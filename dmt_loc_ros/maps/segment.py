@@ -1,0 +1,125 @@
+"""The keyframes of one build or append: a block of arrays for each, then a table of poses and tokens."""
+
+import os
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from dmt_loc_ros.core.arrays import Array, Pose
+from dmt_loc_ros.core.errors import MapError
+from dmt_loc_ros.core.transforms import quaternion_xyzw
+from dmt_loc_ros.maps import limits
+from dmt_loc_ros.maps.blocks import pack, unpack
+from dmt_loc_ros.maps.contents import Keyframe
+from dmt_loc_ros.maps.files import Damage, MappedFile, write_all
+from dmt_loc_ros.maps.manifest import SegmentEntry
+
+_CHUNK = 4096
+
+
+def row_type(token_size: int) -> np.dtype:
+    """Poses are x y z qx qy qz qw."""
+    poses = [("stamp", "<f8"), ("pose", "<f8", (7,)), ("given_pose", "<f8", (7,))]
+    block = [("block_size", "<u4"), ("block_crc32", "<u4")]
+    return np.dtype([*poses, ("run", "<u4"), *block, ("token", "<f2", (token_size,))])
+
+
+def pose_vector(pose: Pose) -> Array:
+    """x y z qx qy qz qw, or NaN for a matrix that is not a rigid transform."""
+    rotation = pose[:3, :3]
+    rigid = np.isfinite(pose).all() and np.abs(rotation @ rotation.T - np.eye(3)).max() < 1e-3
+    if not rigid or np.linalg.det(rotation) < 0:
+        return np.full(7, np.nan)
+    return np.concatenate([pose[:3, 3], quaternion_xyzw(pose)])
+
+
+def are_poses(vectors: Array) -> bool:
+    """Whether (n, 7) vectors hold positions in range and unit quaternions. NaN fails each comparison."""
+    with np.errstate(all="ignore"):
+        unit = np.abs(np.linalg.norm(vectors[:, 3:], axis=1) - 1) < 1e-6
+        return bool(unit.all() and (np.abs(vectors[:, :3]) <= limits.MAX_COORDINATE_M).all())
+
+
+def table_problem(rows: Array) -> str | None:
+    """What, if anything, makes these rows unfit to answer a query."""
+    if not np.isfinite(rows["stamp"]).all():
+        return "a stamp is not a number"
+    if not (are_poses(rows["pose"]) and are_poses(rows["given_pose"])):
+        return f"a pose is not a rigid transform within {limits.MAX_COORDINATE_M:g} m of the origin"
+    if rows["block_size"].max() > limits.MAX_BLOCK_BYTES:
+        return f"a keyframe's arrays exceed the limit of {limits.MAX_BLOCK_BYTES} bytes"
+    for start in range(0, len(rows), _CHUNK):
+        tokens = rows["token"][start : start + _CHUNK].astype(np.float32)
+        with np.errstate(all="ignore"):
+            if not (np.abs(np.einsum("ij,ij->i", tokens, tokens) - 1) < 0.05).all():
+                return "a token is not of unit length"
+    return None
+
+
+class Segment:
+    """The table is checked on opening, and a block each time it is read."""
+
+    def __init__(self, folder: Path, entry: SegmentEntry, token_size: int) -> None:
+        self._file = MappedFile(folder / entry.name)
+        row = row_type(token_size)
+        table_size = entry.keyframes * row.itemsize
+        self._file.require_size(entry.table_offset + table_size)
+        self.rows = np.frombuffer(self._file.read(entry.table_offset, table_size, entry.table_crc32), row)
+        self._ends = np.cumsum(self.rows["block_size"], dtype=np.int64)
+        if problem := table_problem(self.rows):
+            raise Damage(f"in {entry.name}, {problem}")
+        if self._ends[-1] != entry.table_offset:
+            raise Damage(f"the blocks of {entry.name} do not end where its table starts")
+
+    @property
+    def size(self) -> int:
+        return len(self._file)
+
+    def arrays(self, index: int) -> dict[str, Array]:
+        size, crc32 = int(self.rows["block_size"][index]), int(self.rows["block_crc32"][index])
+        return unpack(self._file.read(int(self._ends[index]) - size, size, crc32))
+
+
+class SegmentWriter:
+    """Blocks go straight to the file. Only the table waits in memory."""
+
+    def __init__(self, path: Path, token_size: int) -> None:
+        self.token_size = token_size
+        self._name = path.name
+        self._file = path.open("xb", buffering=0)
+        self._row = row_type(token_size)
+        self._table = bytearray()
+        self._blocks_end = 0
+
+    def __len__(self) -> int:
+        return len(self._table) // self._row.itemsize
+
+    @property
+    def rows(self) -> Array:
+        return np.frombuffer(self._table, self._row)
+
+    def add(self, keyframe: Keyframe) -> None:
+        if keyframe.token.shape != (self.token_size,):
+            raise MapError(f"A token of shape {keyframe.token.shape} does not fit a map of {self.token_size}-d tokens.")
+        block = pack(keyframe.arrays)
+        poses = pose_vector(keyframe.pose), pose_vector(keyframe.given_pose)
+        fields = (keyframe.stamp, *poses, keyframe.run, len(block), zlib.crc32(block), keyframe.token)
+        row = np.array([fields], self._row)
+        if problem := table_problem(row):
+            raise MapError(f"The keyframe at {keyframe.stamp:.3f} s cannot be stored: {problem}.")
+        self._file.seek(self._blocks_end)  # Over whatever a failed write left.
+        write_all(self._file, block)
+        self._blocks_end += len(block)
+        self._table += row.tobytes()
+
+    def finish(self) -> SegmentEntry:
+        self._file.seek(self._blocks_end)
+        write_all(self._file, self._table)
+        self._file.truncate()
+        os.fsync(self._file.fileno())
+        crc32 = zlib.crc32(self._table)
+        return SegmentEntry(name=self._name, keyframes=len(self), table_offset=self._blocks_end, table_crc32=crc32)
+
+    def close(self) -> None:
+        self._file.close()
