@@ -38,6 +38,15 @@ class SourceSettings(Settings):
     global_frame_id: str = Field("", description="The map's frame.")
     odom_frame_id: str = Field("", description="The odometry frame.")
     base_frame_id: str = Field("", description="The robot's base frame.")
+    rectification: Literal["auto", "raw", "rectified"] = Field(
+        "auto", description="Whether images are already undistorted; 'auto' looks for 'rect' in the topic's name."
+    )
+    tf_topic: str = Field("", description="A bag's TF topic; the static one has '_static' added.")
+    odom_topic: str = Field("", description="A bag's Odometry topic, used where TF has no odometry.")
+    stamps: Literal["header", "receive"] = Field(
+        "header", description="Which time of a bag's messages counts; 'receive' is for sensors on different clocks."
+    )
+    depth_units_per_m: float = Field(5000.0, gt=0, description="Scale of a TUM folder's depth images.")
 
 
 class RuntimeSettings(Settings):

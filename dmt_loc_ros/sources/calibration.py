@@ -1,0 +1,147 @@
+"""Cameras from CameraInfo messages and from ROS calibration files."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from dmt_loc_ros.core.camera import Camera
+from dmt_loc_ros.core.errors import SourceError
+from dmt_loc_ros.sources.limits import MAX_CALIBRATION_BYTES
+from dmt_loc_ros.sources.pictures import same_shape
+from dmt_loc_ros.sources.tables import read_text
+
+_MODELS = {
+    "plumb_bob": "plumb_bob",
+    "radtan": "plumb_bob",
+    "rational_polynomial": "rational_polynomial",
+    "equidistant": "equidistant",
+    "fisheye": "equidistant",
+}
+_RECALIBRATE = "calibrate the camera, for example with camera_calibration"
+
+
+def is_rectified(topic: str) -> bool:
+    """Whether a topic's name says that its images are undistorted, as in `image_rect_color`."""
+    return bool({"rect", "rectified", "undistorted"} & set(re.split(r"[/_]", topic.lower())))
+
+
+def info_field(info: Any, name: str) -> list[float]:
+    """D, K, R or P, which ROS 1 spells in capitals."""
+    return [float(value) for value in getattr(info, name if hasattr(info, name) else name.upper())]
+
+
+def camera_from_info(info: Any, rectified: bool) -> Camera:
+    """The camera of the images that come with a CameraInfo: after its region of interest and its binning."""
+    matrices = info_field(info, "k"), info_field(info, "d"), info_field(info, "p")
+    camera = _camera(int(info.width), int(info.height), info.distortion_model, *matrices, rectified)
+    roi = info.roi
+    if roi.width and roi.height and (roi.width, roi.height) != (camera.width, camera.height):
+        if roi.x_offset + roi.width > camera.width or roi.y_offset + roi.height > camera.height:
+            raise SourceError("its region of interest lies outside the calibrated image: correct the driver's ROI")
+        if rectified and roi.do_rectify and any(info_field(info, "d")):
+            raise SourceError("it does not say where a region of interest lies once rectified: use the raw topic")
+        centre = {"cx": camera.cx - roi.x_offset, "cy": camera.cy - roi.y_offset}
+        camera = camera.model_copy(update={"width": int(roi.width), "height": int(roi.height)} | centre)
+    return _binned(camera, max(int(info.binning_x), 1), max(int(info.binning_y), 1))
+
+
+def camera_from_file(path: Path, rectified: bool = False) -> Camera:
+    """A camera.yaml, as camera_calibration writes it."""
+    text = read_text(path, MAX_CALIBRATION_BYTES).removeprefix("%YAML:1.0").replace("\t", " ")
+    try:
+        fields = yaml.load(text, Loader=yaml.BaseLoader)  # Scalars stay text: YAML 1.1 has no float '1e-05'.
+        size = _whole(fields["image_width"]), _whole(fields["image_height"])
+        k, d = _numbers(fields["camera_matrix"]), _numbers(fields.get("distortion_coefficients", []))
+        p = _numbers(fields.get("projection_matrix", []))
+        model = fields.get("distortion_model", "")
+        if not isinstance(model, str):
+            raise TypeError("distortion_model must be a name")
+        return _camera(*size, model, k, d, p, rectified)
+    except KeyError as error:
+        raise SourceError(f"{path} lacks {error}: use the format that camera_calibration writes") from None
+    except (yaml.YAMLError, TypeError, ValueError, RecursionError) as error:
+        raise SourceError(f"{path} is not a ROS calibration file: {' '.join(str(error).split())}") from None
+    except SourceError as error:
+        raise SourceError(f"{path}: {error}") from None
+
+
+def fitted(camera: Camera, size: tuple[int, int]) -> Camera:
+    """The camera for an image of this (width, height), which may have been scaled but not cropped."""
+    if size == (camera.width, camera.height):
+        return camera
+    if not same_shape(size, (camera.width, camera.height)):
+        raise SourceError(
+            f"the calibration is for {camera.width}x{camera.height} but the image is {size[0]}x{size[1]}, "
+            "which is another shape: calibrate at the resolution in use"
+        )
+    return camera.resized(*size)
+
+
+def scaling_note(camera: Camera, size: tuple[int, int]) -> str:
+    return (
+        f"the calibration is for {camera.width}x{camera.height} but images are {size[0]}x{size[1]}: "
+        "it was scaled to fit, which is wrong if the images are cropped"
+    )
+
+
+def _camera(
+    width: int, height: int, model: str, k: Sequence[float], d: Sequence[float], p: Sequence[float], rectified: bool
+) -> Camera:
+    if len(k) != 9 or len(p) not in (0, 12):
+        raise SourceError("the camera matrix needs 9 numbers, and the projection matrix 12")
+    if any(p) and (rectified or not any(k)):
+        k, d, model = [*p[0:3], *p[4:7], *p[8:11]], [], "plumb_bob"
+    elif rectified:
+        d, model = [], "plumb_bob"
+    if not any(k):
+        raise SourceError(f"the camera matrix is all zero, which means uncalibrated: {_RECALIBRATE}")
+    if k[3] or k[6] or k[7] or k[8] not in (0, 1) or abs(k[1]) > 0.01 * abs(k[0]):
+        raise SourceError("the camera matrix is not [fx, 0, cx, 0, fy, cy, 0, 0, 1]: write it row by row")
+    values: dict[str, Any] = {"width": width, "height": height, "fx": k[0], "fy": k[4], "cx": k[2], "cy": k[5]}
+    try:
+        return Camera(**values, model=_model(model, d), distortion=tuple(d) if any(d) else ())
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise SourceError(f"{' '.join([*map(str, problem['loc']), problem['msg']])}: {_RECALIBRATE}") from None
+
+
+def _model(name: str, coefficients: Sequence[float]) -> Any:
+    name = name.strip().lower()
+    if name in _MODELS:
+        return _MODELS[name]
+    if name in ("", "none", "pinhole") and not any(coefficients):
+        return "plumb_bob"
+    if not name and len(coefficients) in (5, 8):  # Four could be either kind of lens.
+        return "plumb_bob" if len(coefficients) == 5 else "rational_polynomial"
+    raise SourceError(
+        f"the distortion model '{name}' is not supported: "
+        "use plumb_bob, rational_polynomial or equidistant, or a rectified topic"
+    )
+
+
+def _binned(camera: Camera, across: int, down: int) -> Camera:
+    if across == down == 1:
+        return camera
+    width, height = camera.width // across, camera.height // down
+    if not width or not height:
+        raise SourceError(f"a binning of {across}x{down} leaves no pixels: correct the driver's binning")
+    return camera.model_copy(update={"width": width * across, "height": height * down}).resized(width, height)
+
+
+def _whole(text: str) -> int:
+    if not float(text).is_integer():
+        raise ValueError(f"{text} is not a number of pixels")
+    return int(float(text))
+
+
+def _numbers(matrix: Any) -> list[float]:
+    values = matrix["data"] if isinstance(matrix, dict) else matrix
+    if not isinstance(values, list):
+        raise TypeError("a matrix's data must be a list of numbers")
+    if isinstance(matrix, dict) and {"rows", "cols"} <= matrix.keys() and len(values) > 14:
+        raise ValueError(f"a matrix has {len(values)} numbers; write decimals with a point")
+    return [float(value) for value in values]

@@ -1,0 +1,101 @@
+"""Folders in the TUM RGB-D layout, with a ROS camera.yaml."""
+
+import bisect
+import math
+from collections import Counter
+from dataclasses import replace
+from itertools import groupby
+from os.path import isfile
+from pathlib import Path
+
+import numpy as np
+
+from dmt_loc_ros.core.errors import SourceError
+from dmt_loc_ros.core.settings import SourceSettings
+from dmt_loc_ros.sources.calibration import camera_from_file
+from dmt_loc_ros.sources.depth_pairing import PAIRING_S
+from dmt_loc_ros.sources.picture_source import PictureSource, Shot
+from dmt_loc_ros.sources.tables import number, read_table
+from dmt_loc_ros.sources.track import MissingInput, Track, pose_from_values
+
+_POSE_COLUMNS = ("timestamp", "tx", "ty", "tz", "qx", "qy", "qz", "qw")
+_ROUNDING_S = 2e-4
+"""TUM's own pose files round their stamps to four decimals."""
+
+
+def open_folder(folder: Path, settings: SourceSettings, *, poses: bool, depth: bool) -> PictureSource:
+    warnings: list[str] = []
+    calibration = folder / "camera.yaml"
+    camera = camera_from_file(calibration, settings.rectification == "rectified") if calibration.exists() else None
+    shots = [Shot(stamp, image, camera) for stamp, image in _read_files(folder / "rgb.txt", warnings)]
+    if poses:
+        shots = _with_poses(shots, folder / "groundtruth.txt", warnings)
+    if depth and (folder / "depth.txt").exists():
+        shots = _with_depth(shots, folder / "depth.txt", warnings)
+    return PictureSource(str(folder), shots, warnings, settings.depth_units_per_m)
+
+
+def read_trajectory(path: Path, warnings: list[str]) -> Track:
+    """A TUM trajectory. An invalid pose, or two that differ at one time, leave a hole that is not bridged."""
+    rows = read_table(path, _POSE_COLUMNS, lambda cells: [number(cell) for cell in cells], warnings)
+    track = Track(same_time_s=_ROUNDING_S)
+    for stamp, group in groupby(rows, key=lambda row: row[0]):
+        first, *others = (pose_from_values(*values) for _, values in group)
+        agree = first is not None and all(o is not None and np.allclose(o, first, rtol=0, atol=1e-4) for o in others)
+        track.add(stamp, first if agree else None)
+    if holes := [stamp for stamp, pose in zip(track.stamps, track.poses, strict=True) if pose is None]:
+        warnings.append(
+            f"{path}: ignored {len(holes)} poses with NaN, a zero quaternion or a rival at the same time, "
+            f"the first at {holes[0]:.6f} s"
+        )
+    if stretched := sum(0.02 < abs(math.hypot(*values[3:]) - 1) < math.inf and any(values[3:]) for _, values in rows):
+        warnings.append(
+            f"{path}: normalised {stretched} quaternions; check that the columns are {' '.join(_POSE_COLUMNS)}"
+        )
+    return track
+
+
+def _read_files(path: Path, warnings: list[str]) -> list[tuple[float, Path]]:
+    rows = read_table(path, ("timestamp", "filename"), lambda cells: cells[0].replace("\\", "/"), warnings)
+    files = [(stamp, path.parent / name) for stamp, name in dict.fromkeys(rows)]
+    if missing := [file for _, file in files if not isfile(file)]:  # noqa: PTH113 (Path raises on overlong names)
+        warnings.append(f"{path}: {len(missing)} of {len(files)} files are missing, the first {missing[0]}")
+    return files
+
+
+def _with_poses(shots: list[Shot], path: Path, warnings: list[str]) -> list[Shot]:
+    if not path.exists():
+        raise SourceError(f"{path} is missing: it must give the camera's poses, as '{' '.join(_POSE_COLUMNS)}'")
+    track, images_at = read_trajectory(path, warnings), Counter(shot.stamp for shot in shots)
+    posed, problem = [], None
+    for shot in shots:
+        try:
+            if images_at[shot.stamp] > 1:
+                raise MissingInput("several images have that stamp")
+            posed.append(replace(shot, map_from_camera=track.at(shot.stamp)))
+        except MissingInput as error:
+            problem = problem or f"at {shot.stamp:.6f} s, {error}"
+    if not posed:
+        raise SourceError(
+            f"no image has a pose in {path} ({problem}). Images run from {shots[0].stamp:.3f} to {shots[-1].stamp:.3f} s "
+            f"and poses from {track.stamps[0]:.3f} to {track.stamps[-1]:.3f} s: stamp both from one clock, in seconds"
+        )
+    if problem:
+        warnings.append(f"skipped {len(shots) - len(posed)} of {len(shots)} images with no pose in {path}: {problem}")
+    return posed
+
+
+def _with_depth(shots: list[Shot], path: Path, warnings: list[str]) -> list[Shot]:
+    try:
+        files = _read_files(path, warnings)
+    except SourceError as error:
+        warnings.append(f"depth is not used: {error}")
+        return shots
+    paired = []
+    for shot in shots:
+        index = bisect.bisect_left(files, shot.stamp, key=lambda row: row[0])
+        gap, file = min((abs(stamp - shot.stamp), file) for stamp, file in files[max(index - 1, 0) : index + 1])
+        paired.append(replace(shot, depth=file) if gap <= PAIRING_S and isfile(file) else shot)  # noqa: PTH113
+    if not any(shot.depth for shot in paired):
+        warnings.append(f"depth is not used: no file in {path} was taken within {PAIRING_S * 1000:.0f} ms of an image")
+    return paired

@@ -1,0 +1,89 @@
+"""A list of picture files as a source. Folders and public data sets share it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from dmt_loc_ros.core.arrays import Depth, Image, Pose
+from dmt_loc_ros.core.camera import Camera
+from dmt_loc_ros.core.errors import ImageError, SourceError
+from dmt_loc_ros.core.frame import Frame
+from dmt_loc_ros.sources.calibration import fitted, scaling_note
+from dmt_loc_ros.sources.pictures import fit_depth, picture_size, read_picture, read_pixels, same_shape, to_metres
+from dmt_loc_ros.sources.source import warn_once
+
+
+@dataclass(frozen=True)
+class Shot:
+    stamp: float
+    image: Path
+    camera: Camera | None
+    map_from_camera: Pose | None = None
+    depth: Path | None = None
+
+
+class PictureSource:
+    """Checks the first readable picture at once, so that a fault of the whole folder is one early message."""
+
+    def __init__(self, name: str, shots: Sequence[Shot], warnings: list[str], depth_units_per_m: float = 1.0) -> None:
+        self.name, self.warnings = name, warnings
+        self.count: int | None = len(shots)
+        self._shots, self._depth_units_per_m = shots, depth_units_per_m
+        shot, size = self._first_readable()
+        if shot.camera is not None:
+            try:
+                fitted(shot.camera, size)
+            except SourceError as error:
+                raise SourceError(f"{shot.image}: {error}") from None
+        self._uses_depth = self._depth_fits(size)
+
+    def frames(self) -> Iterator[Frame]:
+        for shot in self._shots:
+            try:
+                yield self._frame(shot)
+            except SourceError as error:
+                yield Frame(shot.stamp, partial(_fail, str(error)), shot.camera, map_from_camera=shot.map_from_camera)
+
+    def _frame(self, shot: Shot) -> Frame:
+        size, camera = picture_size(shot.image), shot.camera
+        if camera is not None and size != (camera.width, camera.height):
+            try:
+                camera, note = fitted(camera, size), scaling_note(camera, size)
+            except SourceError as error:
+                raise ImageError(f"{shot.image}: {error}") from None
+            warn_once(self.warnings, note)
+        read_depth = partial(self._read_depth, shot.depth, size) if shot.depth and self._uses_depth else None
+        return Frame(shot.stamp, partial(read_picture, shot.image), camera, read_depth, shot.map_from_camera)
+
+    def _read_depth(self, path: Path, size: tuple[int, int]) -> Depth:
+        return fit_depth(to_metres(read_pixels(path), self._depth_units_per_m), size)
+
+    def _first_readable(self) -> tuple[Shot, tuple[int, int]]:
+        problem = None
+        for shot in self._shots:
+            try:
+                return shot, picture_size(shot.image)
+            except ImageError as error:
+                problem = problem or error
+        raise SourceError(f"none of the {len(self._shots)} images of {self.name} can be read: {problem}")
+
+    def _depth_fits(self, size: tuple[int, int]) -> bool:
+        problem = None
+        for path in (shot.depth for shot in self._shots if shot.depth):
+            try:
+                width, height = picture_size(path)
+            except ImageError as error:
+                problem = problem or str(error)
+                continue
+            if same_shape((width, height), size):
+                return True
+            problem = f"{path} is {width}x{height}, so it is not aligned to the {size[0]}x{size[1]} images"
+            break
+        if problem:
+            self.warnings.append(f"depth is not used: {problem}")
+        return False
+
+
+def _fail(message: str) -> Image:
+    raise ImageError(message)

@@ -1,0 +1,94 @@
+"""Picture files (JPEG, PNG and the like), on disk or inside a message."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+import PIL.Image
+
+from dmt_loc_ros.core.arrays import Array, Depth, Image
+from dmt_loc_ros.core.errors import ImageError
+from dmt_loc_ros.sources.limits import MAX_IMAGE_PIXELS, check_image_size
+
+_FORMATS = ("JPEG", "PNG", "PPM", "BMP", "TIFF", "WEBP")
+_NO_READING = 65_535
+
+warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)  # Our own limit is lower.
+
+
+@contextmanager
+def _opened(picture: Path | bytes) -> Iterator[PIL.Image.Image]:
+    """Pillow, unlike OpenCV, gives the size before it allocates, and refuses a file that is cut short."""
+    name = str(picture) if isinstance(picture, Path) else "the compressed image"
+    try:
+        with PIL.Image.open(picture if isinstance(picture, Path) else io.BytesIO(picture), formats=_FORMATS) as opened:
+            check_image_size(*opened.size)
+            yield opened
+    except ImageError as error:
+        raise ImageError(f"{name}: {error}") from None
+    except FileNotFoundError:
+        raise ImageError(f"{name} is missing") from None
+    except PIL.UnidentifiedImageError:
+        raise ImageError(f"{name} is damaged, or is none of {', '.join(_FORMATS)}") from None
+    except PIL.Image.DecompressionBombError:
+        raise ImageError(f"{name} is past the limit of {MAX_IMAGE_PIXELS // 2**20} megapixels: scale it down") from None
+    except Exception as error:  # Pillow's decoders raise many types on damaged data.
+        raise ImageError(f"{name} cannot be read: {error}") from None
+
+
+def picture_size(picture: Path | bytes) -> tuple[int, int]:
+    """Width and height, from the header alone."""
+    with _opened(picture) as opened:
+        return opened.size
+
+
+def read_pixels(picture: Path | bytes) -> Array:
+    """Grey (h, w) in 8 or 16 bits, or RGB (h, w, 3) in 8. EXIF rotation is ignored, as it is by calibrations."""
+    with _opened(picture) as opened:
+        if opened.mode == "F":
+            raise ImageError("floating-point pictures are not supported: save it with 8 or 16 bits")
+        if opened.mode.startswith("I"):
+            return np.asarray(opened).clip(0, _NO_READING).astype(np.uint16)
+        opened.info.pop("transparency", None)
+        return np.array(opened if opened.mode in ("L", "RGB") else opened.convert("RGB"))
+
+
+def to_eight_bits(pixels: Array) -> Array:
+    """Scales the full 16-bit range, as cv_bridge does."""
+    return pixels if pixels.dtype == np.uint8 else cv2.convertScaleAbs(pixels, alpha=255 / 65_535)
+
+
+def to_rgb(pixels: Array) -> Image:
+    pixels = to_eight_bits(pixels)
+    return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.ndim == 2 else pixels
+
+
+def to_metres(counts: Array, units_per_m: float) -> Depth:
+    """16-bit depth. Sensors mark 'no reading' with zero or with the largest value."""
+    if counts.dtype != np.uint16 or counts.ndim != 2:
+        raise ImageError("a depth picture must have one channel of 16 bits: save it as a 16-bit PNG")
+    return np.where(counts == _NO_READING, np.float32(0), counts / np.float32(units_per_m)).astype(np.float32)
+
+
+def read_picture(picture: Path | bytes) -> Image:
+    return to_rgb(read_pixels(picture))
+
+
+def same_shape(a: tuple[int, int], b: tuple[int, int]) -> bool:
+    """Whether one (width, height) is the other scaled, to within a pixel of rounding."""
+    (small_width, small_height), (width, height) = sorted([a, b])
+    return abs(height * small_width / width - small_height) < 1
+
+
+def fit_depth(depth: Depth, size: tuple[int, int]) -> Depth:
+    """Resample depth to its image's (width, height), without blending across edges."""
+    height, width = depth.shape
+    if (width, height) == size:
+        return depth
+    if not same_shape((width, height), size):
+        raise ImageError(f"the depth image is {width}x{height} and not aligned to its {size[0]}x{size[1]} image")
+    return cv2.resize(depth, size, interpolation=cv2.INTER_NEAREST_EXACT)

@@ -1,0 +1,121 @@
+"""Text tables with a stamp in the first column, as tools, people and spreadsheets write them."""
+
+import csv
+import re
+import statistics
+from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal, InvalidOperation
+from itertools import pairwise
+from pathlib import Path
+from typing import TypeVar
+
+from dmt_loc_ros.core.errors import SourceError
+
+Value = TypeVar("Value")
+
+_SYNONYMS = {"time": "timestamp", "stamp": "timestamp", "t": "timestamp", "x": "tx", "y": "ty", "z": "tz"}
+_SYNONYMS |= {"file": "filename", "path": "filename", "image": "filename"}
+_STARTS_WITH_NUMBER = re.compile(r"""["'\s]*[-+]?\.?\d""")
+_FIRST_SEPARATOR = re.compile(r"""^(?:"[^"]*"|[-+\d.eE]+(?:,\d+(?= *[;\t|]))?|[^\s,;|]*) *([,;\t|]?)""")
+
+
+def read_text(path: Path, most_bytes: int | None = None) -> str:
+    try:
+        if most_bytes is not None and path.stat().st_size > most_bytes:
+            raise SourceError(f"{path} is larger than {most_bytes // 1024} KiB, so it is not what its name says")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise SourceError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+    except OSError as error:
+        raise SourceError(f"cannot read {path}: {error.strerror}") from None
+
+
+def read_table(
+    path: Path, columns: Sequence[str], parse: Callable[[list[str]], Value], warnings: list[str]
+) -> list[tuple[float, Value]]:
+    """Rows of (seconds, parsed other columns), sorted by time. A few broken rows are skipped with a warning."""
+    stamps, values, broken = [], [], []
+    for number, cells in _rows(path, columns):
+        try:
+            if len(cells) != len(columns):
+                raise ValueError(f"it has {len(cells)} columns")
+            stamp, value = _stamp(cells[0]), parse(cells[1:])
+        except ValueError as error:
+            broken.append(f"line {number} is not '{' '.join(columns)}' ({error})")
+            continue
+        stamps.append(stamp)
+        values.append(value)
+    if len(broken) > len(stamps) or not stamps:
+        raise SourceError(f"{path}: {broken[0]}" if broken else f"{path} has no rows of '{' '.join(columns)}'")
+    if broken:
+        warnings.append(f"{path}: skipped {len(broken)} of {len(broken) + len(stamps)} rows; {broken[0]}")
+    exponent = _unit_exponent(stamps)
+    seconds = [float(stamp.scaleb(exponent)) for stamp in stamps]
+    return sorted(zip(seconds, values, strict=True), key=lambda row: row[0])
+
+
+def number(cell: str) -> float:
+    """A cell can only hold a comma if something else separates the columns, so that is a decimal comma."""
+    return float(cell.replace(",", ".").replace("−", "-"))
+
+
+def _rows(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
+    """Numbered data rows, with cells in the order of `columns` where a header names another."""
+    order: list[int] | None = None
+    started = False
+    for line_number, line in enumerate(read_text(path).split("\n"), start=1):
+        line = re.sub(r"\s+#\s.*", "", line.replace("\xa0", " ").strip()) if len(line) < 4096 else "?"
+        if header := _header(line, columns):
+            order = header
+        elif line.strip(',;|" \t') and not line.lstrip('"').startswith(("#", "//", "%")):
+            cells = _cells(line, len(columns) if columns[-1] == "filename" and not (order and order[0]) else None)
+            if order and len(cells) == len(order):
+                cells = [cells[index] for index in order]
+            started = started or bool(cells and _STARTS_WITH_NUMBER.match(cells[0]))
+            if started:
+                yield line_number, cells
+
+
+def _header(line: str, columns: Sequence[str]) -> list[int] | None:
+    if _STARTS_WITH_NUMBER.match(line):
+        return None
+    words = re.findall(r"[a-z]+", re.sub(r"[\[(][^\[(]*?[\])]|_", "", line.lower()))
+    names = [_SYNONYMS.get(word, word) for word in words]
+    return [names.index(column) for column in columns] if sorted(names) == sorted(columns) else None
+
+
+def _cells(line: str, most: int | None) -> list[str]:
+    """`most` lets a last column that is a file name hold spaces."""
+    match = _FIRST_SEPARATOR.match(line)
+    if not match or not match[1] or (match[1] == "\t" and most is None):
+        return [cell.strip('"') for cell in line.split(maxsplit=most - 1 if most else -1)]
+    cells = [
+        cell.strip() for cell in next(csv.reader([line.replace("\0", "?")], delimiter=match[1], skipinitialspace=True))
+    ]
+    while cells and not cells[-1]:
+        cells.pop()
+    return [cell for cell in cells if cell] if match[1] == "\t" else cells
+
+
+def _stamp(cell: str) -> Decimal:
+    try:
+        stamp = Decimal(cell.replace(",", "."))
+        if stamp.is_finite() and stamp.copy_abs() < 10**20:
+            return stamp
+    except InvalidOperation:
+        pass
+    raise ValueError(f"'{cell[:40]}' is not a time")
+
+
+def _unit_exponent(stamps: list[Decimal]) -> int:
+    """Seconds, unless the size of the stamps or of their steps shows milli-, micro- or nanoseconds."""
+    ordered = sorted(set(map(float, stamps)))
+    size = statistics.median(ordered)
+    step = statistics.median([later - earlier for earlier, later in pairwise(ordered)] or [0.0])
+    if 1e15 <= size < 4e15 and step < 1e7:  # Microseconds since 1970.
+        return -6
+    if size >= 1e14 or (step >= 5e5 and len(ordered) > 2):
+        return -9
+    if size >= 1e11:
+        return -9 if step >= 5e5 else -3
+    return 0
