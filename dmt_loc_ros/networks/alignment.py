@@ -1,0 +1,95 @@
+"""The rigid motion that best explains how an anchor's cells moved in the query, and how well it does."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from dmt_loc_ros.networks.layout import Cells
+from dmt_loc_ros.networks.matching import Matches, match
+from dmt_loc_ros.networks.rotations import axis_times_sine, rotation_angle, rotation_from_quaternion, skew
+
+FLOW_KERNEL_RAD = 0.15
+TOLERANCES_RAD = (0.3, 0.2, 0.13, 0.09, 0.07, 0.06)
+"""One Gauss-Newton step each. Matches that miss by more than the tolerance lose their say."""
+TRANSLATION_PRIOR = 0.02
+"""Pulls towards no translation, where a turn explains the flow equally well."""
+
+EVIDENCE_SIZE = 16
+
+
+class Alignment(NamedTuple):
+    """For each anchor (B, k, ...): `anchor_from_query`, and what speaks for it."""
+
+    rotation: Tensor
+    translation: Tensor
+    range: Tensor
+    """The anchor's typical range in metres: the unit in which the heads measure translation."""
+    support: Tensor
+    """The share of the anchor's cells that match and agree with the motion, weighted by how alike they look."""
+    evidence: Tensor
+    """(B, k, EVIDENCE_SIZE), of order one and free of the scene's scale."""
+
+
+def align(query: Cells, anchors: Cells) -> Alignment:
+    """Queries (B, 1, ...) against their anchors (B, k, ...). Every shape is fixed, so that a CUDA graph can hold it."""
+    matches = match(query, anchors)
+    count = anchors.used.sum(dim=-1)
+    unit = ((anchors.ranges.log() * anchors.used).sum(dim=-1) / count).exp()
+    points = anchors.bearings * (anchors.ranges / unit[..., None])[..., None]
+    rotation, translation, information, inliers = _solve(points, matches, _consensus(anchors.bearings, matches))
+    rotation, translation = rotation.mT, -(rotation.mT @ translation[..., None])[..., 0]
+
+    support = inliers.sum(dim=-1) / count
+    matched = matches.weights.sum(dim=-1) / count
+    variances = torch.linalg.inv_ex(information).inverse.diagonal(dim1=-2, dim2=-1).abs()
+    scalars = [
+        support * 5,
+        (support + 0.01).log() + 2,
+        matched * 5,
+        support / (matched + 0.01),
+        translation.norm(dim=-1) * 3,
+        rotation_angle(rotation) * 3,
+        (translation.norm(dim=-1) + 0.02).log() + 2,
+        (rotation_angle(rotation) + 0.02).log() + 2,
+        *(variances.unflatten(-1, (2, 3)).sum(dim=-1).log() / 2).unbind(-1),
+    ]
+    evidence = torch.cat([torch.stack(scalars, dim=-1), 3 * translation, 3 * axis_times_sine(rotation)], dim=-1)
+    return Alignment(rotation, translation * unit[..., None], unit, support, evidence.clamp(-6, 6))
+
+
+def _consensus(bearings: Tensor, matches: Matches) -> Tensor:
+    """Starting weights that favour the most common flow, so that stray matches cannot lead the first step."""
+    flow = (matches.bearings - bearings) / FLOW_KERNEL_RAD
+    squared = flow.square().sum(dim=-1, keepdim=True)
+    nearness = functional.relu(1 - (squared + squared.mT) / 2 + flow @ flow.mT)
+    votes = (nearness @ matches.weights[..., None])[..., 0]
+    return matches.weights * (votes / (votes.amax(dim=-1, keepdim=True) + 1e-6)).square()
+
+
+def _solve(points: Tensor, matches: Matches, weights: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Reweighted least squares for `query_from_anchor`. Also gives its information matrix and the final weights."""
+    identity = torch.eye(3, device=points.device)
+    prior = torch.block_diag(TRANSLATION_PRIOR * identity, 1e-3 * identity)
+    rotation, translation = identity, torch.zeros_like(points[..., :1, :])
+    directions, distances = _split(points)
+    for tolerance in TOLERANCES_RAD:
+        along = (identity - directions[..., None] * directions[..., None, :]) / distances[..., None]
+        jacobian = torch.cat([along, -skew(directions)], dim=-1)
+        weighted = (jacobian * weights[..., None, None]).flatten(-3, -2).mT
+        information = weighted @ jacobian.flatten(-3, -2) + prior
+        gradient = weighted @ (matches.bearings - directions).flatten(-2)[..., None]
+        gradient = gradient - TRANSLATION_PRIOR * functional.pad(translation, (0, 3)).mT
+        step = (torch.linalg.inv_ex(information).inverse @ gradient).mT
+        turn = rotation_from_quaternion(step[..., 0, 3:] / 2)
+        rotation, translation = turn @ rotation, translation @ turn.mT + step[..., :3]
+        directions, distances = _split(points @ rotation.mT + translation)
+        misses = (matches.bearings - directions).square().sum(dim=-1) / tolerance**2
+        weights = matches.weights / (1 + misses).square()
+    return rotation, translation[..., 0, :], information, weights
+
+
+def _split(points: Tensor) -> tuple[Tensor, Tensor]:
+    distances = points.norm(dim=-1, keepdim=True).clamp_min(0.05)
+    return points / distances, distances

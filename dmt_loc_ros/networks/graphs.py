@@ -1,0 +1,51 @@
+"""CUDA graphs: a query is about a thousand small kernels, and launching them one by one takes most of its time."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+Step = Callable[..., Tensor]
+
+MOST_GRAPHS = 8
+WARM_UP_CALLS = 2
+
+
+class _Recording:
+    def __init__(self, step: Step, examples: tuple[Tensor, ...], device: torch.device) -> None:
+        self._inputs = [example.to(device) for example in examples]
+        self._graph = torch.cuda.CUDAGraph()
+        stream = torch.cuda.Stream()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            for _ in range(WARM_UP_CALLS):
+                step(*self._inputs)
+        with torch.cuda.graph(self._graph, stream=stream, capture_error_mode="thread_local"):
+            self._output = step(*self._inputs)
+
+    def replay(self, inputs: tuple[Tensor, ...]) -> Tensor:
+        for target, source in zip(self._inputs, inputs, strict=True):
+            target.copy_(source, non_blocking=True)
+        self._graph.replay()
+        return self._output.cpu()
+
+
+class DeviceStep:
+    """Runs `step` on the device, from and to host tensors. On CUDA it keeps one graph for each input shape."""
+
+    def __init__(self, step: Step, device: torch.device) -> None:
+        self._step = step
+        self._device = device
+        self._recordings: dict[tuple[torch.Size, ...], _Recording] = {}
+
+    @torch.no_grad()
+    def __call__(self, *inputs: Tensor) -> Tensor:
+        if self._device.type != "cuda":
+            return self._step(*inputs)
+        shapes = tuple(tensor.shape for tensor in inputs)
+        with torch.cuda.device(self._device):
+            if shapes not in self._recordings:
+                if len(self._recordings) == MOST_GRAPHS:
+                    del self._recordings[next(iter(self._recordings))]
+                self._recordings[shapes] = _Recording(self._step, inputs, self._device)
+            return self._recordings[shapes].replay(inputs)

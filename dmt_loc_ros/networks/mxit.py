@@ -1,0 +1,96 @@
+"""MxIT, the paper's Eq. 1 to 7: a feature map becomes one token."""
+
+from collections.abc import Collection
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+ALPHA, BETA, EPSILON = 0.5, 2.0, 1e-4
+GAMMA = 1.0
+KERNEL_CHANNELS = 32
+FREQUENCY_GROUP_CHANNELS = 8
+
+
+def sparsemax(scores: Tensor) -> Tensor:
+    """Project each row onto the simplex (Martins and Astudillo, 2016). Low scores get exactly zero."""
+    ranks = torch.arange(1, scores.shape[-1] + 1, device=scores.device)
+    thresholds = (scores.sort(dim=-1, descending=True).values.cumsum(dim=-1) - 1) / ranks
+    return functional.relu(scores - thresholds.amax(dim=-1, keepdim=True))
+
+
+class SKSA(nn.Module):
+    """Sparse attention between patches (B, N, C) under a Gaussian kernel. Starts as the identity."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.theta, self.phi, self.value = (nn.Linear(channels, KERNEL_CHANNELS, bias=False) for _ in range(3))
+        self.lift = nn.Linear(KERNEL_CHANNELS, channels, bias=False)
+        self.phi.load_state_dict(self.theta.state_dict())
+        nn.init.zeros_(self.lift.weight)
+
+    def forward(self, patches: Tensor) -> Tensor:
+        cosines = functional.normalize(self.theta(patches), dim=-1) @ functional.normalize(self.phi(patches), dim=-1).mT
+        kernel = torch.exp(-GAMMA * (2 - 2 * cosines))  # Eq. 1
+        return patches + self.lift(sparsemax(kernel) @ self.value(patches))  # Eq. 2 and 3
+
+
+class FrequencyBranch(nn.Module):
+    """Eq. 5, on a map (B, C, H, W). Starts as the identity."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        groups = channels // FREQUENCY_GROUP_CHANNELS
+        self.filter = nn.Parameter(torch.zeros(groups, FREQUENCY_GROUP_CHANNELS, FREQUENCY_GROUP_CHANNELS))
+
+    def forward(self, features: Tensor) -> Tensor:
+        # The real part of a real map's spectrum is the spectrum of its even part, and a 1x1 convolution commutes
+        # with the transform. So Eq. 5 needs no FFT.
+        even = (features + features.flip(2, 3).roll((1, 1), (2, 3))) / 2
+        return features + (self.filter @ even.flatten(2).unflatten(1, (len(self.filter), -1))).reshape(features.shape)
+
+
+def spatial_weights(features: Tensor) -> Tensor:
+    """Eq. 4: (B, H, W), large where the map responds strongly."""
+    response = functional.relu(features).sum(dim=1) + EPSILON
+    return (response / response.pow(ALPHA).sum(dim=(1, 2), keepdim=True).pow(1 / ALPHA)).pow(1 / BETA)
+
+
+def channel_weights(features: Tensor) -> Tensor:
+    """Eq. 6 and 7: (B, C), large for channels that seldom fire."""
+    active = (features > 0).float().mean(dim=(2, 3))
+    return torch.log((active + EPSILON).sum(dim=1, keepdim=True) / (active + EPSILON))
+
+
+class MxIT(nn.Module):
+    """Feature maps (B, C, H, W) to unit tokens (B, C). Starts as plain weighted pooling."""
+
+    centre: Tensor
+    whitening: Tensor
+
+    def __init__(self, channels: int, without: Collection[str] = ()) -> None:
+        super().__init__()
+        self._without = without
+        self.sksa = SKSA(channels)
+        self.frequency = FrequencyBranch(channels)
+        self.register_buffer("centre", torch.zeros(channels))
+        self.register_buffer("whitening", torch.eye(channels))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return functional.normalize((self.pool(features) - self.centre) @ self.whitening, dim=-1)
+
+    def pool(self, features: Tensor) -> Tensor:
+        """TCDA: the paper's token, before whitening."""
+        attended = self.attend(features)
+        filtered = attended if "frequency" in self._without else self.frequency(attended)
+        if "spatial" not in self._without:
+            filtered = filtered * spatial_weights(attended)[:, None]
+        token = filtered.sum(dim=(2, 3))
+        if "channel" not in self._without:
+            token = token * channel_weights(attended)
+        return functional.normalize(token, dim=-1)
+
+    def attend(self, features: Tensor) -> Tensor:
+        if "sksa" in self._without:
+            return features
+        return self.sksa(features.flatten(2).mT).mT.reshape(features.shape)

@@ -1,0 +1,104 @@
+"""The whole DMT-Loc network, with NumPy arrays in and out."""
+
+import hashlib
+import threading
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dmt_loc_ros.core.arrays import Array, Image
+from dmt_loc_ros.core.camera import Camera
+from dmt_loc_ros.core.errors import ModelError
+from dmt_loc_ros.core.settings import RuntimeSettings
+from dmt_loc_ros.networks.alignment import align
+from dmt_loc_ros.networks.backbone import Backbone, patch_grid
+from dmt_loc_ros.networks.config import NetworkConfig
+from dmt_loc_ros.networks.device import choose_device
+from dmt_loc_ros.networks.graphs import DeviceStep
+from dmt_loc_ros.networks.heads import TOKENIZER, Heads
+from dmt_loc_ros.networks.layout import LAYOUT_BYTES, layout_header, share_optics, unpack
+from dmt_loc_ros.networks.mxit import spatial_weights
+from dmt_loc_ros.networks.pointing import Pointing, pointing_table
+
+
+@dataclass(frozen=True)
+class Description:
+    token: Array
+    """Float32, unit."""
+    layout: Array
+    """`LAYOUT_BYTES` bytes."""
+
+
+class TokenNetwork:
+    """Backbone, MxIT, CMP and SSG. Without `heads`, every trained stage is at its identity start."""
+
+    def __init__(self, config: NetworkConfig, runtime: RuntimeSettings, heads: dict[str, Array] | None = None) -> None:
+        device = choose_device(runtime.device)
+        self.config = config
+        self.device = str(device)
+        self.trainable = Heads(config).to(device)
+        if heads is not None:
+            self.trainable.load_arrays(heads)
+        self.backbone = Backbone(config, device, runtime.weights)
+        self.backbone_sha256 = self.backbone.sha256
+        self._describe = DeviceStep(self._describe_on_device, device)
+        self._point = DeviceStep(self._point_on_device, device)
+        self._lock = threading.Lock()  # A CUDA graph has one set of buffers.
+
+    def heads(self) -> dict[str, Array]:
+        return self.trainable.arrays()
+
+    def tokenizer_sha256(self) -> str:
+        """Changes whenever the same image would get another description."""
+        digest = hashlib.sha256(f"{self.backbone_sha256} {self.config.patches} {self.config.without}".encode())
+        for name, array in sorted(self.heads().items()):
+            if name.startswith(TOKENIZER):
+                digest.update(name.encode() + array.tobytes())
+        return digest.hexdigest()
+
+    def warm_up(self, camera: Camera | None = None, anchors: int = 0) -> None:
+        """Answer one blank query, so that the first real one of that size pays for no set-up."""
+        shape = (480, 640, 3) if camera is None else (camera.height, camera.width, 3)
+        blank = self.describe(np.zeros(shape, dtype=np.uint8), camera)
+        count = anchors or self.config.anchors
+        self.point(blank, np.stack(count * [blank.token]), np.stack(count * [blank.layout]))
+
+    def describe(self, image: Image, camera: Camera | None) -> Description:
+        with self._lock:
+            packed = self._describe(self.backbone.stage(image), torch.from_numpy(self.header(image, camera))).numpy()
+        token = packed[:-LAYOUT_BYTES].view(np.float32)
+        if not np.isfinite(token).all():
+            raise ModelError(f"the backbone overflowed on {self.device}: check its weights, or use device 'cpu'")
+        return Description(token, packed[-LAYOUT_BYTES:])
+
+    def point(self, query: Description, tokens: Array, layouts: Array) -> Pointing:
+        """Weigh the candidates, given most similar first, and regress the query's pose from each."""
+        if layouts.shape != (len(tokens), LAYOUT_BYTES) or layouts.dtype != np.uint8:
+            raise ModelError("the map's layouts do not fit this version's network: build the map again")
+        all_tokens = np.concatenate([query.token[None], tokens], dtype=np.float32)
+        all_layouts = np.concatenate([share_optics(query.layout, layouts[0])[None], layouts])
+        with self._lock:
+            return Pointing.from_table(self._point(torch.from_numpy(all_tokens), torch.from_numpy(all_layouts)).numpy())
+
+    @torch.no_grad()
+    def heat_map(self, image: Image, camera: Camera | None) -> Array:
+        """MxIT's spatial weights, one for each patch."""
+        return spatial_weights(self.trainable.mxit.attend(self.backbone(image)))[0].cpu().numpy()
+
+    def header(self, image: Image, camera: Camera | None) -> Array:
+        size = (image.shape[1], image.shape[0])
+        return layout_header(camera, size, patch_grid(*size, self.config.patches))
+
+    def _describe_on_device(self, pixels: Tensor, header: Tensor) -> Tensor:
+        """The token's bytes and then the layout's, so that one download fetches both."""
+        features = self.backbone.encode(pixels)
+        token = self.trainable.mxit(features)[0]
+        return torch.cat([token.view(torch.uint8), self.trainable.layout(features, header[None])[0]])
+
+    def _point_on_device(self, tokens: Tensor, layouts: Tensor) -> Tensor:
+        """The query comes first in both."""
+        cells = unpack(layouts[None])
+        alignment = align(cells.select(slice(0, 1)), cells.select(slice(1, None)))
+        return pointing_table(self.trainable(tokens[None, :1], tokens[None, 1:], alignment), alignment)[0]

@@ -1,0 +1,66 @@
+"""Finding a backbone's weights, and loading any weights strictly."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor
+
+from dmt_loc_ros.core.errors import ModelError
+from dmt_loc_ros.networks.manifest import BackboneSpec
+
+FILE_NAME = "model.safetensors"
+
+
+def find_weights(spec: BackboneSpec, folder: str) -> Path:
+    """The user's folder, else the hub's cache, else a download. Cached weights need no network."""
+    if folder:
+        path = Path(folder).expanduser()
+        path = path if path.is_file() else path / FILE_NAME
+        if not path.is_file():
+            raise ModelError(f"{path} does not exist: put the {FILE_NAME} of {spec.source} there, or unset `weights`")
+        return path
+
+    import huggingface_hub  # Slow to import, and not needed with a folder.
+
+    cached = huggingface_hub.try_to_load_from_cache(spec.source, FILE_NAME)
+    if isinstance(cached, str):
+        return Path(cached)
+    try:
+        return Path(huggingface_hub.hf_hub_download(spec.source, FILE_NAME))
+    except Exception as error:  # The hub's failures share no base class across its versions.
+        raise ModelError(
+            f"cannot download the weights of {spec.name} ({type(error).__name__}): connect to the internet once, or "
+            f"copy https://huggingface.co/{spec.source}/resolve/main/{FILE_NAME} into a folder and set `weights` to it"
+        ) from error
+
+
+def read_weights(path: Path) -> dict[str, Tensor]:
+    try:
+        return load_file(path)
+    except (SafetensorError, OSError) as error:
+        raise ModelError(f"{path} is not a readable safetensors file ({error}): delete it and get it again") from error
+
+
+def file_sha256(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def require_fit(given: Mapping[str, Tensor], expected: Mapping[str, Tensor], complaint: str) -> None:
+    """Refuse weights with a missing, unknown or misshapen tensor, so that none keeps a random value."""
+    faults = {
+        "missing": sorted(expected.keys() - given.keys()),
+        "unexpected": sorted(given.keys() - expected.keys()),
+        "of another shape": sorted(
+            key for key in given.keys() & expected.keys() if given[key].shape != expected[key].shape
+        ),
+    }
+    found = [f"{len(keys)} {fault}, such as '{keys[0]}'" for fault, keys in faults.items() if keys]
+    if found:
+        raise ModelError(f"{complaint} (tensors: {'; '.join(found)})")

@@ -1,0 +1,52 @@
+# The frozen backbones that `--backbone` accepts.
+#
+# source    Hugging Face repository that holds model.safetensors
+# variant   the constructor in the `mambavision` package
+# channels  width of the feature map, and so of the token
+# stride    input pixels per patch
+# patches   most patches per image; the input keeps the image's aspect ratio (192 x stride 14 is 224x168 at 4:3)
+# blocks    transformer blocks that are run
+
+dinov2-small:
+  family: dinov2
+  source: facebook/dinov2-small
+  licence: Apache-2.0
+  commercial: true
+  channels: 384
+  stride: 14
+  patches: 192
+  blocks: 12
+
+mambavision-t: &mambavision
+  family: mambavision
+  source: nvidia/MambaVision-T-1K
+  variant: mamba_vision_T
+  licence: NVIDIA Source Code License-NC
+  commercial: false
+  channels: 640
+  stride: 32
+  patches: 140
+
+mambavision-s:
+  <<: *mambavision
+  source: nvidia/MambaVision-S-1K
+  variant: mamba_vision_S
+  channels: 768
+
+mambavision-b:
+  <<: *mambavision
+  source: nvidia/MambaVision-B-1K
+  variant: mamba_vision_B
+  channels: 1024
+
+mambavision-l:
+  <<: *mambavision
+  source: nvidia/MambaVision-L-1K
+  variant: mamba_vision_L
+  channels: 1568
+
+mambavision-l-21k:
+  <<: *mambavision
+  source: nvidia/MambaVision-L-21K
+  variant: mamba_vision_L_21k
+  channels: 1568
