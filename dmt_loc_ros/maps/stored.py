@@ -28,7 +28,7 @@ class StoredMap:
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path).expanduser()
         with self._reading():
-            _require_map(self.path)
+            require_map(self.path)
             self._open_newest()
             self._starts = np.cumsum([0] + [len(segment.rows) for segment in self._segments])
             self.stamps = self._column("stamp")
@@ -148,7 +148,7 @@ def _contents(file: MappedFile, entry: FileEntry) -> bytes:
     return file.read(0, entry.size, entry.crc32)
 
 
-def _require_map(path: Path) -> None:
+def require_map(path: Path) -> None:
     if os.path.lexists(path / MANIFEST):
         return
     if is_journal(path):

@@ -20,7 +20,7 @@ from dmt_loc_ros.maps.folder import LockedFolder
 from dmt_loc_ros.maps.graph import TokenGraph
 from dmt_loc_ros.maps.manifest import MANIFEST, FileEntry, Manifest, encode_manifest, first_problem
 from dmt_loc_ros.maps.segment import SegmentWriter
-from dmt_loc_ros.maps.stored import StoredMap
+from dmt_loc_ros.maps.stored import StoredMap, require_map
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _FIXED_BY_FIRST_BUILD = ("kind", "frame_id", "backbone_sha256", "tokenizer_sha256")
@@ -43,6 +43,8 @@ class MapWriter:
 
     def __enter__(self) -> "MapWriter":
         with self._writing(), ExitStack() as stack:
+            if self._append:
+                require_map(self.path)
             self._folder = LockedFolder(self.path)
             stack.callback(self._folder.release)
             self._folder.prepare()

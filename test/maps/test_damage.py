@@ -1,0 +1,178 @@
+"""Damaged maps, and maps from a stranger who can compute checksums."""
+
+import json
+import os
+import pickle
+import runpy
+import zlib
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support.maps import files_of, random_keyframes, write_map
+
+from dmt_loc_ros.core.errors import MapError
+from dmt_loc_ros.maps.stored import StoredMap
+
+
+def forge(folder, change):
+    contents = json.loads((folder / "manifest.json").read_text())["map"]
+    change(contents)
+    rest = json.dumps(contents).encode() + b"}"
+    start = b'{"format": "dmt-loc-map", "version": 1, "crc32": %d, "map":' % zlib.crc32(rest)
+    (folder / "manifest.json").write_bytes(start + rest)
+
+
+def forge_file(folder, role, data):
+    next(folder.glob(f"*.{role}")).write_bytes(data)
+    forge(folder, lambda contents: contents[role].update(size=len(data), crc32=zlib.crc32(data)))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return write_map(tmp_path / "map", random_keyframes(60)).path
+
+
+def test_every_damaged_byte_is_noticed(tmp_path):
+    write_map(tmp_path, random_keyframes(2, token_size=4))
+    for name, data in files_of(tmp_path).items():
+        with (tmp_path / name).open("r+b", buffering=0) as file:
+            for offset, byte in enumerate(data):
+                os.pwrite(file.fileno(), bytes([byte ^ (1 << offset % 8)]), offset)
+                with pytest.raises(MapError):
+                    StoredMap(tmp_path).verify()
+                os.pwrite(file.fileno(), bytes([byte]), offset)
+    StoredMap(tmp_path).verify()
+
+
+@pytest.mark.parametrize("pattern", ["manifest.json", "*.segment", "*.graph", "*.heads"])
+@pytest.mark.parametrize("change", [lambda data: data[:-1], lambda data: data + b"\n", lambda data: b"", None])
+def test_a_file_that_is_cut_grown_or_missing_is_named_on_opening(folder, pattern, change):
+    [file] = folder.glob(pattern)
+    if change:
+        file.write_bytes(change(file.read_bytes()))
+    else:
+        file.unlink()
+    with pytest.raises(MapError, match=file.name):
+        StoredMap(folder)
+
+
+def test_a_block_is_checked_when_it_is_used_even_after_opening(folder):
+    stored = StoredMap(folder)
+    stored.arrays(0)
+    with next(folder.glob("*.segment")).open("r+b") as file:
+        file.write(b"!")
+    with pytest.raises(MapError, match=r"damaged.*checksum.*build it again"):
+        stored.arrays(0)
+    assert stored.arrays(1)["layout"].shape == (2, 3)
+
+
+def test_a_file_cut_under_a_reader_is_an_error_not_a_crash(folder):
+    stored = StoredMap(folder)
+    os.truncate(next(folder.glob("*.segment")), 0)
+    with pytest.raises(MapError, match="cut short"):
+        stored.arrays(59)
+
+
+def test_a_missing_map_says_how_to_make_one(tmp_path):
+    with pytest.raises(MapError, match=r"no map at.*dmt-loc build"):
+        StoredMap(tmp_path / "absent")
+
+
+def test_a_newer_format_is_refused_by_name_and_not_overwritten(folder):
+    (folder / "manifest.json").write_text('{"version": 7, "format": "dmt-loc-map", "anything": []}')
+    before = files_of(folder)
+    for attempt in (lambda: StoredMap(folder), lambda: write_map(folder, random_keyframes(1))):
+        with pytest.raises(MapError, match=r"'dmt-loc-map' version 7.*Upgrade"):
+            attempt()
+    assert files_of(folder) == before
+
+
+@pytest.mark.parametrize("form", ["../{name}", "{outside}/{name}", "{name}/../../{name}", "{name}\n"])
+def test_a_manifest_cannot_name_a_file_outside_its_folder(folder, form):
+    [heads] = folder.glob("*.heads")
+    (folder.parent / heads.name).write_bytes(heads.read_bytes())
+    forge(folder, lambda contents: contents["heads"].update(name=form.format(name=heads.name, outside=folder.parent)))
+    with pytest.raises(MapError, match=r"heads\.name"):
+        StoredMap(folder)
+
+
+@pytest.mark.parametrize("pattern", ["manifest.json", "*.segment"])
+def test_links_and_pipes_are_not_followed(folder, pattern):
+    [file] = folder.glob(pattern)
+    file.symlink_to(file.rename(folder.parent / "outside"))
+    with pytest.raises(MapError, match="symbolic link"):
+        StoredMap(folder)
+    file.unlink()
+    os.mkfifo(file)
+    with pytest.raises(MapError, match="not a plain file"):
+        StoredMap(folder)
+
+
+def test_writing_to_a_strangers_map_touches_nothing_outside(folder):
+    outside = folder.parent / "outside"
+    outside.mkdir()
+    (outside / "precious").write_text("mine")
+    (folder / ".dmt-loc-scratch").symlink_to(outside)
+    (folder / "0123456789abcdef.graph").symlink_to(outside / "precious")
+    write_map(folder, random_keyframes(1, run=1), append=True)
+    (folder / ".dmt-loc-lock").symlink_to(outside / "new")
+    with pytest.raises(MapError):
+        write_map(folder, random_keyframes(1))
+    assert files_of(outside) == {"precious": b"mine"}
+
+
+def test_a_pickle_in_place_of_the_heads_is_not_run(folder):
+    class Payload:
+        def __reduce__(self):
+            return os.mkdir, (str(folder / "ran"),)
+
+    forge_file(folder, "heads", pickle.dumps(Payload()))
+    with pytest.raises(MapError, match="damaged"):
+        StoredMap(folder).heads()
+    assert not (folder / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda links: {"neighbours": links.neighbours + 60}, "does not exist"),
+        (lambda links: {"neighbours": np.full_like(links.neighbours, links.levels.argmin())}, "level that it lacks"),
+        (lambda links: {"neighbours": links.neighbours[:-1]}, "number of links"),
+        (lambda links: {"counts": links.counts + 40}, "too long"),
+        (lambda links: {"levels": links.levels[:-1]}, "wrong levels"),
+        (lambda links: {"entry": 60}, "wrong entry"),
+        (lambda links: {"entry": links.levels.argmin()}, "wrong entry"),
+        (lambda links: {"degree": 1}, "degree"),
+    ],
+)
+def test_a_forged_graph_never_reaches_hnswlib(folder, change, message):
+    links = StoredMap(folder).load_graph().links()
+    forge_file(folder, "graph", replace(links, **change(links)).encode())
+    with pytest.raises(MapError, match=message):
+        StoredMap(folder)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda contents: contents["segments"][0].update(keyframes=10**12), "limit is 1,000,000"),
+        (lambda contents: contents["segments"][0].update(keyframes=999_999), "bytes instead of"),
+        (lambda contents: contents.update(token_size=10**9), "token_size"),
+        (lambda contents: contents.update(segments=contents["segments"] * 2), "named twice"),
+        (lambda contents: contents["info"].update(runs=[]), "run that does not exist"),
+    ],
+)
+def test_false_claims_are_refused_before_memory_is_spent(folder, change, message):
+    forge(folder, change)
+    with pytest.raises(MapError, match=message):
+        StoredMap(folder)
+
+
+@pytest.mark.parametrize("parser", ["map", "journal"])
+def test_a_short_fuzz_gives_only_clear_errors(parser):
+    fuzz = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "fuzz_maps.py"))["fuzz"]
+    outcomes = fuzz(parser, seconds=120, cases=400)
+    assert outcomes["read"] and len(outcomes) > 4
+    assert [outcome for outcome in outcomes if outcome.startswith("FAILED")] == []
