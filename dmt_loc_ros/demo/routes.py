@@ -22,7 +22,7 @@ def mapping_drive() -> Drive:
     return follow(MAPPED_ROUTE)
 
 
-def patrol(duration_s: float, seed: int, route: Route = MAPPED_ROUTE, stray_m: float = 0.25) -> Drive:
+def patrol(duration_s: float, seed: int, route: Route = MAPPED_ROUTE, stray_m: float = 0.15) -> Drive:
     """Laps of a closed route, each missing every waypoint by up to `stray_m` in x and y."""
     lap_m = np.linalg.norm(np.diff(route, axis=0), axis=1).sum()
     waypoints = np.tile(route[:-1], (int(duration_s * 0.5 / lap_m) + 2, 1))

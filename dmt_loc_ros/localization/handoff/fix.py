@@ -1,0 +1,61 @@
+"""A pose tied to odometry, so that it can be compared with one from another moment."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dmt_loc_ros.core.arrays import Array, Covariance, Pose
+from dmt_loc_ros.core.transforms import invert, planar_pose, separation, transport_covariance, yaw_rad
+
+PLANAR = np.ix_([0, 1, 5], [0, 1, 5])
+"""The entries of a covariance that concern x, y and yaw."""
+
+_DRIFT = 0.05
+"""Odometry's error, as a share of the distance and of the turn."""
+_DRIFT_RAD_PER_M = 0.02
+
+
+@dataclass(frozen=True)
+class Fix:
+    """The base was at `pose` in the map when odometry said `odom_from_base`."""
+
+    stamp: float
+    pose: Pose
+    covariance: Covariance
+    odom_from_base: Pose
+
+    def carried(self, stamp: float, odom_from_base: Pose) -> "Fix":
+        """Where that puts the base at another reading of odometry."""
+        pose = self.pose @ invert(self.odom_from_base) @ odom_from_base
+        metres, degrees = self.travel(odom_from_base)
+        turn = _DRIFT * np.radians(degrees) + _DRIFT_RAD_PER_M * metres
+        drift = np.diag([_DRIFT * metres, _DRIFT * metres, 0, 0, 0, turn]) ** 2
+        return Fix(stamp, pose, transport_covariance(self.covariance, self.pose, pose) + drift, odom_from_base)
+
+    def travel(self, odom_from_base: Pose) -> tuple[float, float]:
+        """Metres and degrees from here to another reading of odometry."""
+        metres, degrees = separation(self.odom_from_base, odom_from_base)
+        return float(metres), float(degrees)
+
+    def gap(self, other: "Fix") -> tuple[float, float]:
+        """Metres and degrees on the floor that odometry does not explain."""
+        metres, degrees = separation(self.carried(other.stamp, other.odom_from_base).planar, other.planar)
+        return float(metres), float(degrees)
+
+    def agrees(self, other: "Fix", metres: float, degrees: float) -> bool:
+        """Within the tolerance plus two sigmas. Vagueness at most doubles the tolerance."""
+        variances = np.diag(self.carried(other.stamp, other.odom_from_base).covariance + other.covariance)
+        sigmas = np.sqrt(np.abs([variances[:2].max(), variances[5]])) * [1, np.degrees(1)]
+        tolerance: Array = np.array([metres, degrees])
+        return bool(np.all(self.gap(other) <= tolerance + np.minimum(2 * sigmas, tolerance)))
+
+    @property
+    def planar(self) -> Pose:
+        return planar_pose(self.pose[0, 3], self.pose[1, 3], yaw_rad(self.pose))
+
+    @property
+    def finite(self) -> bool:
+        return all(np.isfinite(part).all() for part in (self.stamp, self.pose, self.covariance, self.odom_from_base))
+
+    def __str__(self) -> str:
+        return f"x {self.pose[0, 3]:.2f} m, y {self.pose[1, 3]:.2f} m, yaw {np.degrees(yaw_rad(self.pose)):.0f} deg"

@@ -1,0 +1,31 @@
+"""What the hand-off reports."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+
+class State(str, Enum):
+    SEARCHING = "searching"
+    """No pose is trusted yet."""
+    WAITING_FOR_AMCL = "waiting_for_amcl"
+    """There is a pose, but nothing subscribes to `initialpose`."""
+    SEEDED = "seeded"
+    """A seed is out, and not yet confirmed."""
+    UNCONFIRMED = "unconfirmed"
+    """Every attempt went unanswered."""
+    LOCALIZED = "localized"
+    """AMCL agreed with the camera when they were last compared."""
+    OPERATOR = "operator"
+    """Someone else set the pose, and the camera has not vouched for it yet."""
+    DISAGREEING = "disagreeing"
+    """The camera disagrees with AMCL, on too little evidence to act."""
+    KIDNAPPED = "kidnapped"
+    """The disagreement has lasted."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The answer to a request to relocalize."""
+
+    success: bool
+    message: str
