@@ -4,6 +4,8 @@ from pathlib import Path
 
 from dmt_loc_ros.core.errors import SourceError
 from dmt_loc_ros.core.settings import SourceSettings
+from dmt_loc_ros.sources.bags.bag import storage_files
+from dmt_loc_ros.sources.bags.bag_source import BagSource
 from dmt_loc_ros.sources.folder import open_folder
 from dmt_loc_ros.sources.source import Source
 
@@ -11,8 +13,22 @@ _DEFAULTS = SourceSettings()
 
 
 def open_source(path: Path, settings: SourceSettings = _DEFAULTS, *, poses: bool = True, depth: bool = True) -> Source:
-    """Open a rosbag, a TUM folder or a split of a public data set."""
-    path = Path(path)
+    """Open a rosbag, a TUM folder or a split of a public data set.
+
+    With `poses`, every frame has `map_from_camera`: images without one are skipped and counted in the warnings.
+    Without, poses in the map are never read, but the camera's mount and the odometry still are.
+    """
+    try:
+        return _open(Path(path), settings, poses, depth)
+    except OSError as error:
+        raise SourceError(f"cannot read {error.filename or path}: {error.strerror}") from None
+
+
+def _open(path: Path, settings: SourceSettings, poses: bool, depth: bool) -> Source:
+    if not path.exists():
+        raise SourceError(f"{path} does not exist")
     if (path / "rgb.txt").exists():
         return open_folder(path, settings, poses=poses, depth=depth)
-    raise SourceError(f"{path} is neither a rosbag nor a folder with rgb.txt")
+    if storage_files(path) or (path / "metadata.yaml").exists():
+        return BagSource(path, settings, poses=poses, depth=depth)
+    raise SourceError(f"{path} is neither a rosbag (.mcap, .db3, .bag, or their folder) nor a folder with rgb.txt")

@@ -1,0 +1,1 @@
+"""Rosbags of every format, read without ROS."""

@@ -1,0 +1,150 @@
+"""A bag as one stream of messages, whatever its format and however it is split."""
+
+import re
+import shutil
+import tempfile
+import weakref
+from collections import Counter
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+import zstandard
+
+from dmt_loc_ros.core.errors import SourceError
+from dmt_loc_ros.sources.bags.mcap_file import McapFile
+from dmt_loc_ros.sources.bags.message_types import deserialize
+from dmt_loc_ros.sources.bags.ros1_file import Ros1File
+from dmt_loc_ros.sources.bags.sqlite_file import SqliteFile
+from dmt_loc_ros.sources.bags.storage import Record, Storage, Topic
+from dmt_loc_ros.sources.source import warn_once
+from dmt_loc_ros.sources.tables import read_text
+
+_STORAGE_NAME = re.compile(r"[^.].*\.(mcap|db3|bag|bag\.active)(\.zstd)?")
+_FORMATS = {b"\x89MCAP": McapFile, b"SQLit": SqliteFile, b"#ROSB": Ros1File}
+
+
+class Received(NamedTuple):
+    topic: str
+    time: float
+    """When the recorder got it, in seconds."""
+    message: Any
+
+
+def storage_files(path: Path) -> list[Path]:
+    """The files of the bag at this path, in the order of their numbers. None if it is not a bag."""
+    if path.is_file() and path.name != "metadata.yaml":
+        return [path] if _STORAGE_NAME.fullmatch(path.name) else []
+    folder = path if path.is_dir() else path.parent
+    files = {file for file in folder.iterdir() if _STORAGE_NAME.fullmatch(file.name) and file.is_file()}
+    files -= {file.with_name(f"{file.name}.zstd") for file in files}  # The recorder died while compressing.
+    return sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.name))
+
+
+class Bag:
+    """Trusts the storage files, and uses metadata.yaml only to tell whether some are missing."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.warnings: list[str] = []
+        self._files = self._open_all(storage_files(path))
+        self.topics: dict[str, Topic] = {}
+        for _, storage in self._files:
+            for topic in storage.topics:
+                earlier = self.topics.get(topic.name, Topic(topic.name, topic.type, 0))
+                self.topics[topic.name] = Topic(topic.name, earlier.type, earlier.count + topic.count)
+        self._compare_with_metadata()
+
+    def messages(self, topics: Collection[str]) -> Iterator[Received]:
+        """In the order received. Messages that cannot be parsed are skipped, with a warning."""
+        read: Counter[str] = Counter()
+        for name, storage in self._files:
+            for record in self._records(name, storage, topics):
+                try:
+                    message = deserialize(record.data, self.topics[record.topic].type, isinstance(storage, Ros1File))
+                except Exception:  # The generated parsers raise many types on damaged data.
+                    continue
+                read[record.topic] += 1
+                yield Received(record.topic, record.received_ns / 1e9, message)
+        for topic in topics:
+            if read[topic] < (count := self.topics[topic].count):
+                warn_once(self.warnings, f"only {read[topic]} of the {count} messages on {topic} could be read")
+
+    def first(self, topic: str) -> Any:
+        """A topic's first readable message, or None."""
+        return next((received.message for received in self.messages([topic])), None)
+
+    def _records(self, name: str, storage: Storage, topics: Collection[str]) -> Iterator[Record]:
+        if not any(topic.count and topic.name in topics for topic in storage.topics):
+            return
+        try:
+            yield from storage.records(topics)
+        except Exception as error:
+            if not storage.problems:
+                storage.problems.append(f"is damaged ({_describe(error)}): the part before the damage is used")
+        self._report(name, storage)
+
+    def _report(self, name: str, storage: Storage) -> None:
+        for problem in storage.problems:
+            warn_once(self.warnings, f"{name} {problem}")
+
+    def _open_all(self, files: list[Path]) -> list[tuple[str, Storage]]:
+        opened, failures = [], []
+        for file in files:
+            try:
+                opened.append((file.name, _open_storage(self._unpacked(file))))
+                self._report(*opened[-1])
+            except SourceError:
+                raise
+            except Exception as error:
+                repair = "; try `rosbag reindex`" if ".bag" in file.name else ""
+                failures.append(f"{file} cannot be read: {_describe(error)}{repair}")
+        if not opened:
+            raise SourceError(failures[0] if failures else f"{self.path} holds no .mcap, .db3 or .bag file")
+        self.warnings += failures
+        return opened
+
+    def _unpacked(self, file: Path) -> Path:
+        """A bag that is compressed by file cannot be read in place."""
+        if file.suffix != ".zstd":
+            return file
+        folder = Path(tempfile.mkdtemp(prefix="dmt-loc-bag-"))
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        with file.open("rb") as packed:
+            try:
+                with (folder / file.stem).open("wb") as plain:
+                    shutil.copyfileobj(
+                        zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True), plain
+                    )
+            except OSError as error:
+                raise SourceError(
+                    f"cannot unpack {file} into {folder.parent}: {error.strerror}. Set TMPDIR to a folder with room"
+                ) from None
+        return folder / file.stem
+
+    def _compare_with_metadata(self) -> None:
+        metadata = (self.path if self.path.is_dir() else self.path.parent) / "metadata.yaml"
+        if not metadata.exists() or self.path not in (metadata, metadata.parent):
+            return
+        try:
+            declared = int(yaml.safe_load(read_text(metadata))["rosbag2_bagfile_information"]["message_count"])
+        except (SourceError, yaml.YAMLError, LookupError, TypeError, ValueError, OverflowError, RecursionError):
+            self.warnings.append(f"{metadata} is damaged and was ignored; `ros2 bag reindex` rewrites it")
+            return
+        if (found := sum(topic.count for topic in self.topics.values())) < declared:
+            self.warnings.append(
+                f"{metadata} declares {declared} messages, but the bag's files hold {found}: some are missing or cut off"
+            )
+
+
+def _open_storage(file: Path) -> Storage:
+    with file.open("rb") as stream:
+        magic = stream.read(5)
+    if magic not in _FORMATS:
+        raise ValueError("it is not an MCAP, sqlite3 or ROS 1 bag" if magic else "it is empty")
+    return _FORMATS[magic](file)  # type: ignore[no-any-return]
+
+
+def _describe(error: Exception) -> str:
+    return str(error).rstrip(".")[:200] or type(error).__name__

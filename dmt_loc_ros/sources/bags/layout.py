@@ -1,0 +1,203 @@
+"""What a bag holds: which topics and frames play which part. Settled before any frame is read."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from dmt_loc_ros.core.errors import ImageError, SourceError
+from dmt_loc_ros.core.settings import SourceSettings
+from dmt_loc_ros.sources.bags.bag import Bag
+from dmt_loc_ros.sources.calibration import info_field
+from dmt_loc_ros.sources.depth_pairing import ALIGN, same_viewpoint
+from dmt_loc_ros.sources.frame_roles import find_base, find_map, find_odom, is_base, is_odom
+from dmt_loc_ros.sources.images import image_size
+from dmt_loc_ros.sources.messages import child_of, frame_of, pose_of
+from dmt_loc_ros.sources.pictures import same_shape
+from dmt_loc_ros.sources.topic_choice import TopicChoice, namespace
+from dmt_loc_ros.sources.transform_buffer import TransformBuffer, frame_name
+
+
+@dataclass
+class Layout:
+    image: str
+    camera_info: str | None = None
+    depth: str | None = None
+    tf: str | None = None
+    tf_static: str | None = None
+    odometry: str | None = None
+    pose: str | None = None
+    """Gives the poses if `settings.pose_topic` names it, and otherwise only their uncertainty."""
+    settings: SourceSettings = field(default_factory=SourceSettings)
+    """The user's, with the frames filled in."""
+    ancestry: list[str] = field(default_factory=list)
+    """The camera's frame and those above it in TF."""
+    first_info: Any = None
+    statics: list[Any] = field(default_factory=list)
+    """Each static transform's first value, wherever in the bag it comes."""
+
+
+def survey(bag: Bag, settings: SourceSettings, *, poses: bool, depth: bool) -> Layout:
+    return _Survey(bag, settings, poses).run(depth)
+
+
+class _Survey:
+    def __init__(self, bag: Bag, settings: SourceSettings, poses: bool) -> None:
+        self._bag, self._settings, self._poses = bag, settings, poses
+        topic_types = {topic.name: topic.type for topic in bag.topics.values() if topic.count}
+        self._choice = TopicChoice(str(bag.path), topic_types, bag.first)
+        self._layout = Layout(self._choice.image(settings.image_topic))
+        self._tree = TransformBuffer(keep_s=0.0)
+
+    def run(self, depth: bool) -> Layout:
+        layout, choice, settings = self._layout, self._choice, self._settings
+        layout.camera_info = choice.camera_info(settings.camera_info_topic, layout.image)
+        layout.first_info = choice.first(layout.camera_info) if layout.camera_info else None
+        camera = frame_of(choice.first(layout.image)) or frame_of(layout.first_info or choice.first(layout.image))
+        self._read_tree(camera or "camera")
+        if settings.odom_topic or (settings.odom_frame_id or find_odom(layout.ancestry)) not in layout.ancestry:
+            layout.odometry = choice.odometry(settings.odom_topic, layout.image)
+        frames = self._map_source() if self._poses else {}
+        layout.settings = settings.model_copy(update=frames | {"base_frame_id": self._base()})
+        if depth:
+            layout.depth = self._aligned_depth()
+        for child, (first, second) in self._tree.second_parents.items():
+            if child in layout.ancestry:
+                self._bag.warnings.append(f"TF gives {child} two parents, {first} and {second}: publish only one")
+        return layout
+
+    def _read_tree(self, camera: str) -> None:
+        layout = self._layout
+        for topic in self._choice.tf(self._settings.tf_topic, layout.image):
+            if topic.endswith("_static"):
+                layout.tf_static = topic
+            else:
+                layout.tf = topic
+        statics: dict[str, Any] = {}
+        for received in self._bag.messages([layout.tf_static] if layout.tf_static else []):
+            for transform in received.message.transforms:
+                if child_of(transform) not in statics and (pose := pose_of(transform)) is not None:
+                    statics[child_of(transform)] = transform
+                    self._tree.add(frame_of(transform), child_of(transform), 0.0, pose, static=True)
+        layout.statics = list(statics.values())
+        seen: set[tuple[str, str]] = set()
+        for received in self._bag.messages([layout.tf] if layout.tf else []):
+            if links := {(frame_of(each), child_of(each)) for each in received.message.transforms} - seen:
+                seen |= links
+                for parent, child in sorted(links):
+                    self._tree.add(parent, child, 0.0, np.eye(4))
+                if self._reaches_far_enough(self._tree.ancestry(camera)):
+                    break
+        layout.ancestry = self._tree.ancestry(camera)
+
+    def _reaches_far_enough(self, ancestry: list[str]) -> bool:
+        settings = self._settings
+        if settings.base_frame_id and self._tree.ancestry(settings.base_frame_id)[-1] != ancestry[-1]:
+            return False
+        if self._poses and not settings.pose_topic:
+            return (frame_name(settings.global_frame_id) or find_map(ancestry)) in ancestry
+        return (frame_name(settings.odom_frame_id) or find_odom(ancestry)) in ancestry
+
+    def _map_source(self) -> dict[str, str]:
+        """The settings that say where poses come from: TF's map, a pose topic or, at worst, odometry."""
+        layout, settings = self._layout, self._settings
+        wanted = frame_name(settings.global_frame_id)
+        in_tf = self._map_in_tf(wanted or find_map(layout.ancestry))
+        odom = self._odom_frame()
+        if settings.pose_topic or not (in_tf or (wanted and wanted == odom)):
+            robot = [name for name in layout.ancestry if self._tree.ancestry(name)[1:] or is_base(name)]
+            layout.pose = self._choice.pose(settings.pose_topic, layout.image, robot)
+            if layout.pose:
+                return {"pose_topic": layout.pose}
+        root = layout.ancestry[-1]
+        name = in_tf or (None if wanted else self._map_in_tf(root)) or odom
+        if name is None or wanted not in ("", name):
+            raise SourceError(
+                f"{self._bag.path} has no transform from {wanted or 'map'} to {layout.ancestry[0]} "
+                f"({self._tree_summary()}) and no pose topic: record /tf and /tf_static while AMCL or SLAM runs, "
+                "or set --global-frame-id or --pose-topic"
+            )
+        if name == odom:
+            self._bag.warnings.append(
+                f"poses are in {name}, which drifts and starts anew at each boot, so this map will not match Nav2's: "
+                "record while AMCL or SLAM publishes the map frame"
+            )
+        else:
+            layout.pose = self._choice.amcl(layout.image)
+        return {"global_frame_id": name}
+
+    def _map_in_tf(self, name: str | None) -> str | None:
+        """The frame, if the robot moves in it."""
+        ancestry = self._layout.ancestry
+        if name is None or is_base(name) or self._tree.ancestry(name)[-1] != ancestry[-1]:
+            return None
+        return name if self._tree.latest_stamp(name, ancestry[0]) is not None else None
+
+    def _odom_frame(self) -> str | None:
+        layout = self._layout
+        name = frame_name(self._settings.odom_frame_id) or find_odom(layout.ancestry)
+        if name in layout.ancestry:
+            return name
+        message = self._choice.first(layout.odometry) if layout.odometry else None
+        return None if message is None else frame_of(message)
+
+    def _base(self) -> str:
+        """Empty for a camera on its own. A robot whose camera is not attached to it is a mistake."""
+        layout, camera = self._layout, self._layout.ancestry[0]
+        messages = [self._choice.first(topic) for topic in (layout.odometry, layout.pose) if topic]
+        named = [child_of(message) for message in messages if message is not None]
+        named += sorted(name for name in self._tree.frames if is_base(name))
+        base = frame_name(self._settings.base_frame_id) or find_base(layout.ancestry, self._odom_frame())
+        base = base or next(filter(None, named), "")
+        needs_one = layout.pose is not None and not any(map(is_odom, layout.ancestry))
+        if (base or needs_one) and self._tree.ancestry(base or "base_link")[-1] != layout.ancestry[-1]:
+            raise SourceError(
+                f"{self._bag.path} has no transform from {base or 'base_link'} to {camera} ({self._tree_summary()}): "
+                f"record /tf_static, or set --base-frame-id (to {camera} if poses are the camera's own)"
+            )
+        return base
+
+    def _tree_summary(self) -> str:
+        ancestry = self._layout.ancestry
+        if len(ancestry) > 1:
+            return f"TF ends at {ancestry[-1]}"
+        return f"TF gives {ancestry[0]} no parent" if self._tree.frames else "there is no TF"
+
+    def _aligned_depth(self) -> str | None:
+        given = self._settings.depth_topic
+        problems = {topic: self._misalignment(topic) for topic in self._choice.depth_candidates(given)}
+        aligned = [topic for topic, problem in problems.items() if problem is None]
+        if len(aligned) == 1 or not problems:
+            return aligned[0] if aligned else None
+        if aligned:
+            self._bag.warnings.append(f"depth is not used: choose with --depth-topic from {', '.join(aligned)}")
+            return None
+        problem = "; ".join(f"{topic} {problem}" for topic, problem in problems.items())
+        if given:
+            raise SourceError(f"{problem}: {ALIGN}")
+        self._bag.warnings.append(f"depth is not used: {problem}; {ALIGN}")
+        return None
+
+    def _misalignment(self, topic: str) -> str | None:
+        layout, message, camera = self._layout, self._choice.first(topic), self._layout.ancestry[0]
+        if message is None:
+            return "cannot be read"
+        if not same_viewpoint(self._tree, camera, frame_of(message) or camera):
+            return f"is seen from {frame_of(message)}, not from {camera}"
+        try:
+            if not same_shape(image_size(message), image_size(self._choice.first(layout.image))):
+                return "has another shape than the image"
+        except ImageError:
+            return None  # Each frame is checked again.
+        own = f"{namespace(topic)}/camera_info"
+        if layout.first_info and own in self._bag.topics and not _same_view(self._choice.first(own), layout.first_info):
+            return "has another field of view than the image"
+        return None
+
+
+def _same_view(info: Any, other: Any) -> bool:
+    """Whether two CameraInfos may describe one view, raw or rectified. One that says nothing does not disagree."""
+    if not hasattr(info, "distortion_model") or not info.width or not other.width:
+        return True
+    focal, others = ([info_field(each, name)[0] / each.width for name in "kp"] for each in (info, other))
+    return not any(focal) or not any(others) or any(b and abs(a / b - 1) < 0.02 for a in focal for b in others)

@@ -1,0 +1,33 @@
+"""What the storage formats have in common."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+
+@dataclass(frozen=True)
+class Topic:
+    name: str
+    type: str
+    """As ROS 2 spells it: 'sensor_msgs/msg/Image'."""
+    count: int
+
+
+class Record(NamedTuple):
+    """A message that is still serialised."""
+
+    topic: str
+    received_ns: int
+    data: bytes
+
+
+class Storage(Protocol):
+    """One file of a bag. Its methods raise whatever the format's library raises on damage."""
+
+    topics: list[Topic]
+    problems: list[str]
+    """Damage that was worked around."""
+
+    def records(self, topics: Collection[str]) -> Iterator[Record]:
+        """In the order of their receive times."""
+        ...
