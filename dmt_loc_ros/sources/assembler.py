@@ -95,10 +95,20 @@ class FrameAssembler:
             names=FrameNames(map_frame, optical, base),
         )
 
+    @property
+    def base_frame(self) -> str | None:
+        """None if the camera hangs from no base. Until an image names the camera, the search starts at base_link."""
+        return self._robot.base_frame(self._camera_frame or "base_link")
+
+    @property
+    def odom_frame(self) -> str | None:
+        base = self.base_frame
+        return None if base is None else self._robot.odom_frame(base)
+
     def odom_from_base(self, stamp: float | None = None) -> tuple[float, Pose] | None:
         """The odometry at a time or, by default, the newest; with its stamp."""
         try:
-            base = self._robot.base_frame(self._camera_frame or "base_link")
+            base = self.base_frame
             if base is not None and stamp is None:
                 stamp = self._robot.newest_odometry_stamp(base)
             return None if base is None or stamp is None else (stamp, self._robot.odom_from(base, stamp))

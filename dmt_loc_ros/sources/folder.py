@@ -15,6 +15,7 @@ from dmt_loc_ros.core.settings import SourceSettings
 from dmt_loc_ros.sources.calibration import camera_from_file
 from dmt_loc_ros.sources.depth_pairing import PAIRING_S
 from dmt_loc_ros.sources.picture_source import PictureSource, Shot
+from dmt_loc_ros.sources.pictures import read_pixels, to_metres
 from dmt_loc_ros.sources.tables import number, read_table
 from dmt_loc_ros.sources.track import MissingInput, Track, pose_from_values
 
@@ -32,7 +33,9 @@ def open_folder(folder: Path, settings: SourceSettings, *, poses: bool, depth: b
         shots = _with_poses(shots, folder / "groundtruth.txt", warnings)
     if depth and (folder / "depth.txt").exists():
         shots = _with_depth(shots, folder / "depth.txt", warnings)
-    return PictureSource(str(folder), shots, warnings, settings.depth_units_per_m)
+    return PictureSource(
+        str(folder), shots, warnings, lambda file: to_metres(read_pixels(file), settings.depth_units_per_m)
+    )
 
 
 def read_trajectory(path: Path, warnings: list[str]) -> Track:
@@ -77,7 +80,8 @@ def _with_poses(shots: list[Shot], path: Path, warnings: list[str]) -> list[Shot
             problem = problem or f"at {shot.stamp:.6f} s, {error}"
     if not posed:
         raise SourceError(
-            f"no image has a pose in {path} ({problem}). Images run from {shots[0].stamp:.3f} to {shots[-1].stamp:.3f} s "
+            f"no image has a pose in {path} ({problem}). "
+            f"Images run from {shots[0].stamp:.3f} to {shots[-1].stamp:.3f} s "
             f"and poses from {track.stamps[0]:.3f} to {track.stamps[-1]:.3f} s: stamp both from one clock, in seconds"
         )
     if problem:

@@ -6,6 +6,7 @@ from dmt_loc_ros.core.errors import SourceError
 from dmt_loc_ros.core.settings import SourceSettings
 from dmt_loc_ros.sources.bags.bag import storage_files
 from dmt_loc_ros.sources.bags.bag_source import BagSource
+from dmt_loc_ros.sources.datasets import cambridge, seven_scenes
 from dmt_loc_ros.sources.folder import open_folder
 from dmt_loc_ros.sources.source import Source
 
@@ -29,6 +30,15 @@ def _open(path: Path, settings: SourceSettings, poses: bool, depth: bool) -> Sou
         raise SourceError(f"{path} does not exist")
     if (path / "rgb.txt").exists():
         return open_folder(path, settings, poses=poses, depth=depth)
+    if path.name in seven_scenes.SPLITS:
+        return seven_scenes.open_seven_scenes(path, poses=poses, depth=depth)
+    if path.name in cambridge.SPLITS:
+        return cambridge.open_cambridge(path, poses=poses)
+    for train, test in (seven_scenes.SPLITS, cambridge.SPLITS):
+        if (path / train).exists():
+            raise SourceError(
+                f"{path} holds two splits: give {path / train} to build a map, or {path / test} to query it"
+            )
     if storage_files(path) or (path / "metadata.yaml").exists():
         return BagSource(path, settings, poses=poses, depth=depth)
     raise SourceError(f"{path} is neither a rosbag (.mcap, .db3, .bag, or their folder) nor a folder with rgb.txt")

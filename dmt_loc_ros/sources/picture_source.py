@@ -1,49 +1,51 @@
 """A list of picture files as a source. Folders and public data sets share it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 from dmt_loc_ros.core.arrays import Depth, Image, Pose
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.errors import ImageError, SourceError
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.sources.calibration import fitted, scaling_note
-from dmt_loc_ros.sources.pictures import fit_depth, picture_size, read_picture, read_pixels, same_shape, to_metres
+from dmt_loc_ros.sources.pictures import File, fit_depth, picture_size, read_picture, same_shape
 from dmt_loc_ros.sources.source import warn_once
 
 
 @dataclass(frozen=True)
 class Shot:
     stamp: float
-    image: Path
+    image: File
     camera: Camera | None
     map_from_camera: Pose | None = None
-    depth: Path | None = None
+    depth: File | None = None
 
 
 class PictureSource:
     """Checks the first readable picture at once, so that a fault of the whole folder is one early message."""
 
-    def __init__(self, name: str, shots: Sequence[Shot], warnings: list[str], depth_units_per_m: float = 1.0) -> None:
+    def __init__(
+        self, name: str, shots: Sequence[Shot], warnings: list[str], read_depth: Callable[[File], Depth] | None = None
+    ) -> None:
         self.name, self.warnings = name, warnings
         self.count: int | None = len(shots)
-        self._shots, self._depth_units_per_m = shots, depth_units_per_m
+        self._shots = shots
         shot, size = self._first_readable()
         if shot.camera is not None:
             try:
                 fitted(shot.camera, size)
             except SourceError as error:
                 raise SourceError(f"{shot.image}: {error}") from None
-        self._uses_depth = self._depth_fits(size)
+        self._read_depth = read_depth if self._depth_fits(size) else None
 
     def frames(self) -> Iterator[Frame]:
         for shot in self._shots:
             try:
-                yield self._frame(shot)
+                frame = self._frame(shot)
             except SourceError as error:
-                yield Frame(shot.stamp, partial(_fail, str(error)), shot.camera, map_from_camera=shot.map_from_camera)
+                frame = Frame(shot.stamp, partial(_fail, str(error)), shot.camera, map_from_camera=shot.map_from_camera)
+            yield frame
 
     def _frame(self, shot: Shot) -> Frame:
         size, camera = picture_size(shot.image), shot.camera
@@ -53,11 +55,10 @@ class PictureSource:
             except SourceError as error:
                 raise ImageError(f"{shot.image}: {error}") from None
             warn_once(self.warnings, note)
-        read_depth = partial(self._read_depth, shot.depth, size) if shot.depth and self._uses_depth else None
+        read_depth = (
+            partial(_fitted_depth, self._read_depth, shot.depth, size) if shot.depth and self._read_depth else None
+        )
         return Frame(shot.stamp, partial(read_picture, shot.image), camera, read_depth, shot.map_from_camera)
-
-    def _read_depth(self, path: Path, size: tuple[int, int]) -> Depth:
-        return fit_depth(to_metres(read_pixels(path), self._depth_units_per_m), size)
 
     def _first_readable(self) -> tuple[Shot, tuple[int, int]]:
         problem = None
@@ -83,6 +84,10 @@ class PictureSource:
         if problem:
             self.warnings.append(f"depth is not used: {problem}")
         return False
+
+
+def _fitted_depth(read: Callable[[File], Depth], file: File, size: tuple[int, int]) -> Depth:
+    return fit_depth(read(file), size)
 
 
 def _fail(message: str) -> Image:

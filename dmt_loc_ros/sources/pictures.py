@@ -2,6 +2,7 @@
 
 import io
 import warnings
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,8 @@ from dmt_loc_ros.core.arrays import Array, Depth, Image
 from dmt_loc_ros.core.errors import ImageError
 from dmt_loc_ros.sources.limits import MAX_IMAGE_PIXELS, check_image_size
 
+File = Path | zipfile.Path
+
 _FORMATS = ("JPEG", "PNG", "PPM", "BMP", "TIFF", "WEBP")
 _NO_READING = 65_535
 
@@ -21,11 +24,14 @@ warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)  
 
 
 @contextmanager
-def _opened(picture: Path | bytes) -> Iterator[PIL.Image.Image]:
+def _opened(picture: File | bytes) -> Iterator[PIL.Image.Image]:
     """Pillow, unlike OpenCV, gives the size before it allocates, and refuses a file that is cut short."""
-    name = str(picture) if isinstance(picture, Path) else "the compressed image"
+    name = "the compressed image" if isinstance(picture, bytes) else str(picture)
     try:
-        with PIL.Image.open(picture if isinstance(picture, Path) else io.BytesIO(picture), formats=_FORMATS) as opened:
+        with (
+            io.BytesIO(picture) if isinstance(picture, bytes) else picture.open("rb") as stream,
+            PIL.Image.open(stream, formats=_FORMATS) as opened,
+        ):
             check_image_size(*opened.size)
             yield opened
     except ImageError as error:
@@ -40,13 +46,13 @@ def _opened(picture: Path | bytes) -> Iterator[PIL.Image.Image]:
         raise ImageError(f"{name} cannot be read: {error}") from None
 
 
-def picture_size(picture: Path | bytes) -> tuple[int, int]:
+def picture_size(picture: File | bytes) -> tuple[int, int]:
     """Width and height, from the header alone."""
     with _opened(picture) as opened:
         return opened.size
 
 
-def read_pixels(picture: Path | bytes) -> Array:
+def read_pixels(picture: File | bytes) -> Array:
     """Grey (h, w) in 8 or 16 bits, or RGB (h, w, 3) in 8. EXIF rotation is ignored, as it is by calibrations."""
     with _opened(picture) as opened:
         if opened.mode == "F":
@@ -74,7 +80,7 @@ def to_metres(counts: Array, units_per_m: float) -> Depth:
     return np.where(counts == _NO_READING, np.float32(0), counts / np.float32(units_per_m)).astype(np.float32)
 
 
-def read_picture(picture: Path | bytes) -> Image:
+def read_picture(picture: File | bytes) -> Image:
     return to_rgb(read_pixels(picture))
 
 

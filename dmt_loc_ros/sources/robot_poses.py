@@ -62,6 +62,9 @@ class RobotPoses:
         found = find_base(self.transforms.ancestry(camera), self._odom)
         return found or self._odometry.child or self._poses.child or None
 
+    def odom_frame(self, frame: str) -> str | None:
+        return self._odom_in_tf(frame) or self._odometry.parent or None
+
     def position_sigma_m(self, stamp: float) -> float | None:
         index = bisect.bisect_right(self._sigmas, stamp + 1e-6, key=lambda entry: entry[0])
         return self._sigmas[index - 1][1] if index else None

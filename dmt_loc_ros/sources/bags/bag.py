@@ -134,7 +134,7 @@ class Bag:
             return
         if (found := sum(topic.count for topic in self.topics.values())) < declared:
             self.warnings.append(
-                f"{metadata} declares {declared} messages, but the bag's files hold {found}: some are missing or cut off"
+                f"{metadata} declares {declared} messages, but the files hold {found}: some are missing or cut off"
             )
 
 

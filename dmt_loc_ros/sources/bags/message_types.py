@@ -1,4 +1,4 @@
-"""Deserialises the stock messages that we read. A bag's own definitions are never needed, so unknown ones do no harm."""
+"""Deserialises the stock messages that we read. A bag's own definitions are not needed, so unknown ones do no harm."""
 
 from functools import cache
 from typing import Any

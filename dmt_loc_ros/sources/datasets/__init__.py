@@ -1,0 +1,1 @@
+"""Public benchmarks, in the layouts in which they are distributed."""
