@@ -29,7 +29,9 @@ def build(
         info = build_map(sources, output, settings, source_settings, runtime, append=append, progress=progress)
     stored = StoredMap(output)
     megabytes = sum(stored.sizes().values()) / 1e6
-    console.print(f"Built {output} in {time.monotonic() - start:.0f} s: a {info.kind} map in the frame '{info.frame_id}'")
+    console.print(
+        f"Built {output} in {time.monotonic() - start:.0f} s: a {info.kind} map in the frame '{info.frame_id}'"
+    )
     console.print(f"  Keyframes       {len(stored)} ({megabytes:.1f} MB)")
     console.print(f"  Trained stages  {', '.join(info.trained_stages) or 'none'}")
     held_out = info.calibration.held_out

@@ -1,0 +1,54 @@
+"""A keyframe's features with their positions in space, and their stored form."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dmt_loc_ros.core.arrays import Array
+from dmt_loc_ros.core.errors import MapError
+from dmt_loc_ros.features import sift
+
+MAX_LANDMARKS = 430
+"""Per keyframe. At 70 bytes each, they keep a keyframe under 35 KB."""
+
+_PIXEL_STEPS = 65535
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    places: Array
+    """(n, 2), where the keyframe saw each, as a fraction of its image's width and height."""
+    points: Array
+    """(n, 3) in the keyframe's camera frame, so that large map coordinates cost no precision."""
+    range_sigmas: Array
+    """(n,), the uncertainty of each point's distance, as a fraction of that distance."""
+    point_ids: Array
+    """(n,), equal where keyframes of one run saw the same point."""
+    descriptors: Array
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def to_arrays(self) -> dict[str, Array]:
+        return {
+            "pixels": np.round(np.clip(self.places, 0, 1) * _PIXEL_STEPS).astype(np.uint16),
+            "points": self.points.astype(np.float32),
+            "range_sigmas": self.range_sigmas.astype(np.float16),
+            "point_ids": self.point_ids.astype(np.uint32),
+            "descriptors": sift.encode(self.descriptors),
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Array]) -> "Landmarks":
+        count = len(np.atleast_1d(arrays.get("points", ())))
+        shapes = {"pixels": (2,), "points": (3,), "range_sigmas": (), "point_ids": (), "descriptors": (48,)}
+        whole = all(name in arrays and arrays[name].shape == (count, *shape) for name, shape in shapes.items())
+        if not whole or arrays["descriptors"].dtype != np.uint8 or not np.isfinite(arrays["points"]).all():
+            raise MapError("a keyframe's landmarks are malformed: build the map again")
+        return cls(
+            arrays["pixels"] / _PIXEL_STEPS,
+            arrays["points"].astype(np.float64),
+            arrays["range_sigmas"].astype(np.float64),
+            arrays["point_ids"],
+            sift.decode(arrays["descriptors"]),
+        )

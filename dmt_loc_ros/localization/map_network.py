@@ -1,0 +1,27 @@
+"""The network that made a map's tokens."""
+
+from pydantic import ValidationError
+
+from dmt_loc_ros.core.errors import MapError, ModelError
+from dmt_loc_ros.core.settings import RuntimeSettings
+from dmt_loc_ros.maps.stored import StoredMap
+from dmt_loc_ros.networks.config import NetworkConfig
+from dmt_loc_ros.networks.network import TokenNetwork
+
+
+def load_network(stored: StoredMap, runtime: RuntimeSettings) -> TokenNetwork:
+    """Refuses other weights than the map's own, whose tokens would not compare."""
+    try:
+        config = NetworkConfig.model_validate(stored.info.network)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise MapError(f"{stored.path} describes an unknown network: {problem['loc']}: {problem['msg']}") from None
+    network = TokenNetwork(config, runtime, stored.heads())
+    if network.backbone_sha256 != stored.info.backbone_sha256:
+        raise ModelError(
+            f"{stored.path} was built with other backbone weights (SHA-256 {stored.info.backbone_sha256[:12]}, "
+            f"not {network.backbone_sha256[:12]}): point the setting 'weights' at those, or build the map again"
+        )
+    if network.tokenizer_sha256() != stored.info.tokenizer_sha256:
+        raise MapError(f"the tokens in {stored.path} were not made by its own heads: build the map again")
+    return network

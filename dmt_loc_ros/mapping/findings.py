@@ -1,0 +1,92 @@
+"""Faults of a route that its poses and landmarks give away."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from dmt_loc_ros.core.arrays import Array
+from dmt_loc_ros.core.transforms import invert, separation
+from dmt_loc_ros.mapping.spool import Spooled
+from dmt_loc_ros.maps.contents import Finding
+
+JUMP_M, JUMP_DEG = 0.4, 12.0
+LOST_M, LOST_DEG = 1.0, 30.0
+WEAK_LANDMARKS = 40
+_MOST_OF_A_KIND = 20
+
+
+def jump(before: Spooled, after: Spooled) -> tuple[float, float] | None:
+    """The metres and degrees by which the given pose jumped between two keyframes, going by odometry."""
+    if before.odom_from_camera is None or after.odom_from_camera is None:
+        return None
+    expected = before.given_pose @ invert(before.odom_from_camera) @ after.odom_from_camera
+    metres, degrees = separation(after.given_pose, expected)
+    return (float(metres), float(degrees)) if metres > JUMP_M or degrees > JUMP_DEG else None
+
+
+def lost_at_start(route: Sequence[Spooled]) -> int:
+    """How many keyframes precede an early, large jump: the localizer had not found the robot yet."""
+    jumps = ((index, jump(route[index - 1], route[index])) for index in range(1, len(route) // 3 + 1))
+    return max((index for index, size in jumps if size and (size[0] > LOST_M or size[1] > LOST_DEG)), default=0)
+
+
+def pose_jumps(route: Sequence[Spooled], first_id: int) -> list[Finding]:
+    if len(route) < 2:
+        return []
+    given = np.array([keyframe.given_pose for keyframe in route])
+    steps = separation(given[1:], given[:-1])[0]
+    speeds = steps / np.maximum(np.diff([keyframe.stamp for keyframe in route]), 1e-3)
+    sudden = (speeds > 4 * np.quantile(speeds, 0.8)) & (steps > max(JUMP_M, 4 * float(np.median(steps))))
+    findings = []
+    for index, after in enumerate(route[1:]):
+        size = jump(route[index], after)
+        if after.odom_from_camera is None and sudden[index]:
+            size = float(steps[index]), float(separation(given[index], given[index + 1])[1])
+        if size:
+            message = (
+                f"the pose jumps by {size[0]:.2f} m and {size[1]:.0f}° at {after.stamp:.2f} s. The poses on one "
+                "side may be wrong, and the map would repeat them: record again with the robot well localized"
+            )
+            findings.append(
+                Finding(kind="pose_jump", message=message, keyframes=(first_id + index, first_id + index + 1))
+            )
+    return findings[:_MOST_OF_A_KIND]
+
+
+def turns_on_the_spot(route: Sequence[Spooled], first_id: int) -> list[Finding]:
+    """Turns with too little parallax to triangulate from. A depth camera does not need it."""
+    if len(route) < 2:
+        return []
+    poses = np.array([keyframe.pose for keyframe in route])
+    metres, degrees = separation(poses[1:], poses[:-1])
+    turning = (metres < 0.3 * np.radians(degrees)) & ~np.array([keyframe.has_depth for keyframe in route[1:]])
+    return [
+        Finding(
+            kind="turn_on_the_spot",
+            message=f"the robot turns {degrees[start:stop].sum():.0f}° on the spot at {route[start].stamp:.2f} s, "
+            "which gives little parallax: drive an arc there, or record depth",
+            keyframes=tuple(range(first_id + start, first_id + stop + 1)),
+        )
+        for start, stop in _spans(turning)
+        if degrees[start:stop].sum() > 60
+    ][:_MOST_OF_A_KIND]
+
+
+def weak_stretches(route: Sequence[Spooled], first_id: int) -> list[Finding]:
+    weak = np.array([keyframe.landmark_count < WEAK_LANDMARKS for keyframe in route])
+    return [
+        Finding(
+            kind="weak_stretch",
+            message=f"{stop - start} keyframes from {route[start].stamp:.2f} s have few landmarks, so the robot may "
+            "not find itself there: drive past again, slower or in better light, and use --append",
+            keyframes=tuple(range(first_id + start, first_id + stop)),
+        )
+        for start, stop in _spans(weak)
+        if stop - start >= 3
+    ][:_MOST_OF_A_KIND]
+
+
+def _spans(flags: Array) -> Iterator[tuple[int, int]]:
+    """Start and stop of each unbroken row of true flags."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
+    return zip(edges[::2], edges[1::2], strict=True)

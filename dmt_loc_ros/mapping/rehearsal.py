@@ -1,0 +1,74 @@
+"""A default map queries itself, with parts of the route held out, to calibrate its covariance and its gate."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from dmt_loc_ros.core.arrays import Array
+from dmt_loc_ros.core.progress import Progress
+from dmt_loc_ros.core.transforms import pose_error, separation
+from dmt_loc_ros.features import sift
+from dmt_loc_ros.features.sift import Features
+from dmt_loc_ros.localization.geometric_pose import MIN_INLIERS
+from dmt_loc_ros.localization.uncertainty import fit_calibration
+from dmt_loc_ros.localization.verification import Confirmation, Verifier
+from dmt_loc_ros.mapping.findings import LOST_DEG, LOST_M
+from dmt_loc_ros.mapping.spool import Spooled
+from dmt_loc_ros.maps.contents import Calibration
+
+MARGIN = 1.5
+"""Held-out keyframes share the map's light, and helped to place its points. Real queries do neither."""
+
+_TRIALS = 40
+_KEYFRAMES_PER_TRIAL = 5
+_ANCHORS = 6
+_LOOK_ALIKE_INLIERS = 2 * MIN_INLIERS
+
+
+@dataclass
+class Rehearsal:
+    calibration: Calibration
+    look_alikes: list[tuple[int, int]] = field(default_factory=list)
+    """Pairs of keyframes that geometry cannot tell apart, though their poses differ."""
+
+
+def rehearse(route: Sequence[Spooled], tokens: Array, progress: Progress) -> Rehearsal:
+    poses = np.array([keyframe.pose for keyframe in route])
+    count = min(len(route), max(_TRIALS, len(route) // _KEYFRAMES_PER_TRIAL))
+    errors, covariances, chance, look_alikes = [], [], [0], []
+
+    def confirm(features: Features, ids: Array) -> Confirmation | None:
+        if len(ids) == 0 or len(features) < MIN_INLIERS:
+            return None
+        verifier = Verifier(features, poses[ids], lambda anchor: route[ids[anchor]].landmarks())
+        return verifier.confirm(range(len(ids)), np.ones(len(ids)))
+
+    for done, index in enumerate(np.linspace(0, len(route) - 1, count).round().astype(int), 1):
+        keyframe = route[index]
+        assert keyframe.camera is not None
+        features = sift.extract(keyframe.read_image(), keyframe.camera)
+        ranked = np.argsort(-np.einsum("nc,c->n", tokens, tokens[index]))
+        window = min(1 + done % 4, len(route) // 10)
+        found = confirm(features, ranked[np.abs(ranked - index) > window][:_ANCHORS])
+        if found and found.inliers >= MIN_INLIERS and not _elsewhere(found, keyframe):
+            errors.append(pose_error(found.pose, keyframe.given_pose))
+            covariances.append(found.covariance)
+
+        far = ranked[separation(poses[ranked], keyframe.pose)[0] > 2 * LOST_M][:3]
+        found = confirm(features, far)
+        if found and _elsewhere(found, keyframe):
+            if found.inliers < _LOOK_ALIKE_INLIERS:
+                chance.append(found.inliers)
+            else:
+                look_alikes.append((int(index), int(far[np.bincount(found.support.anchors).argmax()])))
+        progress("Calibrating", done, count)
+
+    calibration = fit_calibration(np.array(errors), np.array(covariances), MARGIN)
+    gate = {"min_inliers": max(float(np.quantile(chance, 0.9)) + 1, MIN_INLIERS)}
+    return Rehearsal(calibration.model_copy(update={"gate": gate}), look_alikes)
+
+
+def _elsewhere(found: Confirmation, keyframe: Spooled) -> bool:
+    metres, degrees = separation(found.pose, keyframe.pose)
+    return bool(metres > LOST_M or degrees > LOST_DEG)

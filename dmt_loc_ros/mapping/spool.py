@@ -1,0 +1,69 @@
+"""Keyframes of a build in progress. Their images and landmarks wait on disk, so memory stays flat."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from safetensors.numpy import load_file, save
+
+from dmt_loc_ros.core.arrays import Array, Depth, Image, Pose
+from dmt_loc_ros.core.camera import Camera
+from dmt_loc_ros.core.frame import Frame
+from dmt_loc_ros.features.landmarks import Landmarks
+
+_LONGEST_SIDE = 1280
+_DEPTH_SIDE = 320
+
+
+@dataclass
+class Spooled:
+    file: Path
+    stamp: float
+    given_pose: Pose
+    pose: Pose
+    odom_from_camera: Pose | None
+    camera: Camera | None
+    """Of the spooled image, which may be smaller than the recorded one."""
+    size: tuple[int, int]
+    has_depth: bool
+    landmark_count: int = 0
+
+    @classmethod
+    def create(cls, file: Path, frame: Frame, image: Image, depth: Depth | None) -> "Spooled":
+        assert frame.map_from_camera is not None
+        size = _fitted(image, _LONGEST_SIDE)
+        image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+        jpeg = cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 97])[1]
+        file.with_suffix(".jpg").write_bytes(jpeg.tobytes())
+        if depth is not None:
+            coarse = cv2.resize(depth, _fitted(depth, _DEPTH_SIDE), interpolation=cv2.INTER_NEAREST_EXACT)
+            np.save(file.with_suffix(".npy"), np.minimum(coarse, 1e4).astype(np.float16))
+        camera = frame.camera and frame.camera.resized(*size)
+        pose = frame.map_from_camera
+        return cls(file, frame.stamp, pose, pose, frame.odom_from_camera, camera, size, depth is not None)
+
+    def read_image(self) -> Image:
+        bgr = cv2.imdecode(np.fromfile(self.file.with_suffix(".jpg"), np.uint8), cv2.IMREAD_COLOR)
+        assert bgr is not None
+        return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
+
+    def read_depth(self) -> Depth:
+        coarse = np.load(self.file.with_suffix(".npy")).astype(np.float32)
+        return cv2.resize(coarse, self.size, interpolation=cv2.INTER_NEAREST_EXACT)
+
+    def place(self, pose: Pose, landmarks: Landmarks) -> None:
+        """Record what the structure found."""
+        self.pose, self.landmark_count = pose, len(landmarks)
+        self.file.with_suffix(".landmarks").write_bytes(save(landmarks.to_arrays()))
+
+    def landmark_arrays(self) -> dict[str, Array]:
+        return load_file(self.file.with_suffix(".landmarks"))
+
+    def landmarks(self) -> Landmarks:
+        return Landmarks.from_arrays(self.landmark_arrays())
+
+
+def _fitted(image: Array, longest: int) -> tuple[int, int]:
+    shrink = min(1.0, longest / max(image.shape[:2]))
+    return max(round(image.shape[1] * shrink), 1), max(round(image.shape[0] * shrink), 1)
