@@ -36,6 +36,12 @@ class Drive:
     def duration_s(self) -> float:
         return len(self) / TICK_HZ
 
+    @property
+    def kidnaps_s(self) -> list[float]:
+        """When the robot arrives somewhere that it cannot have driven to."""
+        steps = np.linalg.norm(np.diff(self.map_from_base[:, :3, 3], axis=0), axis=1)
+        return ((np.flatnonzero(steps > 5 * _SPEED_M_S / TICK_HZ) + 1) / TICK_HZ).tolist()
+
     def then(self, other: "Drive") -> "Drive":
         """This drive, then the other. Odometry does not notice a jump between them: that is a kidnap."""
         odometry = self.odom_from_base[-1] @ invert(other.odom_from_base[0]) @ other.odom_from_base
