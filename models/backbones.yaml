@@ -15,7 +15,7 @@ dinov2-small:
   channels: 384
   stride: 14
   patches: 192
-  blocks: 12
+  blocks: 10
 
 mambavision-t: &mambavision
   family: mambavision

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from dmt_loc_ros.networks.alignment import EVIDENCE_SIZE
 
-SIMILARITY_TEMPERATURE = 0.05
+SIMILARITY_TEMPERATURE = 0.02
 DROPOUT = 0.1
 TOKEN_DROPOUT = 0.5
 """Tokens name the place, so one pass lets the pointer memorise them. The evidence carries over to new views."""

@@ -8,7 +8,7 @@ from dmt_loc_ros.core.errors import SettingsError
 from dmt_loc_ros.core.settings import BuildSettings
 from dmt_loc_ros.networks.manifest import backbone_spec
 
-Part = Literal["sksa", "spatial", "frequency", "channel", "whitening", "alignment", "cmp", "ssg"]
+Part = Literal["sksa", "spatial", "frequency", "channel", "alignment", "cmp", "ssg"]
 
 PAPER_BACKBONE = "mambavision-l-21k"
 

@@ -65,22 +65,13 @@ def channel_weights(features: Tensor) -> Tensor:
 class MxIT(nn.Module):
     """Feature maps (B, C, H, W) to unit tokens (B, C). Starts as plain weighted pooling."""
 
-    centre: Tensor
-    whitening: Tensor
-
     def __init__(self, channels: int, without: Collection[str] = ()) -> None:
         super().__init__()
         self._without = without
         self.sksa = SKSA(channels)
         self.frequency = FrequencyBranch(channels)
-        self.register_buffer("centre", torch.zeros(channels))
-        self.register_buffer("whitening", torch.eye(channels))
 
     def forward(self, features: Tensor) -> Tensor:
-        return functional.normalize((self.pool(features) - self.centre) @ self.whitening, dim=-1)
-
-    def pool(self, features: Tensor) -> Tensor:
-        """TCDA: the paper's token, before whitening."""
         attended = self.attend(features)
         filtered = attended if "frequency" in self._without else self.frequency(attended)
         if "spatial" not in self._without:

@@ -1,0 +1,86 @@
+"""Training CMP and SSG together, with the pointer and pose terms."""
+
+import copy
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from dmt_loc_ros.networks.heads import Heads
+from dmt_loc_ros.training.buffer import Buffer
+from dmt_loc_ros.training.episodes import Episodes, make_episodes, widest_window
+from dmt_loc_ros.training.judging import beats
+from dmt_loc_ros.training.loop import Loop
+from dmt_loc_ros.training.losses import POINTER_WEIGHT, pointer_loss, pose_loss
+
+BATCH = 16
+
+
+@torch.no_grad()
+def ranking_cost(heads: Heads, episodes: Episodes) -> Tensor:
+    """How remote each query's first anchor is."""
+    return episodes.remoteness.gather(1, episodes.predict(heads).logits.argmax(dim=1, keepdim=True))[:, 0].log1p()
+
+
+@torch.no_grad()
+def pose_cost(heads: Heads, episodes: Episodes) -> Tensor:
+    return pose_loss(episodes.predict(heads), episodes.truth, episodes.alignment.range)
+
+
+def pointer_and_pose_loss(heads: Heads, episodes: Episodes) -> Tensor:
+    prediction = episodes.predict(heads)
+    pose = pose_loss(prediction, episodes.truth, episodes.alignment.range)
+    return (pose + POINTER_WEIGHT * pointer_loss(prediction.logits, episodes.remoteness)).mean()
+
+
+def fit_pointer(buffer: Buffer, validation: Episodes, loop: Loop, steps: int) -> list[str]:
+    """The stages that beat their start, of "cmp" and "ssg". The others end up as they started, or silent."""
+    heads = buffer.network.trainable
+    start = copy.deepcopy(heads.state_dict())
+    ranking_before, pose_before = ranking_cost(heads, validation), pose_cost(heads, validation)
+    was_trained = bool(heads.cmp.score.weight.any() or heads.ssg.rotation.output.weight.any())
+    _train(buffer, make_episodes(buffer, validation.tokens, np.flatnonzero(~buffer.held_out)), loop, steps)
+
+    kept = []
+    if beats(ranking_cost(heads, validation), ranking_before, validation.samples):
+        kept.append("cmp")
+    else:
+        _silence(heads.cmp.score, heads.cmp.shortcut)
+    corrected, trained = pose_cost(heads, validation), copy.deepcopy(heads.ssg.state_dict())
+    _silence(heads.ssg.translation.output, heads.ssg.rotation.output)
+    if beats(corrected, pose_cost(heads, validation), validation.samples):
+        kept.append("ssg")
+        heads.ssg.load_state_dict(trained)
+    # SSG reads CMP's states, so heads that came trained can only be restored together.
+    if was_trained and not ("cmp" in kept and beats(pose_cost(heads, validation), pose_before, validation.samples)):
+        heads.load_state_dict(start)
+        return []
+    return kept
+
+
+def _train(buffer: Buffer, episodes: Episodes, loop: Loop, steps: int) -> None:
+    heads, widest = buffer.network.trainable, widest_window(len(buffer.views))
+    most = max(episodes.keyframes.shape[1] - 2 * widest - 1, 1)
+
+    def loss(rng: np.random.Generator) -> Tensor:
+        rows = rng.integers(len(episodes), size=BATCH)
+        synthetic = episodes.samples[rows] >= len(buffer.views)  # Only those may find their own keyframe.
+        windows = rng.integers(-synthetic.astype(int), widest + 1)
+        return pointer_and_pose_loss(heads, episodes.take(rows, windows, rng.integers((most + 1) // 2, most + 1)))
+
+    shortcut = heads.cmp.shortcut.weight
+    deep = [
+        parameter for part in (heads.cmp, heads.ssg) for parameter in part.parameters() if parameter is not shortcut
+    ]
+    rate = 2e-3 * min(1.0, 64 / heads.config.pointer_width)
+    heads.train()
+    try:
+        loop.optimise("Training CMP and SSG", [(deep, rate), ([shortcut], 2e-2)], loss, steps)
+    finally:
+        heads.eval()
+
+
+def _silence(*layers: nn.Module) -> None:
+    for layer in layers:
+        for parameter in layer.parameters():
+            nn.init.zeros_(parameter)

@@ -1,0 +1,41 @@
+"""The file that `dmt-loc train` writes and `dmt-loc build --heads` starts from."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from safetensors import safe_open
+
+from dmt_loc_ros.core.errors import ModelError
+from dmt_loc_ros.networks.network import TokenNetwork
+from dmt_loc_ros.networks.weights import read_weights
+from dmt_loc_ros.training.files import save_tensors
+
+FORMAT = "dmt-loc heads 1"
+
+
+def save_heads(path: Path, network: TokenNetwork, stages: Sequence[str]) -> None:
+    metadata = {
+        "format": FORMAT,
+        "backbone": network.config.backbone,
+        "backbone_sha256": network.backbone_sha256,
+        "stages": " ".join(stages),
+    }
+    save_tensors(path, network.trainable.state_dict(), metadata)
+
+
+def load_heads(path: Path, network: TokenNetwork) -> list[str]:
+    """Load the heads into the network, and return the stages that were trained in them."""
+    if not path.is_file():
+        raise ModelError(f"there is no heads file at {path}: `dmt-loc train` writes one")
+    tensors = read_weights(path)
+    with safe_open(path, "pt") as file:
+        metadata = file.metadata() or {}
+    if metadata.get("format") != FORMAT:
+        raise ModelError(f"{path} holds no heads that this version can read: write them with `dmt-loc train`")
+    if metadata.get("backbone_sha256") != network.backbone_sha256:
+        raise ModelError(
+            f"{path} was trained on other backbone weights ({metadata.get('backbone')}) than this build's "
+            f"({network.config.backbone}): give both the same --backbone and --weights"
+        )
+    network.trainable.load_arrays({name: tensor.float().numpy() for name, tensor in tensors.items()})
+    return metadata.get("stages", "").split()
