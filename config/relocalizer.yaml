@@ -1,0 +1,73 @@
+# Every parameter of the relocalizer node, at its default. Copy this file and pass it as params_file.
+/**/relocalizer:
+  ros__parameters:
+
+    # ---- The map and the lifecycle.
+    # The map's folder.
+    map: ""
+    # Configure and activate at once, without a lifecycle manager.
+    autostart: true
+
+    # ---- The robot's frames and camera. Topics are chosen by remapping.
+    # The map's frame. Empty: the one stored in the map, or found in TF.
+    global_frame_id: ""
+    # The odometry frame. Empty: found in TF.
+    odom_frame_id: ""
+    # The robot's base frame, as AMCL has it. Empty: found in TF.
+    base_frame_id: ""
+    # Whether images are already undistorted; 'auto' looks for 'rect' in the topic's name.
+    rectification: "auto"
+    # Silence after which the camera is reported as stopped.
+    image_timeout_s: 3.0
+
+    # ---- What the relocalizer publishes.
+    # Query this often even while AMCL is healthy. 0: only as often as the hand-off needs.
+    pose_rate_hz: 0.0
+    # Seed AMCL. If false, fixes go to ~/pose alone.
+    publish_initial_pose: true
+
+    # ---- When to seed AMCL.
+    # Seed AMCL again after a kidnap, besides reporting it.
+    reseed_after_kidnap: false
+    # Pause between queries while the pose is in question.
+    search_period_s: 0.2
+    # Pause between queries while AMCL is healthy.
+    watch_period_s: 3.0
+    # How long fixes must disagree with AMCL to be a kidnap.
+    kidnap_after_s: 2.0
+    # Poses closer than this, plus their uncertainty, agree.
+    agreement_m: 0.5
+    # The same for headings.
+    agreement_deg: 20.0
+    # Viewpoints that must agree on an ambiguous or disputed place.
+    viewpoints: 3
+    # Travel that makes a new viewpoint.
+    viewpoint_distance_m: 0.3
+    # Turn that makes a new viewpoint.
+    viewpoint_angle_deg: 25.0
+    # Least position sigma of a seed.
+    seed_sigma_m: 0.1
+    # Least heading sigma of a seed.
+    seed_sigma_deg: 3.0
+    # Wait for amcl_pose after a seed; doubles at each retry.
+    confirm_timeout_s: 2.0
+    # Seeds to send before giving up on a confirmation.
+    seed_attempts: 5
+    # Time after which a request to relocalize fails.
+    relocalize_timeout_s: 10.0
+
+    # ---- How to answer a query.
+    # Fuse all anchors, or use the best.
+    mode: "multi-view"
+    # Keyframes to retrieve (k); 0 takes the map's own value.
+    anchors: 0
+    # Reject a pose that is less certain than this.
+    max_position_sigma_m: 0.5
+
+    # ---- Where the network runs.
+    # 'auto' (CUDA when there is one), 'cpu', 'cuda' or 'cuda:N'.
+    device: "auto"
+    # Most CPU threads to use; 0 takes up to four cores.
+    threads: 0
+    # Folder with the backbone's model.safetensors, instead of the hub.
+    weights: ""

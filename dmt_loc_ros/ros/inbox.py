@@ -1,0 +1,117 @@
+"""Subscriptions that follow their publishers, and are read on demand."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+FOLLOW_PERIOD_S = 0.5
+
+
+class _NeverExecuted(ReentrantCallbackGroup):
+    def can_execute(self, entity: Any) -> bool:
+        return False
+
+
+@dataclass(frozen=True)
+class _Match:
+    topic: str
+    kind: Any
+    reliable: bool
+    latched: bool
+
+
+class Inbox:
+    """Messages wait in the middleware's queue until they are taken.
+
+    Waking rclpy's executor costs far more than reading a message, and an image that is never taken is never decoded.
+    """
+
+    def __init__(self, node: Node, topics: Sequence[str], kinds: Sequence[Any], depth: int = 1, latched: bool = False):
+        """The first of `topics` that has a publisher of one of `kinds` is read. `latched` asks for past messages."""
+        self._node, self._depth, self._latched = node, depth, latched
+        self._topics = {node.resolve_topic_name(topic): topic for topic in topics}
+        self._kinds = {_type_name(kind): kind for kind in kinds}
+        self._group = _NeverExecuted()
+        self._followed_at = time.monotonic()
+        self.published = False
+        self.foreign_type: str | None = None
+        self._subscribe(self._discover() or _Match(node.resolve_topic_name(topics[0]), kinds[0], True, latched))
+
+    @property
+    def topic(self) -> str:
+        return self._match.topic
+
+    @property
+    def kind(self) -> Any:
+        return self._match.kind
+
+    @property
+    def reliable(self) -> bool:
+        return self._match.reliable
+
+    def follow(self) -> None:
+        """Subscribe again if the publishers now call for another topic, type or quality of service."""
+        if time.monotonic() - self._followed_at < FOLLOW_PERIOD_S:
+            return
+        self._followed_at = time.monotonic()
+        match = self._discover()
+        if match is not None and match != self._match:
+            self.close()
+            self._subscribe(match)
+
+    def take(self) -> Iterator[Any]:
+        """The waiting messages, oldest first."""
+        for _ in range(self._depth):
+            with self._subscription.handle:
+                taken = self._subscription.handle.take_message(self._match.kind, False)
+            if taken is None:
+                break
+            self.published = True
+            yield taken[0]
+        self.follow()
+
+    def silence(self) -> str:
+        """Why nothing comes."""
+        if self.published:
+            return f"{self.topic} has a publisher, but nothing arrives"
+        if self.foreign_type:
+            return f"{self.topic} carries {self.foreign_type}, not {' or '.join(self._kinds)}"
+        return f"nothing publishes {self.topic}"
+
+    def close(self) -> None:
+        self._node.destroy_subscription(self._subscription)
+
+    def _discover(self) -> _Match | None:
+        self.published, self.foreign_type = False, None
+        for topic in self._topics:
+            everyone = self._node.get_publishers_info_by_topic(topic)
+            usable = [publisher for publisher in everyone if publisher.topic_type in self._kinds]
+            if usable:
+                self.published = True
+                offers = [publisher.qos_profile for publisher in usable]
+                reliable = all(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers)
+                keeps = any(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers)
+                return _Match(topic, self._kinds[usable[0].topic_type], reliable, self._latched and keeps)
+            if everyone:
+                self.foreign_type = everyone[0].topic_type
+        return None
+
+    def _subscribe(self, match: _Match) -> None:
+        qos = QoSProfile(
+            depth=self._depth,
+            reliability=ReliabilityPolicy.RELIABLE if match.reliable else ReliabilityPolicy.BEST_EFFORT,
+            durability=DurabilityPolicy.TRANSIENT_LOCAL if match.latched else DurabilityPolicy.VOLATILE,
+        )
+        self._match = match
+        self._subscription = self._node.create_subscription(
+            match.kind, self._topics[match.topic], lambda message: None, qos, callback_group=self._group
+        )
+
+
+def _type_name(kind: Any) -> str:
+    return f"{kind.__module__.split('.')[0]}/msg/{kind.__name__}"

@@ -1,0 +1,197 @@
+"""What both nodes share: the lifecycle, the parameters, the tick and the process around them."""
+
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import rclpy
+from rcl_interfaces.msg import SetParametersResult
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.clock import Clock, ClockType
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
+from rclpy.parameter import Parameter
+from rclpy.signals import SignalHandlerOptions
+from rclpy.task import Future
+from std_srvs.srv import Trigger
+
+from dmt_loc_ros.core.errors import DmtLocError, SettingsError
+from dmt_loc_ros.core.settings import Settings
+from dmt_loc_ros.ros.parameters import declare_settings, read_settings, refuse_misspelt
+from dmt_loc_ros.ros.settings import NodeSettings
+from dmt_loc_ros.ros.status import ERROR, WARN, Status, StatusReporter
+
+TICK_S = 0.05
+Answer = tuple[bool, str]
+"""A Trigger service's success and message."""
+INACTIVE: Answer = (False, "The node is not active.")
+
+
+class ManagedNode(LifecycleNode):
+    """A subclass fills in `load`, `start`, `step`, `stop` and `unload`, all of which run on the executor's thread."""
+
+    def __init__(self, name: str, models: Sequence[type[Settings]]) -> None:
+        super().__init__(name)
+        self.models = models
+        self.loaded = self.active = False
+        self.reporter = StatusReporter(self)
+        self._idle = Status("unconfigured", "waiting for the lifecycle's configure transition", WARN)
+        declare_settings(self, models)
+        self.add_on_set_parameters_callback(self._on_parameters)
+        self.create_timer(TICK_S, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        self.wake = self.create_guard_condition(self._tick).trigger
+
+    def load(self) -> None:
+        raise NotImplementedError
+
+    def start(self) -> None:
+        raise NotImplementedError
+
+    def step(self) -> tuple[Status, Mapping[str, object]]:
+        """Do what is due, and say how things stand."""
+        raise NotImplementedError
+
+    def stop(self) -> None:
+        raise NotImplementedError
+
+    def unload(self) -> None:
+        raise NotImplementedError
+
+    def change(self, changes: Mapping[str, Any]) -> None:
+        """Apply new parameters to a configured node, or refuse them."""
+        raise SettingsError(f"{', '.join(changes)} cannot change while the node is configured: clean it up first.")
+
+    def map_path(self, changes: Mapping[str, Any] | None = None) -> Path:
+        if not (name := read_settings(self, NodeSettings, changes).map):
+            raise SettingsError("No map is given: set the parameter 'map' to its folder.")
+        return Path(name).expanduser().absolute()
+
+    def offer(self, service: str, handler: Callable[[], Answer | Future]) -> None:
+        """A Trigger service whose answer may come later, without holding up the executor."""
+
+        async def respond(request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+            try:
+                answer = handler() if self.active else INACTIVE
+            except DmtLocError as error:
+                answer = False, str(error)
+            response.success, response.message = await answer if isinstance(answer, Future) else answer
+            return response
+
+        self.create_service(Trigger, service, respond, callback_group=ReentrantCallbackGroup())
+
+    def on_configure(self, state: Any) -> TransitionCallbackReturn:
+        return self._transition(self._configure)
+
+    def on_activate(self, state: Any) -> TransitionCallbackReturn:
+        return self._transition(self._activate)
+
+    def on_deactivate(self, state: Any) -> TransitionCallbackReturn:
+        return self._transition(self._deactivate)
+
+    def on_cleanup(self, state: Any) -> TransitionCallbackReturn:
+        return self._transition(self._clean_up)
+
+    def on_shutdown(self, state: Any) -> TransitionCallbackReturn:
+        return self._transition(self._clean_up)
+
+    def _transition(self, action: Callable[[], None]) -> TransitionCallbackReturn:
+        try:
+            action()
+        except Exception as error:  # rclpy would swallow it.
+            detail = str(error) if isinstance(error, DmtLocError) else traceback.format_exc()
+            self._idle = Status("fault", detail, ERROR)
+            self.reporter.report(self._idle)
+            return TransitionCallbackReturn.FAILURE
+        return TransitionCallbackReturn.SUCCESS
+
+    def _configure(self) -> None:
+        refuse_misspelt(self, self.models)
+        for model in self.models:
+            read_settings(self, model)
+        self.load()
+        self.loaded = True
+        self._idle = Status("inactive", "waiting for the lifecycle's activate transition", WARN)
+
+    def _activate(self) -> None:
+        self.start()
+        self.active = True
+
+    def _deactivate(self) -> None:
+        if self.active:
+            self.active = False
+            self.stop()
+
+    def _clean_up(self) -> None:
+        self._deactivate()
+        self._idle = Status("unconfigured", "waiting for the lifecycle's configure transition", WARN)
+        if self.loaded:
+            self.loaded = False
+            self.unload()
+
+    def _tick(self) -> None:
+        if self.active:
+            self.reporter.report(*self.step())
+        else:
+            self.reporter.report(self._idle)
+
+    def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
+        ours = {name for model in self.models for name in model.model_fields}
+        changes = {
+            p.name: p.value for p in parameters if p.name in ours and p.value != self.get_parameter(p.name).value
+        }
+        try:
+            for model in self.models:
+                if changes.keys() & model.model_fields.keys():
+                    read_settings(self, model, changes)
+            if changes and self.loaded:
+                self.change(changes)
+        except DmtLocError as error:
+            self.get_logger().error(str(error))
+            return SetParametersResult(successful=False, reason=str(error))
+        return SetParametersResult(successful=True)
+
+
+def run(make_node: Callable[[], ManagedNode]) -> None:
+    """Run a node until SIGINT or SIGTERM. A failed autostart or shutdown exits with status 1."""
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)  # The node still publishes while it shuts down.
+    node = make_node()
+    try:
+        succeeded = _autostart(node) and _spin(node)
+    except KeyboardInterrupt:
+        succeeded = True
+    node.destroy_node()
+    rclpy.try_shutdown()
+    sys.exit(0 if succeeded else 1)
+
+
+def _autostart(node: ManagedNode) -> bool:
+    try:
+        if not read_settings(node, NodeSettings).autostart:
+            return True
+    except SettingsError as error:
+        node.get_logger().error(str(error))
+        return False
+    return all(step() == TransitionCallbackReturn.SUCCESS for step in (node.trigger_configure, node.trigger_activate))
+
+
+def _spin(node: ManagedNode) -> bool:
+    stopping = threading.Event()
+
+    def stop(number: int, frame: Any) -> None:
+        stopping.set()
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)  # SIGINT often comes twice; launch's SIGTERM means it.
+
+    signal.signal(signal.SIGINT, stop)
+    signal.signal(signal.SIGTERM, stop)
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    while not stopping.is_set():
+        try:
+            executor.spin_once()
+        except Exception:  # Also rclpy's own, such as the answer to a transition that is not available.
+            node.get_logger().error(f"Carrying on after:\n{traceback.format_exc()}", throttle_duration_sec=10)
+    return node.on_shutdown(None) == TransitionCallbackReturn.SUCCESS

@@ -1,0 +1,151 @@
+"""The `map_builder` node: records keyframes while the robot drives, and builds the map from them."""
+
+from collections.abc import Mapping
+from concurrent import futures
+from pathlib import Path
+
+from rclpy.task import Future
+from visualization_msgs.msg import MarkerArray
+
+from dmt_loc_ros.core.errors import DmtLocError, MapError
+from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings
+from dmt_loc_ros.mapping.keyframes import KeyframeSelector
+from dmt_loc_ros.ros.coverage import CoverageDisplay
+from dmt_loc_ros.ros.inputs import MappingInputs
+from dmt_loc_ros.ros.managed import Answer, ManagedNode, run
+from dmt_loc_ros.ros.messages import LATCHED
+from dmt_loc_ros.ros.parameters import read_settings
+from dmt_loc_ros.ros.recorder import Recorder
+from dmt_loc_ros.ros.recording import Recording
+from dmt_loc_ros.ros.settings import MAP_BUILDER, InputSettings, RecordSettings
+from dmt_loc_ros.ros.status import ERROR, OK, WARN, Status
+
+
+class MapBuilder(ManagedNode):
+    def __init__(self) -> None:
+        super().__init__("map_builder", MAP_BUILDER)
+        self._coverage_publisher = self.create_publisher(MarkerArray, "~/coverage", LATCHED)
+        self._builder = futures.ThreadPoolExecutor(1, "build")
+        self._saving: tuple[futures.Future[str], Future] | None = None
+        self._stage = ""
+        self.offer("~/save", self._save)
+        self.offer("~/pause", lambda: self._pause(True))
+        self.offer("~/resume", lambda: self._pause(False))
+
+    def load(self) -> None:
+        self._settings, self._build = read_settings(self, RecordSettings), read_settings(self, BuildSettings)
+        self._recording = Recording(
+            self.map_path(), self._settings.append, self._build, read_settings(self, RuntimeSettings)
+        )
+        self.reporter.report(Status("loading", "the network"))
+        network = self._recording.load_network()
+        self._recorder = Recorder(self._recording, network)
+        self._coverage = CoverageDisplay(self._coverage_publisher, *self._recording.known_poses())
+        self._saved_keyframes: int | None = None
+        self._paused, self._device = self._settings.start_paused, network.device
+        earlier = f", after the {self._recorder.keyframes} keyframes of an earlier drive" * bool(
+            self._recorder.keyframes
+        )
+        self.get_logger().info(f"Recording for {self._recording.map_path} on {network.device}{earlier}.")
+
+    def start(self) -> None:
+        self._selector = KeyframeSelector(self._build)
+        self._inputs = MappingInputs(
+            self,
+            read_settings(self, InputSettings),
+            needs_camera=not self._build.tokens_only,
+            pose_topic=self._settings.pose_topic,
+            depth=self._build.depth,
+        )
+
+    def step(self) -> tuple[Status, Mapping[str, object]]:
+        self._read()
+        self._coverage.publish()
+        if self._saving and self._saving[0].done():
+            self._finish_save()
+        return self._status(), {"keyframes": self._recorder.keyframes, "device": self._device}
+
+    def stop(self) -> None:
+        self._read()
+        self._inputs.close()
+        if self._saving:
+            self._finish_save()
+
+    def unload(self) -> None:
+        journals = self._recorder.settle().result()
+        self._recorder.close()
+        if not journals or self._saved_keyframes == self._recorder.keyframes:
+            self.get_logger().info("Nothing new to save.")
+            return
+        command = self._recording.command(journals)
+        self.get_logger().info(f"The drive is safe on disk. If the map is not saved now, finish it with: {command}")
+        if self._settings.save_on_exit:
+            self.get_logger().info(self._recording.build(journals, train=False, progress=self._on_progress))
+            if self._build.train and not self._recording.append:
+                self.get_logger().info(f"The map works, with starting weights. To train it: {command}")
+
+    def _read(self) -> None:
+        self._inputs.update()
+        for frame in self._inputs.frames():
+            if not self._paused and not self._recorder.overloaded and self._selector.take(frame):
+                self._recorder.add(frame)
+                self._coverage.add(frame)
+
+    def _status(self) -> Status:
+        if self._recorder.fault:
+            return Status("fault", self._recorder.fault, ERROR)
+        if self._saving:
+            return Status("saving", self._stage)
+        if self._paused:
+            return Status("paused", "call ~/resume to record")
+        if self._inputs.waiting_for:
+            return Status("waiting", self._inputs.waiting_for, WARN)
+        warning = "the disk cannot keep up: drive more slowly" * self._recorder.overloaded
+        warning = warning or self._recorder.warning or self._inputs.warning
+        detail = f"{self._recorder.keyframes} keyframes" + f"; {warning}" * bool(warning)
+        return Status("recording", detail, WARN if warning else OK)
+
+    def _pause(self, paused: bool) -> Answer:
+        self._read()
+        self._paused = paused
+        return True, "Paused." if paused else "Recording."
+
+    def _save(self) -> Answer | Future:
+        if self._saving:
+            return False, "A save is already in progress."
+        self._read()
+        self._stage = "starting"
+        self._saving = self._builder.submit(self._build_map, self._recorder.settle()), Future(executor=self.executor)
+        return self._saving[1]
+
+    def _build_map(self, settling: futures.Future[list[Path]]) -> str:
+        if not (journals := settling.result()):
+            raise MapError("Nothing new has been recorded. See ~/status for what the node is waiting for.")
+        keyframes = self._recorder.keyframes
+        self.get_logger().info(f"Saving. If that is cut short, finish it with: {self._recording.command(journals)}")
+        summary = self._recording.build(journals, train=True, progress=self._on_progress)
+        if not self._recording.append:  # Otherwise the map itself says which journals it holds.
+            self._saved_keyframes = keyframes
+        return summary
+
+    def _finish_save(self) -> None:
+        assert self._saving
+        (job, answer), self._saving = self._saving, None
+        if error := job.exception():
+            message = str(error) if isinstance(error, DmtLocError) else f"The build failed: {error!r}"
+            self.get_logger().error(message)
+            answer.set_result((False, message))
+        else:
+            self.get_logger().info(job.result())
+            answer.set_result((True, job.result()))
+
+    def _on_progress(self, stage: str, done: int, total: int | None) -> None:
+        self._stage = f"{stage}, {done} of {total}" if total else f"{stage}, {done}"
+
+
+def main() -> None:
+    run(MapBuilder)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,119 @@
+"""The journals beside a map, and how they become that map. Imports no ROS."""
+
+import itertools
+import shlex
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dmt_loc_ros.core.arrays import Pose
+from dmt_loc_ros.core.errors import MapError, SourceError
+from dmt_loc_ros.core.progress import Progress
+from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings
+from dmt_loc_ros.maps.journal import JournalSource, JournalWriter, journal_path
+from dmt_loc_ros.maps.stored import StoredMap
+
+if TYPE_CHECKING:
+    from dmt_loc_ros.networks.network import TokenNetwork
+
+
+class Recording:
+    """A new map has one journal, and each save builds it afresh from all of that.
+
+    When appending, each save starts another journal, and the map's run names tell which it already holds. So a node
+    that starts after a crash finds what is unsaved, and adds nothing twice.
+    """
+
+    def __init__(self, map_path: Path, append: bool, settings: BuildSettings, runtime: RuntimeSettings) -> None:
+        self.map_path, self.append = map_path, append
+        self._settings, self._runtime = settings, runtime
+        self._first = journal_path(map_path)
+        self._refuse_losses()
+
+    def load_network(self) -> "TokenNetwork":
+        """The map's own when appending. Loading it before the drive shows that the weights are at hand."""
+        from dmt_loc_ros.networks.config import NetworkConfig, network_config
+        from dmt_loc_ros.networks.device import limit_threads
+        from dmt_loc_ros.networks.network import TokenNetwork
+
+        limit_threads(self._runtime)
+        if not self.append:
+            return TokenNetwork(network_config(self._settings), self._runtime)
+        stored = StoredMap(self.map_path)
+        return TokenNetwork(NetworkConfig(**stored.info.network), self._runtime, stored.heads())
+
+    def known_poses(self) -> tuple[str, list[Pose]]:
+        """The frame and the poses of what was mapped or recorded before this drive."""
+        stored = StoredMap(self.map_path) if self.append else None
+        frame_id, poses = (stored.info.frame_id, list(stored.poses)) if stored else ("map", [])
+        for journal in self.journals():
+            with suppress(SourceError):  # Empty.
+                for frame in JournalSource(journal).frames():
+                    frame_id = frame.names.map
+                    poses += [] if frame.map_from_camera is None else [frame.map_from_camera]
+        return frame_id, poses
+
+    def open_journal(self) -> JournalWriter:
+        if not self.append:
+            return JournalWriter(self._first)
+        taken = self._held()
+        return JournalWriter(next(p for p in map(self._numbered, itertools.count(2)) if _is_free(p, taken)))
+
+    def journals(self) -> list[Path]:
+        """What a save builds from."""
+        if not self.append:
+            return [self._first]
+        taken = self._held()
+        known = itertools.takewhile(lambda path: not _is_free(path, taken), map(self._numbered, itertools.count(2)))
+        return [path for path in known if path.name not in taken and _holds_keyframes(path)]
+
+    def build(self, journals: list[Path], train: bool, progress: Progress) -> str:
+        from dmt_loc_ros.mapping.builder import build_map  # Imports torch.
+
+        settings = self._settings.model_copy(update={"train": train and self._settings.train})
+        info = build_map(
+            journals, self.map_path, settings, runtime=self._runtime, append=self.append, progress=progress
+        )
+        names = {journal.name for journal in journals}
+        findings = [finding.message for run in info.runs if run.name in names for finding in run.findings]
+        summary = f"Saved {self.map_path} with {sum(run.keyframes for run in info.runs)} keyframes."
+        return "\nwarning: ".join([summary, *findings])
+
+    def command(self, journals: list[Path]) -> str:
+        """The shell command that does the same as a save."""
+        words = ["dmt-loc", "build", *map(str, journals), "-o", str(self.map_path), *["--append"] * self.append]
+        for settings in (self._settings, self._runtime):
+            for name, value in settings.model_dump(exclude_defaults=True).items():
+                flag = name.replace("_", "-")
+                words += (
+                    [f"--{flag}" if value else f"--no-{flag}"] if isinstance(value, bool) else [f"--{flag}={value}"]
+                )
+        return shlex.join(words)
+
+    def _numbered(self, number: int) -> Path:
+        return self._first.with_suffix(f".{number}.journal")
+
+    def _held(self) -> set[str]:
+        return {run.name for run in StoredMap(self.map_path).info.runs}
+
+    def _refuse_losses(self) -> None:
+        if self.append:
+            self._held()
+        elif self.map_path.is_dir() and not any(self.map_path.iterdir()):
+            return
+        elif self.map_path.exists() and not (self._first.exists() and self._held() == {self._first.name}):
+            raise MapError(
+                f"{self.map_path} already holds a map, which saving would replace. "
+                "Set append to true to add this drive to it, or choose another map."
+            )
+
+
+def _is_free(journal: Path, taken: set[str]) -> bool:
+    return journal.name not in taken and not journal.exists()
+
+
+def _holds_keyframes(journal: Path) -> bool:
+    try:
+        return bool(JournalSource(journal).count)
+    except SourceError:
+        return False

@@ -1,0 +1,13 @@
+"""ros2 launch dmt_loc_ros build_map.launch.py map:=MAP"""
+
+from dmt_loc_ros.ros.launching import describe_launch
+from launch import LaunchDescription
+
+
+def generate_launch_description() -> LaunchDescription:
+    return describe_launch(
+        "map_builder",
+        topics={"depth": "Depth topic, aligned to the image. Optional."},
+        parameters=["base_frame_id", "append", "pose_topic", "tokens_only", "device"],
+        exit_time_s=600,  # After Ctrl-C the node builds the map. Launch would allow it five seconds.
+    )

@@ -1,0 +1,15 @@
+"""ros2 launch dmt_loc_ros relocalize.launch.py map:=MAP"""
+
+from dmt_loc_ros.ros.launching import describe_launch
+from launch import LaunchDescription
+
+
+def generate_launch_description() -> LaunchDescription:
+    return describe_launch(
+        "relocalizer",
+        topics={
+            "amcl_pose": "AMCL's pose; slam_toolbox calls it 'pose'.",
+            "initialpose": "Where seeds go.",
+        },
+        parameters=["base_frame_id", "reseed_after_kidnap", "pose_rate_hz", "device"],
+    )
