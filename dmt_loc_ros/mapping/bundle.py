@@ -76,6 +76,16 @@ class Bundle:
         information = _sum_by(self.seen.points, by_point.transpose(0, 2, 1) @ by_point, len(self.points))
         return np.sqrt(np.linalg.inv(information + 1e-2 * np.eye(3))[:, 2, 2])
 
+    def triangulated(self) -> "Bundle":
+        """Each point at the inverse depth that best fits its rays, by linear least squares."""
+        far = replace(self, points=self.points * [1, 1, 0])
+        rays = np.column_stack([self.seen.rays, np.ones(len(self.seen))])
+        rays = np.einsum("nij,nj->ni", self.poses[self.seen.views, :3, :3], rays)
+        miss, slide = np.cross(rays, far.offsets()), np.cross(rays, self._baselines())
+        sums = _sum_by(self.seen.points, np.stack([-miss * slide, slide**2], axis=1).sum(axis=2), len(self.points))
+        inverse_depths = np.maximum(sums[:, 0] / (sums[:, 1] + 1e-4), MIN_INVERSE_DEPTH)
+        return replace(self, points=np.column_stack([self.points[:, :2], inverse_depths]))
+
     def _baselines(self) -> Array:
         return self.hosts[self.seen.points, :3, 3] - self.poses[self.seen.views, :3, 3]
 

@@ -3,13 +3,19 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.transforms import invert, pose_error, separation, skew
 
 ROUGH_SIGMAS = np.repeat([0.05, np.radians(2.0)], 3)
-FINEST_SIGMAS = np.repeat([0.0003, np.radians(0.003)], 3)
-_OUTLIER_SIGMAS = 5.0
+FINEST_SIGMAS = np.repeat([0.0002, np.radians(0.002)], 3)
+
+STIFFNESS = 5.0
+"""The priors pull this much harder than their noise warrants. Thousands of observations share the errors of one
+calibration, and at face value they would bend the route out of the user's frame."""
+
+_SLIP_SIGMAS = 5.0
 
 
 @dataclass(frozen=True)
@@ -22,13 +28,20 @@ class PosePriors:
     settled: Pose
     """Final poses of the first few keyframes, which the previous stretch has fixed."""
     sigmas: Array
-    """(6,), the noise of the given poses."""
+    """(n, 6), how far each pose may stray from the given one."""
 
-    def rescaled(self, poses: Pose) -> "PosePriors":
-        """Take the noise of the given poses from how far the images have moved them."""
-        moved = separation(poses, self.given)
-        typical = np.repeat([np.median(moved[0]), np.radians(np.median(moved[1]))], 3) / 1.54  # The median of χ₃.
-        return replace(self, sigmas=np.maximum(typical, FINEST_SIGMAS))
+    def tightened(self, free_poses: Pose) -> "PosePriors":
+        """Measure the noise of the given poses against poses that have followed the images.
+
+        Images drift slowly, and are exact from one keyframe to the next. So only the rough part of the
+        disagreement is noise in the given poses. Where that is locally larger, as at a jump, the priors loosen.
+        """
+        errors = pose_error(free_poses, self.given)
+        if len(errors) >= 3:
+            errors = np.pad(np.diff(errors, 2, axis=0) / np.sqrt(6), ((1, 1), (0, 0)), mode="edge")
+        variances = np.mean(errors.reshape(-1, 2, 3) ** 2, axis=2)
+        variances = np.maximum(uniform_filter1d(variances, 7, axis=0), np.median(variances, axis=0))
+        return replace(self, sigmas=np.maximum(np.sqrt(variances).repeat(3, axis=1) / STIFFNESS, FINEST_SIGMAS))
 
     def __call__(self, poses: Pose) -> tuple[float, Array, Array]:
         count, fixed = len(poses), len(self.settled)
@@ -36,14 +49,13 @@ class PosePriors:
         hessian = np.zeros((count, 6, count, 6))
 
         errors = pose_error(poses, self.given)
-        cost, weights = _robust(errors, np.broadcast_to(self.sigmas, errors.shape))
-        gradient = weights * errors
+        weights = self.sigmas**-2.0
+        cost, gradient = float(np.sum(weights * errors**2)), weights * errors
         if fixed:
-            slack = np.maximum(self.sigmas / 3, FINEST_SIGMAS)
             drift = pose_error(poses[:fixed], self.settled)
-            cost += float(np.sum((drift / slack) ** 2))
-            gradient[:fixed] += drift / slack**2
-            weights[:fixed] += 1 / slack**2
+            cost += float(np.sum(weights[:fixed] * drift**2))
+            gradient[:fixed] += weights[:fixed] * drift
+            weights[:fixed] *= 2
         hessian[own, :, own, :] = weights[:, :, None] * np.eye(6)
 
         known = np.isfinite(self.odometry).all(axis=(1, 2))
@@ -59,7 +71,8 @@ class PosePriors:
         metres, degrees = separation(motion, np.eye(4))
         sigmas = np.column_stack([0.01 + 0.1 * metres, np.radians(0.5 + 0.1 * degrees + 2 * metres)]).repeat(3, axis=1)
         errors = pose_error(poses[after], predicted)
-        cost, weights = _robust(errors, sigmas)
+        excess = np.sum((errors / sigmas) ** 2, axis=1, keepdims=True) / _SLIP_SIGMAS**2
+        weights = 1 / (sigmas**2 * (1 + excess))  # A Cauchy loss, since wheels slip.
         by_after = np.tile(np.eye(6), (len(before), 1, 1))
         by_before = -by_after
         by_before[:, :3, 3:] = skew(predicted[:, :3, 3] - poses[before, :3, 3])
@@ -67,10 +80,4 @@ class PosePriors:
             gradient[rows] += np.einsum("nji,nj->ni", left, weights * errors)
             for columns, right in ((before, by_before), (after, by_after)):
                 hessian[rows, :, columns, :] += left.transpose(0, 2, 1) @ (weights[:, :, None] * right)
-        return cost
-
-
-def _robust(errors: Array, sigmas: Array) -> tuple[float, Array]:
-    """The Cauchy cost of (n, 6) errors, and the weight of each component."""
-    excess = np.sum((errors / sigmas) ** 2, axis=1, keepdims=True) / _OUTLIER_SIGMAS**2
-    return float(_OUTLIER_SIGMAS**2 * np.log1p(excess).sum()), 1 / (sigmas**2 * (1 + excess))
+        return float(_SLIP_SIGMAS**2 * np.log1p(excess).sum())

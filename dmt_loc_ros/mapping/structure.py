@@ -44,7 +44,7 @@ def reconstruct(views: Sequence[View], settled: Pose, first_point_id: int) -> St
     given = np.array([view.given_pose for view in views])
     nowhere = np.full((4, 4), np.nan)
     odometry = np.array([nowhere if view.odom_from_camera is None else view.odom_from_camera for view in views])
-    priors = PosePriors(given, odometry, settled, ROUGH_SIGMAS)
+    priors = PosePriors(given, odometry, settled, np.tile(ROUGH_SIGMAS, (len(views), 1)))
 
     seen = link([view.features for view in views], given)
     depths = np.concatenate([view.depths for view in views])
@@ -68,22 +68,22 @@ def reconstruct(views: Sequence[View], settled: Pose, first_point_id: int) -> St
 
 
 def _start(poses: Pose, seen: Observations, inverse_depths: Array) -> Bundle:
-    """Each point on the ray of its first observation: at the measured depth, or else far away."""
+    """Each point on the ray of its first observation: at the measured depth, or else at infinity."""
     order = np.argsort(seen.points, kind="stable")
     seen, inverse_depths = seen.where(order), inverse_depths[order]
     _, first, numbers = np.unique(seen.points, return_index=True, return_inverse=True)
-    points = np.column_stack([seen.rays[first], np.where(inverse_depths[first] > 0, inverse_depths[first], 0.1)])
+    points = np.column_stack([seen.rays[first], inverse_depths[first]])
     return Bundle(poses, points, poses[seen.views[first]], replace(seen, points=numbers), inverse_depths)
 
 
 def _refine(bundle: Bundle, priors: PosePriors) -> Bundle:
     """From a forgiving loss to a strict one, learning on the way how good the given poses are."""
-    bundle = adjust(bundle, None, 50.0, 4)
+    bundle = adjust(bundle.triangulated(), None, 20.0, 2)
     for robust_sigmas in (20.0, 5.0):
         bundle = adjust(bundle, priors, robust_sigmas, 8)
-    for _ in range(3):
-        priors = priors.rescaled(bundle.poses)
-        bundle = adjust(bundle, priors, 1.5, 5)
+    priors = priors.tightened(bundle.poses)
+    for robust_sigmas in (4.0, 1.5):
+        bundle = adjust(bundle, priors, robust_sigmas, 6)
     errors = np.linalg.norm(bundle.residuals()[:, :2], axis=1)
     fits = np.flatnonzero((errors < INLIER_SIGMAS) & (bundle.in_cameras()[:, 2] > 0))
     once_per_view = best_of_each(bundle.seen.points[fits] * len(bundle.poses) + bundle.seen.views[fits], -errors[fits])
