@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.errors import MapError
-from dmt_loc_ros.core.transforms import pose_from
+from dmt_loc_ros.core.frame import Frame
+from dmt_loc_ros.core.transforms import pose_from, separation
 from dmt_loc_ros.maps.blocks import unpack
 from dmt_loc_ros.maps.contents import MapInfo
 from dmt_loc_ros.maps.files import Damage, MappedFile
@@ -75,6 +76,14 @@ class StoredMap:
         # A search of so small a graph would visit every keyframe anyway.
         found = self._graph.search(token, k) if len(self) > SEARCH_BREADTH else None
         return found or self._scan(token, k)
+
+    def keyframes_of(self, frame: Frame) -> list[int]:
+        """The keyframes made from this frame. Stamps alone would not tell: under simulated time, runs share them."""
+        if frame.map_from_camera is None:
+            return []
+        ids = np.flatnonzero(np.abs(self.stamps - frame.stamp) < 1e-6)
+        metres, degrees = separation(self.given_poses[ids], frame.map_from_camera)
+        return ids[(metres < 0.01) & (degrees < 0.1)].tolist()
 
     def verify(self) -> None:
         """Check every byte now, instead of on use."""

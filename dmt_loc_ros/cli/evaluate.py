@@ -1,0 +1,71 @@
+"""`dmt-loc evaluate`."""
+
+import json
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dmt_loc_ros.cli.console import console, progress_bars
+from dmt_loc_ros.cli.options import with_settings
+from dmt_loc_ros.cli.output import replacing
+from dmt_loc_ros.cli.reports import check_report_name
+from dmt_loc_ros.core.errors import SettingsError
+from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings, SourceSettings
+from dmt_loc_ros.evaluation.settings import EvaluationSettings
+
+
+@with_settings
+def evaluate(
+    map_path: Annotated[Path, typer.Argument(metavar="MAP", help="The map's folder.")],
+    source: Annotated[Path, typer.Argument(help="Another recording, whose poses are the truth.")],
+    evaluation: EvaluationSettings,
+    settings: QuerySettings,
+    source_settings: SourceSettings,
+    runtime: RuntimeSettings,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
+    report: Annotated[Path | None, typer.Option(help="Write an HTML page with plots and the worst queries.")] = None,
+    map_source: Annotated[
+        list[Path] | None, typer.Option(help="A recording that built the map, to picture anchors. May be repeated.")
+    ] = None,
+    tum: Annotated[Path | None, typer.Option(help="A folder for TUM trajectories, which evo reads.")] = None,
+    frame: Annotated[
+        str,
+        typer.Option(help="Whose pose to score: 'camera', 'base', or 'auto' (base for a bag, camera for a folder)."),
+    ] = "auto",
+) -> None:
+    """Localize a recording, and compare the results with its own poses."""
+    if map_source and not report:
+        raise SettingsError("--map-source is pictured in the report: add --report FILE.html")
+    check_report_name(report)
+
+    from dmt_loc_ros.evaluation.evaluation import evaluate_map, open_recording
+    from dmt_loc_ros.evaluation.score_tables import score_tables
+    from dmt_loc_ros.evaluation.tables import print_tables
+    from dmt_loc_ros.evaluation.trajectories import write_trajectories
+    from dmt_loc_ros.localization.localizer import Localizer
+
+    recording, *map_sources = (open_recording(path, source_settings) for path in [source, *(map_source or ())])
+    localizer = Localizer(map_path, settings, runtime)
+    console.print(f"Running on {localizer.device}")
+    with ExitStack() as stack:  # Opened first, so that a path that cannot be written wastes no run.
+        page = stack.enter_context(replacing(report)) if report else None
+        if tum:
+            tum.mkdir(parents=True, exist_ok=True)
+        with progress_bars() as progress:
+            result = evaluate_map(localizer, recording, evaluation, frame=frame, progress=progress)
+        if tum:
+            write_trajectories(tum, result.trials)
+        if page:
+            from dmt_loc_ros.evaluation.score_report import score_report
+
+            page.write(score_report(result, localizer, recording, map_sources))
+    if as_json:
+        print(json.dumps(result.figures, indent=2, allow_nan=False))
+    else:
+        print_tables(score_tables(result.figures))
+    for warning in result.figures["warnings"]:
+        console.print(f"warning: {warning}")
+    for written in filter(None, (report, tum)):
+        console.print(f"Wrote {written}")

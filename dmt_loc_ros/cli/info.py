@@ -1,0 +1,49 @@
+"""`dmt-loc info`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dmt_loc_ros.cli.console import console
+from dmt_loc_ros.cli.output import replacing
+from dmt_loc_ros.cli.reports import check_report_name
+from dmt_loc_ros.core.errors import SettingsError
+
+
+def info(
+    map_path: Annotated[Path, typer.Argument(metavar="MAP", help="The map's folder.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
+    verify: Annotated[
+        bool, typer.Option("--verify", help="Check every byte of the map against its checksums.")
+    ] = False,
+    report: Annotated[Path | None, typer.Option(help="Write an HTML page of the route and its coverage.")] = None,
+    grid: Annotated[Path | None, typer.Option(help="For the report: a map_server YAML, or a bag with a grid.")] = None,
+    grid_topic: Annotated[str, typer.Option(help="The bag's OccupancyGrid topic, if it has several.")] = "",
+) -> None:
+    """Describe a map."""
+    from dmt_loc_ros.evaluation.map_summary import map_tables, summarize_map
+    from dmt_loc_ros.evaluation.tables import print_tables
+    from dmt_loc_ros.maps.stored import StoredMap
+
+    if grid and not report:
+        raise SettingsError("--grid is drawn in the report: add --report FILE.html")
+    check_report_name(report)
+    stored = StoredMap(map_path)
+    if verify:
+        stored.verify()
+        console.print("Every checksum holds.")
+    if report:
+        from dmt_loc_ros.evaluation.grids import read_grid
+        from dmt_loc_ros.evaluation.map_report import map_report
+
+        occupancy = read_grid(grid, grid_topic) if grid else None
+        with replacing(report) as page:
+            page.write(map_report(stored, occupancy))
+        console.print(f"Wrote {report}")
+    summary = summarize_map(stored)
+    if as_json:
+        print(json.dumps(summary, indent=2))
+    else:
+        print_tables(map_tables(summary))

@@ -1,0 +1,37 @@
+"""Which ways the camera has looked, place by place."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dmt_loc_ros.core.arrays import Array
+
+SECTORS = 8
+_CELLS_ACROSS = 36
+_CELL_SIZES_M = np.outer(10.0 ** np.arange(-1, 10), [2.5, 5, 10]).ravel()
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """The square cells that hold a keyframe. Sector 0 is centred on the plan's first axis."""
+
+    cell_m: float
+    centres: Array
+    seen: Array
+    """Cells x sectors, boolean."""
+
+    @classmethod
+    def of(cls, positions: Array, headings_rad: Array) -> "Coverage":
+        """Cells are 1 m, unless the map is too small or too large to be drawn that way."""
+        extent = np.ptp(positions, axis=0).max()
+        cell_m = float(_CELL_SIZES_M[np.searchsorted(_CELL_SIZES_M, max(extent / _CELLS_ACROSS, min(extent / 10, 1)))])
+        cells, cell_of = np.unique(np.rint(positions / cell_m), axis=0, return_inverse=True)
+        seen = np.zeros((len(cells), SECTORS), dtype=bool)
+        seen[cell_of.ravel(), np.rint(headings_rad * SECTORS / (2 * np.pi)).astype(int) % SECTORS] = True
+        return cls(cell_m, cells * cell_m, seen)
+
+    @property
+    def both_ways(self) -> Array:
+        """For each cell, whether two of its sectors are at least 135° apart."""
+        behind = np.any([np.roll(self.seen, SECTORS // 2 + turn, axis=1) for turn in (-1, 0, 1)], axis=0)
+        return np.asarray((self.seen & behind).any(axis=1))

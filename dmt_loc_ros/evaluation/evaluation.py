@@ -1,0 +1,118 @@
+"""Localize each frame of a recording, and keep the answer beside the truth."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from dmt_loc_ros.core.arrays import Pose
+from dmt_loc_ros.core.errors import ImageError, SettingsError, SourceError
+from dmt_loc_ros.core.frame import Frame
+from dmt_loc_ros.core.progress import Progress, no_progress
+from dmt_loc_ros.core.settings import SourceSettings
+from dmt_loc_ros.core.transforms import invert, separation
+from dmt_loc_ros.evaluation.metrics import RECALL_RANKS, Figures, measure
+from dmt_loc_ros.evaluation.settings import EvaluationSettings
+from dmt_loc_ros.evaluation.trial import Trial
+from dmt_loc_ros.localization.localizer import Localizer
+from dmt_loc_ros.maps.journal import JournalSource, is_journal
+from dmt_loc_ros.maps.stored import StoredMap
+from dmt_loc_ros.sources.opening import open_source
+from dmt_loc_ros.sources.source import Source
+
+_ROUNDING = 1e-6
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    trials: list[Trial]
+    """One for each frame of the source, in order."""
+    figures: Figures
+    """What `dmt-loc evaluate --json` prints."""
+
+
+def open_recording(path: Path, settings: SourceSettings | None = None) -> Source:
+    """With its poses, and without its depth."""
+    return JournalSource(path) if is_journal(path) else open_source(path, settings or SourceSettings(), depth=False)
+
+
+def evaluate_map(
+    localizer: Localizer,
+    source: Source,
+    settings: EvaluationSettings | None = None,
+    *,
+    frame: str = "auto",
+    progress: Progress = no_progress,
+) -> Evaluation:
+    """`frame` is 'camera', 'base', the name of either, or 'auto': the base where there is one."""
+    stored, trials, notes = localizer.map, [], {}
+    settings = _with_reach(settings or EvaluationSettings(), stored)
+    localizer.warm_up()
+    for query in source.frames():
+        trials.append(_trial(localizer, _as_seen_from(frame, query), settings))
+        notes.update(dict.fromkeys(_doubts(stored, query)))
+        progress("Localizing", len(trials), source.count)
+    if not trials:
+        raise SourceError(f"{source.name} has no image with a true pose; `dmt-loc localize` needs none")
+    context = {"map": str(stored.path), "source": source.name, "frame": trials[0].estimate.frame}
+    context |= {"device": localizer.device, **settings.model_dump()}
+    return Evaluation(trials, context | measure(trials) | {"warnings": [*source.warnings, *notes]})
+
+
+def _with_reach(settings: EvaluationSettings, stored: StoredMap) -> EvaluationSettings:
+    if settings.reach_m:
+        return settings
+    steps = np.linalg.norm(np.diff(stored.given_poses[:, :3, 3], axis=0), axis=1)[np.diff(stored.runs) == 0]
+    spacing = float(np.median(steps)) if len(steps) else 0.0
+    return settings.model_copy(update={"reach_m": max(1.0, round(2 * spacing, 2))})
+
+
+def _as_seen_from(name: str, query: Frame) -> Frame:
+    """A frame without a mount is localized and scored as the camera."""
+    if name in ("camera", query.names.camera):
+        return replace(query, base_from_camera=None)
+    if name == "auto" or (query.base_from_camera is not None and name in ("base", query.names.base)):
+        return query
+    choices = "'camera', since the source has no robot base" if query.base_from_camera is None else "'camera' or 'base'"
+    raise SettingsError(f"--frame {name}: choose {choices}")
+
+
+def _doubts(stored: StoredMap, query: Frame) -> list[str]:
+    doubts = []
+    if query.names.map != stored.info.frame_id:
+        doubts.append(f"the true poses are in '{query.names.map}', but the map is in '{stored.info.frame_id}'")
+    if stored.keyframes_of(query):
+        doubts.append("some queries are the map's own keyframes, which flatters every figure: use another recording")
+    return doubts
+
+
+def _trial(localizer: Localizer, frame: Frame, settings: EvaluationSettings) -> Trial:
+    if frame.map_from_camera is None:
+        raise SourceError(f"the image at {frame.stamp:.3f} s has no true pose: open the source with its poses")
+    query = replace(frame, read_image=cache(frame.read_image), read_depth=None, map_from_camera=None)
+    estimate = replace(localizer.localize_frame(query), inlier_pixels=np.empty((0, 2)))
+    by_similarity = _most_similar(localizer, query)
+    camera_from_target = np.eye(4) if frame.base_from_camera is None else invert(frame.base_from_camera)
+    return Trial(
+        truth=frame.map_from_camera @ camera_from_target,
+        estimate=estimate,
+        nearest_token=localizer.map.poses[by_similarity[0]] @ camera_from_target if by_similarity else None,
+        in_reach=_in_reach(localizer.map, frame.map_from_camera, settings),
+        by_similarity=by_similarity,
+    )
+
+
+def _most_similar(localizer: Localizer, frame: Frame) -> tuple[int, ...]:
+    """Asked afresh, so that the baseline owes nothing to the query's settings or its early exits."""
+    try:
+        token = localizer.network.describe(frame.read_image(), frame.camera).token
+    except ImageError:
+        return ()
+    return tuple(localizer.map.nearest(token, max(RECALL_RANKS))[0].tolist())
+
+
+def _in_reach(stored: StoredMap, map_from_camera: Pose, settings: EvaluationSettings) -> frozenset[int]:
+    metres, degrees = separation(stored.given_poses, map_from_camera)
+    near = (metres <= settings.reach_m + _ROUNDING) & (degrees <= settings.reach_deg + _ROUNDING)
+    return frozenset(np.flatnonzero(near).tolist())
