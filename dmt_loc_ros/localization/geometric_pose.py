@@ -9,8 +9,10 @@ from dmt_loc_ros.core.estimate import Reason
 from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.localization.verification import Confirmation, Verifier
 
-MIN_INLIERS = 15
+MIN_INLIERS = 18
 """The least that any map asks for. Calibration may raise it."""
+
+MIN_COVERAGE = 0.33
 
 RIVAL_SHARE = 0.5
 """A second place with this share of the best one's inliers makes the view ambiguous."""
@@ -32,8 +34,10 @@ def judge(verifier: Verifier, anchors: int, confidences: Array, min_inliers: flo
     best = verifier.confirm(range(anchors), confidences)
     if best is None:
         return Verdict(Reason.UNKNOWN_PLACE)
-    if best.inliers < min_inliers:
-        return Verdict(Reason.UNCONFIRMED if best.inliers >= min_inliers / 2 else Reason.UNKNOWN_PLACE, (best,))
+    if best.inliers < min_inliers / 2:
+        return Verdict(Reason.UNKNOWN_PLACE)
+    if not convincing(best, min_inliers):
+        return Verdict(Reason.UNCONFIRMED, (best,))
 
     places, others = [best], list(range(len(confidences)))
     while len(places) < _MOST_PLACES and (others := verifier.unexplained(places[-1], others)):
@@ -43,7 +47,13 @@ def judge(verifier: Verifier, anchors: int, confidences: Array, min_inliers: flo
         places.append(rival)
     places.sort(key=lambda place: -place.inliers)
     places = [place for place in places if place.inliers >= RIVAL_SHARE * places[0].inliers]
+    if not convincing(places[0], min_inliers):
+        return Verdict(Reason.UNCONFIRMED, (best,))
     return Verdict(Reason.AMBIGUOUS if len(places) > 1 else None, tuple(places))
+
+
+def convincing(place: Confirmation, min_inliers: float = MIN_INLIERS) -> bool:
+    return place.inliers >= min_inliers and place.coverage >= MIN_COVERAGE
 
 
 def _among(place: Confirmation, others: list[Confirmation]) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Image
 from dmt_loc_ros.core.camera import Camera
-from dmt_loc_ros.core.errors import ImageError
+from dmt_loc_ros.core.errors import ImageError, MapError
 from dmt_loc_ros.core.estimate import Anchor, Estimate, Hypothesis, Reason
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings
@@ -27,6 +27,7 @@ from dmt_loc_ros.localization.uncertainty import calibrated, position_sigma_m
 from dmt_loc_ros.localization.verification import Verifier
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.networks.device import limit_threads
+from dmt_loc_ros.networks.layout import LAYOUT_BYTES
 
 RIVAL_CANDIDATES = 40
 """Keyframes to retrieve in all. The k best may all come from one of two look-alike places."""
@@ -89,7 +90,7 @@ class Localizer:
         k = self._k
         candidates, similarities = self.map.nearest(query.token, max(k, RIVAL_CANDIDATES if geometric else 0))
         ids = candidates[:k]
-        layouts = np.stack([self.map.arrays(keyframe)["layout"] for keyframe in ids])
+        layouts = np.stack([self._layout(keyframe) for keyframe in ids])
         pointing = self.network.point(query, self.map.tokens(ids), layouts)
         order = np.argsort(-pointing.confidences, kind="stable")
         anchors = tuple(
@@ -125,6 +126,12 @@ class Localizer:
             rivals=tuple(rivals),
             inlier_pixels=features.pixels[np.unique(verdict.places[0].support.features)],
         )
+
+    def _layout(self, keyframe: int) -> Array:
+        layout = self.map.arrays(keyframe).get("layout")
+        if layout is None or layout.shape != (LAYOUT_BYTES,):
+            raise MapError(f"keyframe {keyframe} of {self.map.path} has no usable layout: build the map again")
+        return layout
 
     def _extract(self, image: Image, camera: Camera) -> "Future[Features]":
         """Local features, found beside the backbone where there is a thread to spare."""

@@ -11,6 +11,8 @@ from dmt_loc_ros.core.transforms import compose, invert, perturb, skew
 MIN_MATCHES = 6
 ROUGH_SIGMAS = 8.0
 ROBUST_SIGMAS = 2.5
+MAX_ZOOM = 6.0
+"""No descriptor matches across a larger change of scale."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Matches:
     rays: Array
     sigmas: Array
     points: Array
+    ranges: Array
+    """Each point's depth in its anchor."""
     slides: Array
     """(n, 3), one sigma of each point's uncertainty along its anchor's line of sight."""
 
@@ -63,9 +67,12 @@ def linearize(pose: Pose, matches: Matches) -> tuple[Array, Array]:
     local = offsets @ pose[:3, :3]
     z = np.maximum(local[:, 2:], 1e-3)
     projected = local[:, :2] / z
-    errors = np.where(local[:, 2:] > 1e-3, (projected - matches.rays) / matches.sigmas[:, None], 1e6)
+    # From closer than the anchor was, the anchor's own noise is magnified.
+    zoom = matches.ranges[:, None] / z
+    sigmas = matches.sigmas[:, None] * np.sqrt((1 + np.minimum(zoom, MAX_ZOOM) ** 2) / 2)
+    errors = np.where(zoom < MAX_ZOOM, (projected - matches.rays) / sigmas, 1e6)
     by_point = pose[:3, :2].T - projected[:, :, None] * pose[:3, 2]
-    by_point /= (z * matches.sigmas[:, None])[:, :, None]
+    by_point /= (z * sigmas)[:, :, None]
 
     # An uncertain range blurs the projection along one line: whiten with (I + s sᵀ)^-½.
     smear = np.einsum("nij,nj->ni", by_point, matches.slides)

@@ -22,6 +22,7 @@ GUIDED_SIMILARITY = 0.86
 BATCH = 3
 ENOUGH_INLIERS = 50
 MIN_ANCHOR_SUPPORT = 12
+COVERAGE_GRID = 8, 6
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,20 @@ class Confirmation:
     """Not yet calibrated."""
     inliers: int
     """Places in the image that were matched with no knowledge of the pose, and agree with it."""
+    coverage: float
+    """The share of the view that agrees. It is small where only one object matches, which may have been moved."""
     support: Matches
     """Everything that agrees with the pose, matches found with its help included."""
+
+
+@dataclass(frozen=True)
+class _Placed:
+    """An anchor's landmarks, with the columns that `Matches` takes from them."""
+
+    points: Array
+    ranges: Array
+    slides: Array
+    descriptors: Array
 
 
 class Verifier:
@@ -43,9 +56,10 @@ class Verifier:
         self._anchor_poses = anchor_poses
         self._read_landmarks = read_landmarks
         self._origin = anchor_poses[0, :3, 3].copy()  # OpenCV solves in single precision.
-        self._landmarks: dict[int, tuple[Array, Array, Array]] = {}
+        self._landmarks: dict[int, _Placed] = {}
         self._matches: dict[int, Matches] = {}
         self._tree = cKDTree(query.rays)
+        self._radius = GUIDED_SIGMAS * float(np.median(query.sigmas))
 
     def confirm(self, anchors: Sequence[int], confidences: Array) -> Confirmation | None:
         """The best pose from these anchors, tried in the order given. `confidences` holds η for every anchor."""
@@ -68,13 +82,12 @@ class Verifier:
         support = support.where(resection.misfit(pose, support) < INLIER_SIGMAS)
         inliers = matches.where(resection.misfit(pose, matches) < INLIER_SIGMAS).distinct()
         covariance = _mixed_covariance(pose, covariance, support, confidences)
+        coverage = self._coverage(pose, support)
         pose[:3, 3] += self._origin
-        return Confirmation(pose, covariance, inliers, support)
+        return Confirmation(pose, covariance, inliers, coverage, support)
 
     def unexplained(self, found: Confirmation, anchors: Sequence[int]) -> list[int]:
         """Those of the anchors that, from the confirmed pose, show some other place than the query does."""
-        pose = found.pose.copy()
-        pose[:3, 3] -= self._origin
         counts = np.bincount(found.support.anchors, minlength=len(self._anchor_poses))
         metres, degrees = separation(self._anchor_poses[:, None], self._anchor_poses[counts >= MIN_ANCHOR_SUPPORT])
         beside_support = ((metres < 0.5) & (degrees < 20)).any(axis=1)
@@ -93,43 +106,62 @@ class Verifier:
     def _matched(self, anchor: int) -> Matches:
         """By appearance alone."""
         if anchor not in self._matches:
-            pairs = match(self._placed(anchor)[2], self._query.descriptors, RATIO)
+            pairs = match(self._placed(anchor).descriptors, self._query.descriptors, RATIO)
             self._matches[anchor] = self._pair(anchor, pairs[:, 0], pairs[:, 1])
         return self._matches[anchor]
 
     def _guided(self, anchor: int, pose: Pose) -> Matches:
         """Each landmark with the most similar feature near where the pose puts it."""
-        points, _, descriptors = self._placed(anchor)
-        local = (points - pose[:3, 3]) @ pose[:3, :3]
-        ahead = np.flatnonzero(local[:, 2] > 0.05)
-        radius = GUIDED_SIGMAS * float(np.median(self._query.sigmas))
-        near = self._tree.query(local[ahead, :2] / local[ahead, 2:], k=4, distance_upper_bound=radius)[1]
+        visible, rays = self._projected(anchor, pose)
+        near = self._tree.query(rays, k=4, distance_upper_bound=self._radius)[1]
         rows, columns = np.nonzero(near < len(self._query))
-        landmarks, features = ahead[rows], near[rows, columns]
-        similarity = np.einsum("ij,ij->i", descriptors[landmarks], self._query.descriptors[features])
+        landmarks, features = visible[rows], near[rows, columns]
+        descriptors = self._placed(anchor).descriptors[landmarks], self._query.descriptors[features]
+        similarity = np.einsum("ij,ij->i", *descriptors)
         best = best_of_each(landmarks, similarity)
         best = best[similarity[best] > GUIDED_SIMILARITY]
         return self._pair(anchor, landmarks[best], features[best])
 
-    def _pair(self, anchor: int, landmarks: Array, features: Array) -> Matches:
-        points, slides, _ = self._placed(anchor)
-        rays, sigmas = self._query.rays[features], self._query.sigmas[features]
-        return Matches(features, np.full(len(features), anchor), rays, sigmas, points[landmarks], slides[landmarks])
+    def _coverage(self, pose: Pose, support: Matches) -> float:
+        """Of the parts of the image where both the query and the anchors have detail, the share that agrees."""
+        counts = np.bincount(support.anchors, minlength=1)
+        anchors = np.argsort(-counts)[:BATCH]
+        expected = np.concatenate([self._projected(a, pose)[1] for a in anchors if counts[a]] or [np.empty((0, 2))])
+        low, high = self._tree.mins, self._tree.maxes + 1e-6
 
-    def _placed(self, anchor: int) -> tuple[Array, Array, Array]:
-        """An anchor's points about the origin, their uncertainty, and their descriptors."""
+        def cells(rays: Array) -> Array:
+            return np.histogram2d(*rays.T, bins=COVERAGE_GRID, range=np.column_stack([low, high]))[0]
+
+        agreeing = cells(support.rays) > 0
+        detailed = (cells(expected) >= 6) & (cells(self._query.rays) >= 4)
+        return float(agreeing.sum() / max((detailed | agreeing).sum(), 1))
+
+    def _projected(self, anchor: int, pose: Pose) -> tuple[Array, Array]:
+        """The anchor's landmarks that lie in the query's view, and their rays."""
+        local = (self._placed(anchor).points - pose[:3, 3]) @ pose[:3, :3]
+        rays = local[:, :2] / np.maximum(local[:, 2:], 1e-6)
+        inside = (rays > self._tree.mins - self._radius) & (rays < self._tree.maxes + self._radius)
+        visible = np.flatnonzero(inside.all(axis=1))
+        return visible, rays[visible]
+
+    def _pair(self, anchor: int, landmarks: Array, features: Array) -> Matches:
+        placed, query = self._placed(anchor), self._query
+        theirs = placed.points[landmarks], placed.ranges[landmarks], placed.slides[landmarks]
+        return Matches(features, np.full(len(features), anchor), query.rays[features], query.sigmas[features], *theirs)
+
+    def _placed(self, anchor: int) -> _Placed:
         if anchor not in self._landmarks:
             landmarks, pose = self._read_landmarks(anchor), self._anchor_poses[anchor]
             sights = landmarks.points @ pose[:3, :3].T
-            points = sights + (pose[:3, 3] - self._origin)
-            self._landmarks[anchor] = points, sights * landmarks.range_sigmas[:, None], landmarks.descriptors
+            points, slides = sights + (pose[:3, 3] - self._origin), sights * landmarks.range_sigmas[:, None]
+            self._landmarks[anchor] = _Placed(points, landmarks.points[:, 2], slides, landmarks.descriptors)
         return self._landmarks[anchor]
 
 
 def _mixed_covariance(pose: Pose, joint: Covariance, support: Matches, confidences: Array) -> Covariance:
     """The η-weighted mixture of the poses that each supporting anchor gives on its own."""
     counts = np.bincount(support.anchors, minlength=1)
-    anchors = np.flatnonzero(counts >= max(MIN_ANCHOR_SUPPORT, counts.max() / 3))
+    anchors = np.flatnonzero(counts >= max(MIN_MATCHES + 2, counts.max() / 3))
     if len(anchors) == 0:
         return joint
     alone = [resection.refine(pose, support.where(support.anchors == anchor), 1) for anchor in anchors]

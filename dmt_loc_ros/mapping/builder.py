@@ -1,6 +1,7 @@
 """The whole build: recordings in, map out."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -51,8 +52,8 @@ def build_map(
         network = TokenNetwork(network_config(settings), runtime) if old is None else load_network(old, runtime)
         progress(f"Running on {network.device}", 1, 1)
 
-        surveyors = (Surveyor(source, settings, writer.scratch / str(n), progress) for n, source in enumerate(opened))
-        surveys = [survey for surveyor in surveyors for survey in surveyor.surveys()]
+        files = _spool_files(writer)
+        surveys = [survey for source in opened for survey in Surveyor(source, settings, files, progress).surveys()]
         _check(surveys, settings, None if old is None else old.info)
         info = _train(network, surveys, settings, progress, writer.scratch) if old is None else old.info
 
@@ -72,6 +73,12 @@ def build_map(
 
 def _open(path: Path, source_settings: SourceSettings, settings: BuildSettings) -> Source:
     return JournalSource(path) if is_journal(path) else open_source(path, source_settings, depth=settings.depth)
+
+
+def _spool_files(writer: MapWriter) -> Iterator[Path]:
+    for count in itertools.count(1):
+        writer.require_room(count)
+        yield writer.scratch / f"keyframe-{count}"
 
 
 def _fitted_to(info: MapInfo, settings: BuildSettings) -> BuildSettings:

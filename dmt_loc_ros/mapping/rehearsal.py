@@ -10,7 +10,7 @@ from dmt_loc_ros.core.progress import Progress
 from dmt_loc_ros.core.transforms import pose_error, separation
 from dmt_loc_ros.features import sift
 from dmt_loc_ros.features.sift import Features
-from dmt_loc_ros.localization.geometric_pose import MIN_INLIERS
+from dmt_loc_ros.localization.geometric_pose import MIN_INLIERS, convincing
 from dmt_loc_ros.localization.uncertainty import fit_calibration
 from dmt_loc_ros.localization.verification import Confirmation, Verifier
 from dmt_loc_ros.mapping.findings import LOST_DEG, LOST_M
@@ -36,7 +36,7 @@ class Rehearsal:
 def rehearse(route: Sequence[Spooled], tokens: Array, progress: Progress) -> Rehearsal:
     poses = np.array([keyframe.pose for keyframe in route])
     count = min(len(route), max(_TRIALS, len(route) // _KEYFRAMES_PER_TRIAL))
-    errors, covariances, chance, look_alikes = [], [], [0], []
+    errors, covariances, chance, look_alikes = [], [], [], []
 
     def confirm(features: Features, ids: Array) -> Confirmation | None:
         if len(ids) == 0 or len(features) < MIN_INLIERS:
@@ -51,13 +51,13 @@ def rehearse(route: Sequence[Spooled], tokens: Array, progress: Progress) -> Reh
         ranked = np.argsort(-np.einsum("nc,c->n", tokens, tokens[index]))
         window = min(1 + done % 4, len(route) // 10)
         found = confirm(features, ranked[np.abs(ranked - index) > window][:_ANCHORS])
-        if found and found.inliers >= MIN_INLIERS and not _elsewhere(found, keyframe):
+        if found and convincing(found) and not _elsewhere(found, keyframe):
             errors.append(pose_error(found.pose, keyframe.given_pose))
             covariances.append(found.covariance)
 
         far = ranked[separation(poses[ranked], keyframe.pose)[0] > 2 * LOST_M][:3]
         found = confirm(features, far)
-        if found and _elsewhere(found, keyframe):
+        if found and convincing(found, 0) and _elsewhere(found, keyframe):
             if found.inliers < _LOOK_ALIKE_INLIERS:
                 chance.append(found.inliers)
             else:
@@ -65,7 +65,8 @@ def rehearse(route: Sequence[Spooled], tokens: Array, progress: Progress) -> Reh
         progress("Calibrating", done, count)
 
     calibration = fit_calibration(np.array(errors), np.array(covariances), MARGIN)
-    gate = {"min_inliers": max(float(np.quantile(chance, 0.9)) + 1, MIN_INLIERS)}
+    chance += [0] * (count - len(chance))
+    gate = {"min_inliers": max(float(np.quantile(chance, 0.98)) + 1, MIN_INLIERS)}
     return Rehearsal(calibration.model_copy(update={"gate": gate}), look_alikes)
 
 

@@ -16,6 +16,8 @@ from dmt_loc_ros.mapping.tracks import Observations, link
 INLIER_SIGMAS = 4.0
 MAX_RANGE_SIGMA = 0.25
 NEAREST_M = 0.1
+ENOUGH_TRIANGULATED = 150
+"""A keyframe with fewer landmarks fills up from its depth image. Triangulated ones give the better poses."""
 
 
 @dataclass(frozen=True)
@@ -56,15 +58,16 @@ def reconstruct(views: Sequence[View], settled: Pose, first_point_id: int) -> St
         bundle = _refine(bundle, priors)
 
     # Depth comes last and moves no pose, so that misaligned or misscaled depth cannot bend the structure.
-    starts = np.cumsum([0, *(len(view.features) for view in views)])
-    measured = replace(bundle, inverse_depths=inverse_depths[starts[bundle.seen.views] + bundle.seen.features])
-    depth_refused = _contradicts(bundle, measured)
-    parts = [bundle]
+    rows = np.cumsum([0, *(len(view.features) for view in views)])[bundle.seen.views] + bundle.seen.features
+    depth_refused = _contradicts(bundle, replace(bundle, inverse_depths=inverse_depths[rows]))
+    parts, landmarks = [bundle], _landmarks(views, [bundle], first_point_id)
+    inverse_depths *= np.array([len(own) < ENOUGH_TRIANGULATED for own in landmarks])[seen.views]
     if inverse_depths.any() and not depth_refused:
         alone = ~tracked & (inverse_depths > 0)
+        measured = replace(bundle, inverse_depths=inverse_depths[rows])
         parts = [_with_depth(bundle, measured), _start(bundle.poses, seen.where(alone), inverse_depths[alone])]
-    points = sum(len(part.points) for part in parts)
-    return Structure(bundle.poses, _landmarks(views, parts, first_point_id), points, depth_refused)
+        landmarks = _landmarks(views, parts, first_point_id)
+    return Structure(bundle.poses, landmarks, sum(len(part.points) for part in parts), depth_refused)
 
 
 def _start(poses: Pose, seen: Observations, inverse_depths: Array) -> Bundle:
@@ -121,10 +124,10 @@ def _contradicts(bundle: Bundle, measured: Bundle) -> bool:
 
 
 def _with_depth(bundle: Bundle, measured: Bundle) -> Bundle:
-    """Points with too little parallax start again from their measured depth."""
+    """Points with too little parallax take their measured depth. The rest are better known without it."""
     loose = bundle.inverse_depth_sigmas() > DEPTH_SIGMA * bundle.points[:, 2]
     rows = (measured.inverse_depths > 0) & loose[bundle.seen.points]
     points = bundle.points.copy()
     points[bundle.seen.points[rows], 2] = measured.inverse_depths[rows]
-    measured = adjust(replace(measured, points=points), None, 2.0, 4)
+    measured = adjust(replace(measured, points=points, inverse_depths=measured.inverse_depths * rows), None, 1.5, 4)
     return measured.where(np.linalg.norm(measured.residuals()[:, :2], axis=1) < INLIER_SIGMAS)

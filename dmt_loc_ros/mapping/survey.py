@@ -62,14 +62,13 @@ class Survey:
 class Surveyor:
     """Reads one source. It gives one survey for each camera calibration that the source goes through."""
 
-    def __init__(self, source: Source, settings: BuildSettings, scratch: Path, progress: Progress) -> None:
-        self._source, self._settings, self._scratch, self._progress = source, settings, scratch, progress
-        self._files = (scratch / str(number) for number in itertools.count())
+    def __init__(self, source: Source, settings: BuildSettings, files: Iterator[Path], progress: Progress) -> None:
+        """`files` gives each keyframe its place in the spool."""
+        self._source, self._settings, self._files, self._progress = source, settings, files, progress
         self._unconverged: list[float] = []
         self._unreadable: list[str] = []
 
     def surveys(self) -> list[Survey]:
-        self._scratch.mkdir()
         runs = itertools.groupby(self._keyframes(), key=lambda keyframe: (keyframe[0].camera, keyframe[0].names))
         surveys = [self._survey(keyframes) for _, keyframes in runs]
         notes = [Finding(kind="source", message=warning) for warning in self._source.warnings]
