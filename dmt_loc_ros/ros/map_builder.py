@@ -41,7 +41,7 @@ class MapBuilder(ManagedNode):
         network = self._recording.load_network()
         self._recorder = Recorder(self._recording, network)
         self._coverage = CoverageDisplay(self._coverage_publisher, *self._recording.known_poses())
-        self._saved_keyframes: int | None = None
+        self._saved_keyframes = self._recording.saved_keyframes()
         self._paused, self._device = self._settings.start_paused, network.device
         earlier = f", after the {self._recorder.keyframes} keyframes of an earlier drive" * bool(
             self._recorder.keyframes
@@ -80,8 +80,10 @@ class MapBuilder(ManagedNode):
         command = self._recording.command(journals)
         self.get_logger().info(f"The drive is safe on disk. If the map is not saved now, finish it with: {command}")
         if self._settings.save_on_exit:
-            self.get_logger().info(self._recording.build(journals, train=False, progress=self._on_progress))
-            if self._build.train and not self._recording.append:
+            train = self._recording.saved_map_is_trained()  # An untrained one must not take its place.
+            self.get_logger().info("Training the map again, which takes a while." if train else "Building the map.")
+            self.get_logger().info(self._recording.build(journals, train, self._on_progress))
+            if self._build.train and not train and not self._recording.append:
                 self.get_logger().info(f"The map works, with starting weights. To train it: {command}")
 
     def _read(self) -> None:

@@ -12,6 +12,7 @@ from dmt_loc_ros.core.progress import Progress
 from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings
 from dmt_loc_ros.maps.journal import JournalSource, JournalWriter, journal_path
 from dmt_loc_ros.maps.stored import StoredMap
+from dmt_loc_ros.maps.writer import MapWriter
 
 if TYPE_CHECKING:
     from dmt_loc_ros.networks.network import TokenNetwork
@@ -53,6 +54,15 @@ class Recording:
                     poses += [] if frame.map_from_camera is None else [frame.map_from_camera]
         return frame_id, poses
 
+    def saved_keyframes(self) -> int | None:
+        """Of the map that a save would replace."""
+        saved = self._replaced()
+        return None if saved is None else len(saved)
+
+    def saved_map_is_trained(self) -> bool:
+        saved = self._replaced()
+        return saved is not None and bool(saved.info.trained_stages)
+
     def open_journal(self) -> JournalWriter:
         if not self.append:
             return JournalWriter(self._first)
@@ -93,15 +103,21 @@ class Recording:
     def _numbered(self, number: int) -> Path:
         return self._first.with_suffix(f".{number}.journal")
 
+    def _replaced(self) -> StoredMap | None:
+        with suppress(MapError):
+            return None if self.append else StoredMap(self.map_path)
+        return None
+
     def _held(self) -> set[str]:
         return {run.name for run in StoredMap(self.map_path).info.runs}
 
     def _refuse_losses(self) -> None:
         if self.append:
             self._held()
-        elif self.map_path.is_dir() and not any(self.map_path.iterdir()):
-            return
-        elif self.map_path.exists() and not (self._first.exists() and self._held() == {self._first.name}):
+        elif (saved := self._replaced()) is None:
+            with MapWriter(self.map_path):  # Says now, not after the drive, if no map can be written there.
+                pass
+        elif not (self._first.exists() and {run.name for run in saved.info.runs} == {self._first.name}):
             raise MapError(
                 f"{self.map_path} already holds a map, which saving would replace. "
                 "Set append to true to add this drive to it, or choose another map."

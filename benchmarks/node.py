@@ -1,0 +1,161 @@
+"""The relocalizer as a process, fed raw images at 30 Hz and odometry at 60 Hz.
+
+    node.py start  MAP QUERIES                  process start to the first seed
+    node.py watch  MAP QUERIES [--minutes 1]    CPU while watching a healthy AMCL (a stand-in for it)
+    node.py stream MAP QUERIES --minutes 30     memory and the age of each fix, querying without pause
+
+QUERIES is a TUM folder. Only images that the map accepts are sent, so that each query ends in a fix.
+"""
+
+import argparse
+import itertools
+import struct
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+import rclpy
+from geometry_msgs.msg import PoseWithCovarianceStamped
+from node_rig import camera_info, running, serialized, stay_on_loopback, to_rclpy
+from rclpy.node import Node
+from sensor_msgs.msg import CameraInfo, Image
+from std_msgs.msg import String
+from tf2_msgs.msg import TFMessage
+
+from dmt_loc_ros.core.estimate import Estimate
+from dmt_loc_ros.core.frame import Frame
+from dmt_loc_ros.core.transforms import invert, planar_pose
+from dmt_loc_ros.demo import messages
+from dmt_loc_ros.localization.localizer import Localizer
+from dmt_loc_ros.ros.messages import LATCHED, seconds
+from dmt_loc_ros.ros.playback import spin_until
+from dmt_loc_ros.sources.opening import open_source
+
+IMAGE_HZ = 30
+MOST_IMAGES = 30
+Placed = list[tuple[Frame, Estimate]]
+
+
+class Robot(Node):
+    """Publishes ready-made bytes with fresh stamps, which costs little. Like AMCL, it answers a seed on amcl_pose."""
+
+    def __init__(self, placed: Placed) -> None:
+        super().__init__("robot")
+        frame, estimate = placed[0]
+        assert frame.camera and estimate.pose is not None
+        mount = invert(planar_pose(*estimate.pose[:2, 3], 0.0)) @ estimate.pose  # Whatever keeps the base level.
+        static = messages.transforms(0, (messages.BASE_FRAME, messages.CAMERA_FRAME, mount))
+        self.create_publisher(TFMessage, "tf_static", LATCHED).publish(to_rclpy(static))
+        self._images = itertools.cycle(
+            [bytearray(serialized(messages.raw_image(0, f.read_image()))) for f, _ in placed]
+        )
+        self._info = bytearray(serialized(camera_info(0, frame.camera)))
+        self._odometry = bytearray(serialized(messages.transforms(0, ("odom", messages.BASE_FRAME, np.eye(4)))))
+        self._image_topic = self.create_publisher(Image, "image", 1)
+        self._info_topic = self.create_publisher(CameraInfo, "camera_info", 1)
+        self._tf = self.create_publisher(TFMessage, "tf", 100)
+        self._amcl = self.create_publisher(PoseWithCovarianceStamped, "amcl_pose", LATCHED)
+        self.create_subscription(PoseWithCovarianceStamped, "initialpose", self._on_seed, 10)
+        self.create_subscription(PoseWithCovarianceStamped, "relocalizer/pose", self._on_fix, 100)
+        self.create_subscription(String, "relocalizer/state", lambda message: self.states.append(message.data), 100)
+        self.create_timer(0.5 / IMAGE_HZ, self._publish)
+        self._with_image = itertools.cycle([True, False])
+        self.seeds: list[float] = []
+        self.fixes: list[tuple[float, float]] = []
+        self.states: list[str] = []
+
+    def _publish(self) -> None:
+        stamp = struct.pack("<iI", *divmod(time.time_ns(), 10**9))
+        sends = [(self._tf, self._odometry, 8)]
+        if next(self._with_image):
+            sends += [(self._info_topic, self._info, 4), (self._image_topic, next(self._images), 4)]
+        for publisher, data, offset in sends:
+            data[offset : offset + 8] = stamp
+            publisher.publish(bytes(data))
+
+    def _on_seed(self, message: PoseWithCovarianceStamped) -> None:
+        self.seeds.append(time.time())
+        message.header.stamp = self.get_clock().now().to_msg()
+        self._amcl.publish(message)
+
+    def _on_fix(self, message: PoseWithCovarianceStamped) -> None:
+        self.fixes.append((seconds(message.header.stamp), time.time()))
+
+    def wait(self, seconds: float) -> None:
+        spin_until(self, lambda: False, seconds)
+
+
+def start(map_path: Path, placed: Placed, minutes: float) -> None:
+    for _ in range(3):
+        _start_once(map_path, Robot(placed))
+
+
+def _start_once(map_path: Path, robot: Robot) -> None:
+    began = time.time()
+    with running("relocalizer", {}, map=map_path) as process:
+        if not spin_until(robot, lambda: bool(robot.seeds), 120):
+            raise SystemExit(f"no seed; the states were {robot.states}")
+        print(f"first seed after {robot.seeds[0] - began:.1f} s; peak memory {_peak_mb(process.pid):.0f} MB")
+    robot.destroy_node()  # With its latched amcl_pose, which would make the next seed unnecessary.
+
+
+def watch(map_path: Path, placed: Placed, minutes: float) -> None:
+    robot = Robot(placed)
+    with running("relocalizer", {}, map=map_path) as process:
+        if not spin_until(robot, lambda: "localized" in robot.states, 120):
+            raise SystemExit(f"not localized; the states were {robot.states}")
+        meter = psutil.Process(process.pid)
+        meter.cpu_percent()
+        robot.fixes.clear()
+        robot.wait(60 * minutes)
+        print(f"{meter.cpu_percent():.1f}% of one core; {len(robot.fixes)} fixes, {len(robot.seeds)} seed(s)")
+        print(f"state {robot.states[-1]}; peak memory {_peak_mb(process.pid):.0f} MB")
+
+
+def stream(map_path: Path, placed: Placed, minutes: float) -> None:
+    robot = Robot(placed)
+    with running("relocalizer", {}, map=map_path, publish_initial_pose=False) as process:
+        if not spin_until(robot, lambda: len(robot.fixes) >= 20, 120):
+            raise SystemExit(f"no fixes; the states were {robot.states}")
+        robot.fixes.clear()
+        memory = []
+        for _ in range(10):
+            robot.wait(6 * minutes)
+            memory.append(psutil.Process(process.pid).memory_info().rss / 1e6)
+        print(f"memory at each tenth: {' '.join(f'{mb:.0f}' for mb in memory)} MB; peak {_peak_mb(process.pid):.0f} MB")
+    stamps, arrivals = np.array(robot.fixes).T
+    ages, query_times = (arrivals - stamps)[1:], np.diff(arrivals)  # Queries follow one another without pause.
+    print(f"{len(ages)} fixes; median, p99 and worst:")
+    rows = {"query time, ms": 1e3 * query_times, "age, ms": 1e3 * ages, "age in own query times": ages / query_times}
+    for name, values in rows.items():
+        print(f"  {name:24}", *(f"{value:8.2f}" for value in np.percentile(values, [50, 99, 100])))
+    print(f"older than two query times: {np.sum(ages > 2 * query_times)}")
+
+
+def _peak_mb(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
+
+def _placed(map_path: Path, queries: Path, most: int) -> Placed:
+    localizer = Localizer(map_path)
+    answers = ((frame, localizer.localize_frame(frame)) for frame in open_source(queries, poses=False).frames())
+    return list(itertools.islice((answer for answer in answers if answer[1].accepted), most))
+
+
+def main() -> None:
+    modes = {mode.__name__: mode for mode in (start, watch, stream)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("mode", choices=modes)
+    parser.add_argument("map", type=Path)
+    parser.add_argument("queries", type=Path)
+    parser.add_argument("--minutes", type=float, default=1.0)
+    arguments = parser.parse_args()
+    stay_on_loopback()
+    placed = _placed(arguments.map, arguments.queries, MOST_IMAGES if arguments.mode == "stream" else 1)
+    rclpy.init()
+    modes[arguments.mode](arguments.map, placed, arguments.minutes)
+
+
+if __name__ == "__main__":
+    main()

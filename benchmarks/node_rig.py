@@ -1,0 +1,54 @@
+"""What the node benchmarks share."""
+
+import importlib
+import json
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from rclpy.serialization import deserialize_message
+
+from dmt_loc_ros.core.camera import Camera
+from dmt_loc_ros.demo import messages
+from dmt_loc_ros.ros.loopback import is_isolated, loopback_command, loopback_environment
+
+
+def stay_on_loopback() -> None:
+    """Start this script again where no robot can hear it. The weights must be in the cache."""
+    if not is_isolated():
+        command = loopback_command([sys.executable, *sys.argv])
+        os.execvpe(command[0], command, loopback_environment() | {"HF_HUB_OFFLINE": "1"})
+
+
+@contextmanager
+def running(node: str, remaps: dict[str, str], **parameters: Any) -> Iterator[subprocess.Popen[bytes]]:
+    command = [sys.executable, "-m", f"dmt_loc_ros.ros.{node}", "--ros-args", "--log-level", "error"]
+    command += [word for old, new in remaps.items() for word in ("-r", f"{old}:={new}")]
+    for name, value in parameters.items():
+        command += ["-p", f"{name}:={json.dumps(value, default=str, ensure_ascii=False)}"]
+    process = subprocess.Popen(command, env=loopback_environment())
+    try:
+        yield process
+    finally:
+        process.send_signal(signal.SIGINT)
+        process.wait()
+
+
+def camera_info(stamp_ns: int, camera: Camera) -> Any:
+    message = messages.camera_info(stamp_ns, camera)
+    message.distortion_model, message.d = camera.model, np.array(camera.distortion, dtype=float)
+    return message
+
+
+def serialized(message: Any) -> bytes:
+    return bytes(messages.TYPES.serialize_cdr(message, message.__msgtype__))
+
+
+def to_rclpy(message: Any) -> Any:
+    module, _, name = message.__msgtype__.replace("/", ".").rpartition(".")
+    return deserialize_message(serialized(message), getattr(importlib.import_module(module), name))

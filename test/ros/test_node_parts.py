@@ -1,0 +1,89 @@
+"""The parts of the nodes that need no running ROS."""
+
+import threading
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import yaml
+
+from dmt_loc_ros.core.errors import ModelError
+from dmt_loc_ros.core.estimate import Estimate
+from dmt_loc_ros.core.frame import Frame
+from dmt_loc_ros.ros import loopback
+from dmt_loc_ros.ros.clock_watch import ClockWatch
+from dmt_loc_ros.ros.messages import seconds, time_message
+from dmt_loc_ros.ros.query_worker import QueryWorker
+from dmt_loc_ros.ros.settings import MAP_BUILDER, RELOCALIZER
+
+ROOT = Path(__file__).parents[2]
+NODES = [("relocalizer", RELOCALIZER), ("map_builder", MAP_BUILDER)]
+
+
+@pytest.mark.parametrize(("node", "models"), NODES)
+def test_parameter_files_are_in_step_with_the_settings(node, models):
+    fields = [(name, field) for model in models for name, field in model.model_fields.items()]
+    text = (ROOT / "config" / f"{node}.yaml").read_text()
+    values = yaml.safe_load(text)[f"/**/{node}"]["ros__parameters"]
+    assert list(values.items()) == [(name, field.default) for name, field in fields], "run write_parameter_files.py"
+    assert all(f"# {field.description}\n    {name}:" in text for name, field in fields), "run write_parameter_files.py"
+
+
+def ask(worker, done):
+    done.clear()
+    worker.submit(Frame(1.0, lambda: np.zeros((4, 4, 3), np.uint8)))
+    assert done.wait(30)
+    return worker.collect()
+
+
+def failing(device):
+    def localize_frame(frame):
+        raise RuntimeError("CUDA error: unspecified launch failure\nCompile with TORCH_USE_CUDA_DSA")
+
+    return SimpleNamespace(device=device, localize_frame=localize_frame)
+
+
+def test_after_a_gpu_error_the_cpu_takes_over():
+    done = threading.Event()
+    on_cpu = SimpleNamespace(device="cpu", localize_frame=lambda frame: Estimate(frame.stamp, None))
+    worker = QueryWorker(failing("cuda:0"), lambda: on_cpu, done.set)
+    fault = ask(worker, done).fault
+    assert "cuda:0" in fault and "unspecified launch failure" in fault and "running on the CPU" in fault
+    assert ask(worker, done).estimate.accepted and worker.gpu_fault == fault
+
+
+def test_a_failed_takeover_is_reported_too():
+    def load():
+        raise ModelError("the weights are gone")
+
+    done = threading.Event()
+    assert "the weights are gone" in ask(QueryWorker(failing("cuda:0"), load, done.set), done).fault
+
+
+def test_a_jump_of_the_clock_counts_once():
+    watch = ClockWatch(simulated=True)
+    assert not watch.tick(0.0) and "/clock" in watch.stalled
+    assert not watch.tick(100.0) and not watch.see(99.9) and not watch.stalled
+    assert not watch.see(99.8), "images slightly out of order are no jump"
+    assert watch.tick(20.0) and not watch.see(19.9) and not watch.mismatch
+
+
+def test_simulated_time_meeting_the_wall_clock_is_named():
+    watch = ClockWatch(simulated=True)
+    watch.tick(12.0)
+    watch.see(1.7e9)
+    assert "ahead of" in watch.mismatch and "use_sim_time to false" in watch.mismatch
+
+
+def test_stamps_survive_the_trip_through_a_float():
+    for stamp in 1.7e9 + np.random.default_rng(0).uniform(0, 1e6, 200):
+        assert seconds(time_message(stamp)) == pytest.approx(stamp, abs=1e-6)
+
+
+def test_loopback_drops_the_ways_off_the_machine(monkeypatch):
+    monkeypatch.setenv("ROS_STATIC_PEERS", "127.0.0.2")
+    monkeypatch.setenv("ROS_DOMAIN_ID", "0")
+    environment = loopback.loopback_environment()
+    assert "ROS_STATIC_PEERS" not in environment and environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] == "LOCALHOST"
+    assert environment["ROS_DOMAIN_ID"] != "0"
