@@ -102,7 +102,9 @@ class Camera(BaseModel):
             b, d = ((self._polynomial(points + np.array([0.0, step])) - reached) / step).T
             update = np.stack([d * miss[:, 0] - b * miss[:, 1], a * miss[:, 1] - c * miss[:, 0]], axis=-1)
             unfolded = (a * d - b * c > 0) & (a + d > 0)  # Past its fold, the polynomial describes no lens.
-            points += np.where(unfolded[:, None], np.clip(update / (a * d - b * c)[:, None], -0.25, 0.25), -points / 8)
+            update /= (a * d - b * c)[:, None]
+            update /= np.maximum(np.hypot(*update.T) / (0.1 + 0.3 * np.hypot(*points.T)), 1.0)[:, None]
+            points += np.where(unfolded[:, None], update, -points / 8)
         return points
 
     def _fisheye(self, angle: Array) -> Array:

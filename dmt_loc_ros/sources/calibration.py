@@ -55,9 +55,10 @@ def camera_from_file(path: Path, rectified: bool = False) -> Camera:
     try:
         fields = yaml.load(text, Loader=yaml.BaseLoader)  # Scalars stay text: YAML 1.1 has no float '1e-05'.
         size = _whole(fields["image_width"]), _whole(fields["image_height"])
-        k, d = _numbers(fields["camera_matrix"]), _numbers(fields.get("distortion_coefficients", []))
-        p = _numbers(fields.get("projection_matrix", []))
-        model = fields.get("distortion_model", "")
+        k, d = _numbers(fields, "camera_matrix"), []
+        p = _numbers(fields, "projection_matrix") if "projection_matrix" in fields else []
+        if (model := fields.get("distortion_model", "")) or any("dist" in name for name in fields):
+            d = _numbers(fields, "distortion_coefficients")
         if not isinstance(model, str):
             raise TypeError("distortion_model must be a name")
         return _camera(*size, model, k, d, p, rectified)
@@ -134,14 +135,16 @@ def _binned(camera: Camera, across: int, down: int) -> Camera:
 
 def _whole(text: str) -> int:
     if not float(text).is_integer():
-        raise ValueError(f"{text} is not a number of pixels")
+        raise ValueError(f"{text} is not a whole number")
     return int(float(text))
 
 
-def _numbers(matrix: Any) -> list[float]:
+def _numbers(fields: Any, name: str) -> list[float]:
+    matrix = fields[name]
     values = matrix["data"] if isinstance(matrix, dict) else matrix
     if not isinstance(values, list):
-        raise TypeError("a matrix's data must be a list of numbers")
-    if isinstance(matrix, dict) and {"rows", "cols"} <= matrix.keys() and len(values) > 14:
-        raise ValueError(f"a matrix has {len(values)} numbers; write decimals with a point")
+        raise TypeError(f"{name} must be a list of numbers")
+    rows, columns = (matrix.get("rows"), matrix.get("cols")) if isinstance(matrix, dict) else (None, None)
+    if rows and columns and len(values) != _whole(rows) * _whole(columns):
+        raise ValueError(f"{name} has {len(values)} numbers, not {rows}x{columns}; write decimals with a point")
     return [float(value) for value in values]

@@ -48,7 +48,7 @@ def read_trajectory(path: Path, warnings: list[str]) -> Track:
         track.add(stamp, first if agree else None)
     if holes := [stamp for stamp, pose in zip(track.stamps, track.poses, strict=True) if pose is None]:
         warnings.append(
-            f"{path}: ignored {len(holes)} poses with NaN, a zero quaternion or a rival at the same time, "
+            f"{path}: ignored {len(holes)} poses with no number, a zero quaternion or a rival at the same time, "
             f"the first at {holes[0]:.6f} s"
         )
     if stretched := sum(0.02 < abs(math.hypot(*values[3:]) - 1) < math.inf and any(values[3:]) for _, values in rows):

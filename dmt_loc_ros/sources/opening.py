@@ -4,7 +4,7 @@ from pathlib import Path
 
 from dmt_loc_ros.core.errors import SourceError
 from dmt_loc_ros.core.settings import SourceSettings
-from dmt_loc_ros.sources.bags.bag import storage_files
+from dmt_loc_ros.sources.bags.bag import Bag, storage_files
 from dmt_loc_ros.sources.bags.bag_source import BagSource
 from dmt_loc_ros.sources.datasets import cambridge, seven_scenes
 from dmt_loc_ros.sources.folder import open_folder
@@ -39,6 +39,6 @@ def _open(path: Path, settings: SourceSettings, poses: bool, depth: bool) -> Sou
             raise SourceError(
                 f"{path} holds two splits: give {path / train} to build a map, or {path / test} to query it"
             )
-    if storage_files(path) or (path / "metadata.yaml").exists():
-        return BagSource(path, settings, poses=poses, depth=depth)
+    if storage_files(path) or path.name == "metadata.yaml" or (path / "metadata.yaml").exists():
+        return BagSource(Bag(path), settings, poses=poses, depth=depth)
     raise SourceError(f"{path} is neither a rosbag (.mcap, .db3, .bag, or their folder) nor a folder with rgb.txt")

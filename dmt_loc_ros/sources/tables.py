@@ -55,8 +55,11 @@ def read_table(
 
 
 def number(cell: str) -> float:
-    """A cell can only hold a comma if something else separates the columns, so that is a decimal comma."""
-    return float(cell.replace(",", ".").replace("−", "-"))
+    """NaN for anything else. A comma that did not separate the columns is a decimal comma."""
+    try:
+        return float(cell.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        return float("nan")
 
 
 def _rows(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, list[str]]]:

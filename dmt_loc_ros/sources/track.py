@@ -55,9 +55,10 @@ class Track:
             return
         self.stamps.insert(index, stamp)
         self.poses.insert(index, pose)
-        if self._keep_s < math.inf:
-            # Age counts from this sample, so that one stamp from the far future cannot empty the track.
-            stale = max(bisect.bisect_left(self.stamps, stamp - self._keep_s) - 1, len(self.stamps) - _MOST_SAMPLES, 0)
+        if self._keep_s < math.inf and index:
+            # Age counts from the sample before this one, so that one stamp from the far future cannot empty the track.
+            oldest = self.stamps[index - 1] - self._keep_s
+            stale = max(bisect.bisect_left(self.stamps, oldest), len(self.stamps) - _MOST_SAMPLES)
             del self.stamps[:stale], self.poses[:stale]
 
     def index_before(self, stamp: float) -> int:

@@ -7,7 +7,7 @@ import weakref
 from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 import zstandard
@@ -17,7 +17,7 @@ from dmt_loc_ros.sources.bags.mcap_file import McapFile
 from dmt_loc_ros.sources.bags.message_types import deserialize
 from dmt_loc_ros.sources.bags.ros1_file import Ros1File
 from dmt_loc_ros.sources.bags.sqlite_file import SqliteFile
-from dmt_loc_ros.sources.bags.storage import Record, Storage, Topic
+from dmt_loc_ros.sources.bags.storage import Received, Record, Storage, Topic
 from dmt_loc_ros.sources.source import warn_once
 from dmt_loc_ros.sources.tables import read_text
 
@@ -25,15 +25,8 @@ _STORAGE_NAME = re.compile(r"[^.].*\.(mcap|db3|bag|bag\.active)(\.zstd)?")
 _FORMATS = {b"\x89MCAP": McapFile, b"SQLit": SqliteFile, b"#ROSB": Ros1File}
 
 
-class Received(NamedTuple):
-    topic: str
-    time: float
-    """When the recorder got it, in seconds."""
-    message: Any
-
-
 def storage_files(path: Path) -> list[Path]:
-    """The files of the bag at this path, in the order of their numbers. None if it is not a bag."""
+    """The files of the bag at this path, in the order of their numbers. Empty if it is not a bag."""
     if path.is_file() and path.name != "metadata.yaml":
         return [path] if _STORAGE_NAME.fullmatch(path.name) else []
     folder = path if path.is_dir() else path.parent
@@ -46,7 +39,7 @@ class Bag:
     """Trusts the storage files, and uses metadata.yaml only to tell whether some are missing."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.name = path, str(path)
         self.warnings: list[str] = []
         self._files = self._open_all(storage_files(path))
         self.topics: dict[str, Topic] = {}
@@ -69,7 +62,10 @@ class Bag:
                 yield Received(record.topic, record.received_ns / 1e9, message)
         for topic in topics:
             if read[topic] < (count := self.topics[topic].count):
-                warn_once(self.warnings, f"only {read[topic]} of the {count} messages on {topic} could be read")
+                warn_once(
+                    self.warnings,
+                    f"only {read[topic]} of the {count} messages on {topic} could be read: copy the bag again",
+                )
 
     def first(self, topic: str) -> Any:
         """A topic's first readable message, or None."""
@@ -134,7 +130,8 @@ class Bag:
             return
         if (found := sum(topic.count for topic in self.topics.values())) < declared:
             self.warnings.append(
-                f"{metadata} declares {declared} messages, but the files hold {found}: some are missing or cut off"
+                f"{metadata} declares {declared} messages, but the files hold {found}: "
+                "look for a missing or cut-off file"
             )
 
 

@@ -7,13 +7,14 @@ import numpy as np
 
 from dmt_loc_ros.core.errors import ImageError, SourceError
 from dmt_loc_ros.core.settings import SourceSettings
-from dmt_loc_ros.sources.bags.bag import Bag
+from dmt_loc_ros.sources.bags.storage import Recording
 from dmt_loc_ros.sources.calibration import info_field
 from dmt_loc_ros.sources.depth_pairing import ALIGN, same_viewpoint
 from dmt_loc_ros.sources.frame_roles import find_base, find_map, find_odom, is_base, is_odom
 from dmt_loc_ros.sources.images import image_size
 from dmt_loc_ros.sources.messages import child_of, frame_of, pose_of
 from dmt_loc_ros.sources.pictures import same_shape
+from dmt_loc_ros.sources.source import warn_once
 from dmt_loc_ros.sources.topic_choice import TopicChoice, namespace
 from dmt_loc_ros.sources.transform_buffer import TransformBuffer, frame_name
 
@@ -36,16 +37,29 @@ class Layout:
     statics: list[Any] = field(default_factory=list)
     """Each static transform's first value, wherever in the bag it comes."""
 
+    @property
+    def topics(self) -> list[str]:
+        topics = self.image, self.camera_info, self.depth, self.tf, self.tf_static, self.odometry, self.pose
+        return list(dict.fromkeys(filter(None, topics)))
 
-def survey(bag: Bag, settings: SourceSettings, *, poses: bool, depth: bool) -> Layout:
+
+class MissingMount(SourceError):
+    """There is a robot, but TF does not attach the camera to it."""
+
+    def __init__(self, camera: str, message: str) -> None:
+        super().__init__(message)
+        self.camera = camera
+
+
+def survey(bag: Recording, settings: SourceSettings, *, poses: bool, depth: bool) -> Layout:
     return _Survey(bag, settings, poses).run(depth)
 
 
 class _Survey:
-    def __init__(self, bag: Bag, settings: SourceSettings, poses: bool) -> None:
+    def __init__(self, bag: Recording, settings: SourceSettings, poses: bool) -> None:
         self._bag, self._settings, self._poses = bag, settings, poses
         topic_types = {topic.name: topic.type for topic in bag.topics.values() if topic.count}
-        self._choice = TopicChoice(str(bag.path), topic_types, bag.first)
+        self._choice = TopicChoice(bag.name, topic_types, bag.first)
         self._layout = Layout(self._choice.image(settings.image_topic))
         self._tree = TransformBuffer(keep_s=0.0)
 
@@ -63,7 +77,7 @@ class _Survey:
             layout.depth = self._aligned_depth()
         for child, (first, second) in self._tree.second_parents.items():
             if child in layout.ancestry:
-                self._bag.warnings.append(f"TF gives {child} two parents, {first} and {second}: publish only one")
+                warn_once(self._bag.warnings, f"TF gives {child} two parents, {first} and {second}: publish only one")
         return layout
 
     def _read_tree(self, camera: str) -> None:
@@ -113,14 +127,15 @@ class _Survey:
         name = in_tf or (None if wanted else self._map_in_tf(root)) or odom
         if name is None or wanted not in ("", name):
             raise SourceError(
-                f"{self._bag.path} has no transform from {wanted or 'map'} to {layout.ancestry[0]} "
+                f"{self._bag.name} has no transform from {wanted or 'map'} to {layout.ancestry[0]} "
                 f"({self._tree_summary()}) and no pose topic: record /tf and /tf_static while AMCL or SLAM runs, "
                 "or set --global-frame-id or --pose-topic"
             )
         if name == odom:
-            self._bag.warnings.append(
+            warn_once(
+                self._bag.warnings,
                 f"poses are in {name}, which drifts and starts anew at each boot, so this map will not match Nav2's: "
-                "record while AMCL or SLAM publishes the map frame"
+                "record while AMCL or SLAM publishes the map frame",
             )
         else:
             layout.pose = self._choice.amcl(layout.image)
@@ -151,9 +166,11 @@ class _Survey:
         base = base or next(filter(None, named), "")
         needs_one = layout.pose is not None and not any(map(is_odom, layout.ancestry))
         if (base or needs_one) and self._tree.ancestry(base or "base_link")[-1] != layout.ancestry[-1]:
-            raise SourceError(
-                f"{self._bag.path} has no transform from {base or 'base_link'} to {camera} ({self._tree_summary()}): "
-                f"record /tf_static, or set --base-frame-id (to {camera} if poses are the camera's own)"
+            raise MissingMount(
+                camera,
+                f"{self._bag.name} has no transform from {base or 'base_link'} to {camera} ({self._tree_summary()}): "
+                f"publish and record its mount on /tf_static, "
+                f"or set --base-frame-id (to {camera} if poses are the camera's own)",
             )
         return base
 
@@ -170,12 +187,12 @@ class _Survey:
         if len(aligned) == 1 or not problems:
             return aligned[0] if aligned else None
         if aligned:
-            self._bag.warnings.append(f"depth is not used: choose with --depth-topic from {', '.join(aligned)}")
+            warn_once(self._bag.warnings, f"depth is not used: choose with --depth-topic from {', '.join(aligned)}")
             return None
         problem = "; ".join(f"{topic} {problem}" for topic, problem in problems.items())
         if given:
             raise SourceError(f"{problem}: {ALIGN}")
-        self._bag.warnings.append(f"depth is not used: {problem}; {ALIGN}")
+        warn_once(self._bag.warnings, f"depth is not used: {problem}; {ALIGN}")
         return None
 
     def _misalignment(self, topic: str) -> str | None:

@@ -2,14 +2,14 @@
 
 import heapq
 from collections.abc import Iterator
-from itertools import count
+from itertools import chain, count, islice
 from typing import Any
 
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.sources.assembler import FrameAssembler, MissingInput
-from dmt_loc_ros.sources.bags.bag import Received
 from dmt_loc_ros.sources.bags.clocks import Clocks
 from dmt_loc_ros.sources.bags.layout import Layout
+from dmt_loc_ros.sources.bags.storage import Received
 from dmt_loc_ros.sources.calibration import is_rectified
 from dmt_loc_ros.sources.depth_pairing import PAIRING_S
 from dmt_loc_ros.sources.frame_roles import is_odom
@@ -17,6 +17,7 @@ from dmt_loc_ros.sources.messages import child_of, stamp_of
 
 _HOLD_S = 2.5
 _HOLD_BYTES = 2**28
+_LOOK_AHEAD = 50
 
 
 class Replay:
@@ -36,17 +37,29 @@ class Replay:
         self._order = count()
         self._newest = -float("inf")
         self._seen_pose = False
-        self.given = self.skipped = self.late = self.jumps = 0
+        self.given = self.with_depth = self.skipped = self.late = self.jumps = 0
         self.first_skip = ""
         self.camera_problem: str | None = None
 
     def frames(self, messages: Iterator[Received]) -> Iterator[Frame]:
-        for received in messages:
+        for received in chain(self._opening(messages), messages):
             yield from self._take(received)
             while self._held and (self._held[0][3].time < received.time - _HOLD_S or self._held_bytes > _HOLD_BYTES):
                 yield from self._release()
         self.clocks.mismatch(fatal=self._poses)
         yield from self._release_all()
+
+    def _opening(self, messages: Iterator[Received]) -> list[Received]:
+        """Reads ahead to the first stamp that is not zero, which shows the clock that zeros belong on."""
+        opening = []
+        for received in islice(messages, _LOOK_AHEAD):
+            opening.append(received)
+            if received.topic not in (self._layout.tf_static, self._layout.camera_info, self._layout.pose):
+                for part in getattr(received.message, "transforms", [received.message]):
+                    if stamp_of(part):
+                        self.clocks.stamp(received.topic, stamp_of(part), received.time)
+                        return opening
+        return opening
 
     def _take(self, received: Received) -> Iterator[Frame]:
         layout, topic = self._layout, received.topic
@@ -130,6 +143,7 @@ class Replay:
             return
         self._newest = stamp
         self.given += 1
+        self.with_depth += frame.read_depth is not None
         self.camera_problem = self.camera_problem or self.assembler.camera_problem
         yield frame
 

@@ -16,6 +16,7 @@ class SqliteFile:
         mode = "mode=ro" if path.with_name(f"{path.name}-wal").exists() else "immutable=1"
         self._uri = f"{path.resolve().as_uri()}?{mode}"
         self.problems: list[str] = []
+        self._last_id = 0
         with closing(self._connect()) as database:
             rows = database.execute("SELECT id, name, type FROM topics").fetchall()
             counts = self._count(database)
@@ -24,9 +25,10 @@ class SqliteFile:
 
     def records(self, topics: Collection[str]) -> Iterator[Record]:
         keys = ",".join(str(key) for key, name in self._names.items() if name in topics)
-        order = "id" if self.problems else "timestamp, id"
+        # In a damaged file the index is not to be trusted, and the last message may be half there.
+        order = f"AND id < {self._last_id} ORDER BY id" if self.problems else "ORDER BY timestamp, id"
         with closing(self._connect()) as database:
-            query = f"SELECT topic_id, timestamp, data FROM messages WHERE topic_id IN ({keys}) ORDER BY {order}"
+            query = f"SELECT topic_id, timestamp, data FROM messages WHERE topic_id IN ({keys}) {order}"
             for key, received_ns, data in database.execute(query):
                 yield Record(self._names[key], int(received_ns), data)
 
@@ -38,7 +40,8 @@ class SqliteFile:
     def _count(self, database: sqlite3.Connection) -> dict[int, int]:
         counts: dict[int, int] = {}
         try:
-            for (key,) in database.execute("SELECT topic_id FROM messages"):
+            for row_id, key in database.execute("SELECT rowid, topic_id FROM messages"):
+                self._last_id = max(self._last_id, row_id)
                 counts[key] = counts.get(key, 0) + 1
         except sqlite3.DatabaseError:
             self.problems.append("is cut off or damaged, as after a power loss: its intact part is used")

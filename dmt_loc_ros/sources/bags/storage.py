@@ -1,8 +1,8 @@
 """What the storage formats have in common."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,31 @@ class Record(NamedTuple):
     topic: str
     received_ns: int
     data: bytes
+
+
+class Received(NamedTuple):
+    topic: str
+    time: float
+    """When the recorder got it, in seconds."""
+    message: Any
+
+
+class Recording(Protocol):
+    """A whole bag, or what was heard from a live system."""
+
+    name: str
+    warnings: list[str]
+
+    @property
+    def topics(self) -> Mapping[str, Topic]: ...
+
+    def messages(self, topics: Collection[str]) -> Iterator[Received]:
+        """In the order received."""
+        ...
+
+    def first(self, topic: str) -> Any:
+        """A topic's first readable message, or None."""
+        ...
 
 
 class Storage(Protocol):

@@ -1,0 +1,53 @@
+"""All checks, in the order of the report."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from dmt_loc_ros.core.progress import Progress, no_progress
+from dmt_loc_ros.core.settings import RuntimeSettings, SourceSettings
+from dmt_loc_ros.doctor.camera_checks import check_axes, check_calibration, check_images
+from dmt_loc_ros.doctor.check import Check
+from dmt_loc_ros.doctor.live import Capture, check_delivery, check_graph, check_wall_clock
+from dmt_loc_ros.doctor.map_checks import check_default_weights, check_device, check_fit, open_map
+from dmt_loc_ros.doctor.source_checks import Opener, check_source, path_opener
+from dmt_loc_ros.sources.bags.bag_source import BagSource
+
+
+def examine(
+    source: Path | Capture | None,
+    map_path: Path | None,
+    settings: SourceSettings,
+    runtime: RuntimeSettings,
+    progress: Progress = no_progress,
+) -> Iterator[Check]:
+    """A recording without a map is judged as input to `build`; anything else, as input to a query."""
+    yield (device := check_device(runtime))
+    stored = sample = None
+    if map_path is not None:
+        check, stored = open_map(map_path)
+        yield check
+
+    if source is None:
+        yield Check("skipped", "source", "give a recording, or --live, to check the camera and its transforms")
+    elif isinstance(source, Path):
+        sample = yield from check_source(path_opener(source), settings, map_path is None, progress)
+    else:
+        yield from check_graph(source)
+        if source.heard:
+            sample = yield from check_source(_live_opener(source), settings, False, progress)
+        if sample is not None and isinstance(sample.source, BagSource):
+            yield check_delivery(source, sample.source.layout)
+            yield check_wall_clock(source, sample.source.layout)
+
+    if sample is not None:
+        yield check_images(sample)
+        yield check_calibration(sample, required=stored is not None and stored.info.kind == "default")
+        yield check_axes(sample)
+    if map_path is None:
+        yield check_default_weights(runtime)
+    elif stored is not None and device.status != "error":
+        yield from check_fit(stored, runtime, sample)
+
+
+def _live_opener(capture: Capture) -> Opener:
+    return lambda settings, poses: BagSource(capture, settings, poses=poses, depth=True)

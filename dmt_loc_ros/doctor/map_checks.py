@@ -1,0 +1,95 @@
+"""This computer, the model, the map, and whether they fit the camera."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import huggingface_hub
+import numpy as np
+import torch
+
+from dmt_loc_ros.core.errors import DmtLocError, ModelError
+from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings
+from dmt_loc_ros.core.transforms import separation
+from dmt_loc_ros.doctor.check import Check
+from dmt_loc_ros.doctor.sample import Sample
+from dmt_loc_ros.localization.localizer import Localizer
+from dmt_loc_ros.maps.stored import StoredMap
+from dmt_loc_ros.networks.device import choose_device, limit_threads
+from dmt_loc_ros.networks.manifest import backbone_spec
+from dmt_loc_ros.networks.weights import FILE_NAME, find_weights
+
+_GPU_SIGNS = (Path("/dev/nvidia0"), Path("/etc/nv_tegra_release"))
+_AGREEMENT_M, _AGREEMENT_DEG = 1.0, 15.0
+
+
+def check_device(runtime: RuntimeSettings) -> Check:
+    try:
+        device = choose_device(runtime.device)
+    except DmtLocError as error:
+        return Check("error", "device", str(error))
+    if device.type == "cuda":
+        return Check("ok", "device", f"{torch.cuda.get_device_name(device)}, torch {torch.__version__}")
+    if runtime.device == "auto" and any(sign.exists() for sign in _GPU_SIGNS):
+        fix = "install a CUDA build of torch that matches the driver (on a Jetson, NVIDIA's)"
+        return Check("warning", "device", f"there is an NVIDIA GPU that torch {torch.__version__} cannot use: {fix}")
+    return Check("ok", "device", f"CPU, {limit_threads(runtime)} threads, torch {torch.__version__}")
+
+
+def check_default_weights(runtime: RuntimeSettings) -> Check:
+    """Downloads nothing."""
+    spec = backbone_spec(BuildSettings().backbone)
+    if not runtime.weights and not isinstance(huggingface_hub.try_to_load_from_cache(spec.source, FILE_NAME), str):
+        fix = "run `dmt-loc build` once with the internet, or point --weights at a copy"
+        return Check("warning", "model", f"the weights of {spec.name} have not been downloaded: {fix}")
+    try:
+        return Check("ok", "model", f"{spec.name} is at {find_weights(spec, runtime.weights)}")
+    except ModelError as error:
+        return Check("error", "model", str(error))
+
+
+def open_map(path: Path) -> tuple[Check, StoredMap | None]:
+    try:
+        stored = StoredMap(path)
+        stored.verify()
+    except DmtLocError as error:
+        return Check("error", "map", str(error)), None
+    return Check("ok", "map", f"{stored.info.kind}, {len(stored)} keyframes in {stored.info.frame_id}, intact"), stored
+
+
+def check_fit(stored: StoredMap, runtime: RuntimeSettings, sample: Sample | None) -> Iterator[Check]:
+    try:
+        localizer = Localizer(stored.path, runtime=runtime)
+    except DmtLocError as error:
+        yield Check("error", "model", str(error))
+        return
+    yield Check("ok", "model", "the backbone's weights are those that the map was built with")
+    if sample is not None:
+        yield _check_queries(localizer, sample)
+
+
+def _check_queries(localizer: Localizer, sample: Sample) -> Check:
+    answers = [(frame, localizer.localize_frame(frame, base=False)) for frame in sample.frames]
+    accepted = [
+        (frame, estimate.pose) for frame, estimate in answers if estimate.accepted and estimate.pose is not None
+    ]
+    tally = f"{len(accepted)} of {len(answers)} sampled images are localized"
+    if not accepted:
+        ((reason, _),) = Counter(estimate.reason for _, estimate in answers if estimate.reason).most_common(1)
+        fix = "check that this is the right map, or add these views to it with `dmt-loc build --append`"
+        return Check("warning", "fit", f"{tally}, mostly because {reason.explanation}: {fix}")
+    theirs, ours = sample.frames[0].names.map, localizer.map.info.frame_id
+    if not sample.has_poses:
+        return Check("ok", "fit", tally)
+    if theirs != ours:
+        fix = "unless that is intended, build the map while Nav2's own map frame is published"
+        return Check(
+            "warning", "fit", f"{tally}, but the map is in '{ours}' and the robot's poses in '{theirs}': {fix}"
+        )
+    gaps = [separation(pose, frame.map_from_camera) for frame, pose in accepted if frame.map_from_camera is not None]
+    metres, degrees = np.median(gaps, axis=0)
+    seen = f"{tally}, typically {metres:.2f} m and {degrees:.1f}° from the robot's own poses"
+    if metres > _AGREEMENT_M or degrees > _AGREEMENT_DEG:
+        fix = "if the robot is not lost, its occupancy map has changed since this map was built: build it again"
+        return Check("warning", "fit", f"{seen}: {fix}")
+    return Check("ok", "fit", seen)
