@@ -45,6 +45,8 @@
     viewpoint_distance_m: 0.3
     # Turn that makes a new viewpoint.
     viewpoint_angle_deg: 25.0
+    # Travel that fixes must span where the map has a twin.
+    look_alike_travel_m: 1.5
     # Least position sigma of a seed.
     seed_sigma_m: 0.1
     # Least heading sigma of a seed.

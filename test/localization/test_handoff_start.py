@@ -8,6 +8,7 @@ from support.handoff_rig import ELSEWHERE, HOME, TIGHT, Rig, blind, sees, sees_b
 
 from dmt_loc_ros.core.estimate import Estimate, Reason
 from dmt_loc_ros.core.transforms import planar_pose
+from dmt_loc_ros.demo.robot import LINK_FROM_OPTICAL
 from dmt_loc_ros.localization.handoff import Handoff, HandoffSettings, State
 from dmt_loc_ros.maps.contents import Finding, MapInfo, Run
 
@@ -67,15 +68,26 @@ def test_driving_through_a_look_alike_aisle_does_not_settle_it_by_occasional_fix
     assert not Rig().run(60, lambda *view: next(cameras)(*view), speed=0.4).seeds
 
 
-def test_a_place_that_the_map_knows_to_have_a_twin_waits_for_motion():
-    finding = Finding(kind="look_alike", message="", keyframes=(7, 70))
-    run = Run(name="run", keyframes=80, camera=None, camera_frame="camera", findings=(finding,))
+def rig_in_a_known_twin(length_m):
+    """The robot stands at the start of an aisle that the build found to look like another."""
+    poses = np.array([HOME @ planar_pose(x - 0.5, 0, 0) @ LINK_FROM_OPTICAL for x in np.arange(0, length_m, 0.5)])
+    finding = Finding(kind="look_alike", message="", keyframes=tuple(range(len(poses))))
+    run = Run(name="run", keyframes=len(poses), camera=None, camera_frame="camera", findings=(finding,))
+    info = MapInfo(kind="default", frame_id="map", network={}, backbone_sha256="", tokenizer_sha256="", runs=(run,))
     rig = Rig()
-    rig.handoff.on_map(
-        MapInfo(kind="default", frame_id="map", network={}, backbone_sha256="", tokenizer_sha256="", runs=(run,))
-    )
-    assert not rig.run(30).seeds
-    assert len(rig.run(3, speed=0.4).seeds) == 1
+    rig.handoff.on_map(info, poses)
+    return rig
+
+
+def test_where_the_map_has_a_twin_turning_is_not_enough_but_driving_is():
+    rig = rig_in_a_known_twin(10).run(10).run(10, turn=2 * np.pi / 10).run(3, speed=0.4)
+    assert not rig.seeds
+    assert "twin" in rig.handoff.detail
+    assert len(rig.run(2, speed=0.4).seeds) == 1
+
+
+def test_leaving_the_twin_is_enough():
+    assert len(rig_in_a_known_twin(10).run(1).run(2, speed=-0.4).seeds) == 1
 
 
 def test_it_waits_for_a_subscriber_and_then_sends_the_present_pose():

@@ -83,6 +83,15 @@ def test_a_kidnap_into_a_look_alike_aisle_waits_until_the_robot_has_left_it(rig)
     assert len(rig.run(5, speed=0.4).seeds) == 2
 
 
+def test_a_robot_that_drives_from_a_clear_place_into_a_look_alike_aisle_is_followed(rig):
+    rig.truth = ELSEWHERE
+    while rig.handoff.state is State.LOCALIZED:
+        rig.run(0.1, speed=0.4)
+    rig.run(0.8, speed=0.4).run(3, sees_both, speed=0.4)
+    assert len(rig.seeds) == 2
+    np.testing.assert_allclose(rig.amcl_from_odom @ rig.odom, rig.truth, atol=1e-9)
+
+
 def test_a_kidnap_out_of_a_look_alike_aisle_needs_no_motion(rig):
     rig.run(20, sees_both, speed=0.3).truth = ELSEWHERE
     assert len(rig.run(6).seeds) == 2

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dmt_loc_ros.core.estimate import Anchor, Estimate, Hypothesis, Reason
+from dmt_loc_ros.core.estimate import Estimate, Hypothesis, Reason
 from dmt_loc_ros.core.transforms import invert, planar_pose
 from dmt_loc_ros.localization.handoff import Handoff, HandoffSettings
 
@@ -13,7 +13,7 @@ TO_TWIN = planar_pose(0, 3, 0)
 
 
 def sees(stamp, truth):
-    return Estimate(stamp, None, "base", truth, TIGHT, anchors=(Anchor(7, 0.0, 1.0),))
+    return Estimate(stamp, None, "base", truth, TIGHT)
 
 
 def sees_twin(stamp, truth):

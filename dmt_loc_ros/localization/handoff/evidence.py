@@ -2,107 +2,135 @@
 
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from dmt_loc_ros.localization.handoff.fix import Fix
+from dmt_loc_ros.localization.handoff.look_alikes import LookAlikes
 from dmt_loc_ros.localization.handoff.settings import HandoffSettings
 
 _NEARBY_M = 2.0
 """How far from where it was gathered a doubt or a confirmation still counts."""
 _MAX_DOUBTS = 64
 _MAX_SILENCE_S = 10.0
-"""Fixes further apart than this, and than two watch periods, are no run: the robot may have been carried between."""
+"""Fixes further apart than this, and than two watch periods, are no streak: the robot may have been carried between."""
+
+
+@dataclass
+class _Streak:
+    """Consecutive fixes that odometry joins up."""
+
+    first: Fix
+    latest: Fix
+    viewpoints: deque[Fix]
+    since: float
+    until: float
+    contested: bool
+    """It began by contradicting another."""
+    frames: int = 0
+    clear_frames: int = 0
+    """Frames of a place that there was no reason to doubt."""
+
+    @property
+    def travel_m(self) -> float:
+        return self.first.travel(self.latest.odom_from_base)[0]
 
 
 class Evidence:
-    """The unbroken run of accepted fixes that odometry joins up, and the places there is reason to doubt.
+    """The present streak of fixes, and the places there is reason to doubt.
 
     Frames from one viewpoint are one piece of evidence, however many there are. More of them can only count against
-    a place, by showing it to be ambiguous. That is why a run needs a second frame, and why doubts fade with distance
-    and not with time.
+    a place, by showing it to be ambiguous. That is why a streak needs a second frame, and why doubts fade with
+    distance and not with time.
     """
 
-    def __init__(self, settings: HandoffSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: HandoffSettings, look_alikes: LookAlikes) -> None:
+        self._settings, self._look_alikes = settings, look_alikes
         self._doubts: deque[Fix] = deque(maxlen=_MAX_DOUBTS)
         self._vouched: Fix | None = None
-        self.restart()
+        self._streak: _Streak | None = None
 
     def restart(self) -> None:
-        """Begin a new run. Doubts stay."""
-        self.latest: Fix | None = None
-        self._viewpoints: deque[Fix] = deque(maxlen=self._settings.viewpoints)
-        self._frames = 0
-        self._since = self._until = 0.0
-        self._contested = False
+        """End the streak. Doubts stay."""
+        self._streak = None
 
-    def add(self, now: float, fix: Fix, look_alike: bool) -> None:
-        """An accepted fix. `look_alike`: the map knows of a twin of this place."""
-        if now - self._until > max(_MAX_SILENCE_S, 2 * self._settings.watch_period_s):
-            self.restart()
-        if self._viewpoints and not self._agree(self._viewpoints[-1], fix):
-            self._doubt(self._viewpoints[-1])
-            self.restart()
-            self._contested = True
-        if look_alike:
-            self._doubt(fix)
-        if not self._frames:
-            self._since = now
-        if all(self._moved(viewpoint, fix) for viewpoint in self._viewpoints):
-            self._viewpoints.append(fix)
-        self.latest, self._until, self._frames = fix, now, self._frames + 1
+    def add(self, now: float, fix: Fix) -> None:
+        """An accepted fix."""
+        streak = self._live_streak(now)
+        if streak is None or not self._agree(streak.viewpoints[-1], fix):
+            if streak is not None:
+                self._doubt(streak.viewpoints[-1])
+            viewpoints = deque([fix], maxlen=self._settings.viewpoints)
+            streak = self._streak = _Streak(fix, fix, viewpoints, now, now, contested=streak is not None)
+        if all(self._moved(viewpoint, fix) for viewpoint in streak.viewpoints):
+            streak.viewpoints.append(fix)
+        streak.latest, streak.until = fix, now
+        streak.frames += 1
+        streak.clear_frames += not (self._look_alikes.contain(fix.pose) or self._doubted(fix))
 
-    def add_ambiguous(self, places: Sequence[Fix]) -> None:
+    def add_ambiguous(self, now: float, places: Sequence[Fix]) -> Fix | None:
+        """Returns the one among them that the robot has driven to from a place beyond doubt, if there is one."""
+        streak = self._live_streak(now)
+        if streak is not None and streak.clear_frames >= 2 and self._moved(streak.first, places[0]):
+            reached = [place for place in places if self._agree(streak.viewpoints[-1], place)]
+            if len(reached) == 1:
+                streak.latest, streak.until = reached[0], now
+                return streak.latest
+        self.restart()
         for place in places:
             self._doubt(place)
-        self.restart()
+        return None
 
     def vouch(self, fix: Fix) -> None:
-        """The view fits AMCL's pose, which speaks against any run that led elsewhere."""
-        if self.latest is not None and not self._agree(self.latest, fix):
-            self._doubt(self.latest)
+        """The view fits AMCL's pose, which speaks against any streak that led elsewhere."""
+        if self._streak is not None and not self._agree(self._streak.latest, fix):
+            self._doubt(self._streak.latest)
         self.restart()
         self._vouched = fix
 
     def lacking_for_seed(self) -> str | None:
-        """What is missing before the run may seed an AMCL that knows no better. None if nothing is."""
-        if self.latest is None or self._frames < 2:
+        """What is missing before the streak may seed an AMCL that knows no better. None if nothing is."""
+        streak = self._streak
+        if streak is None or streak.frames < 2:
             return "waiting for another frame to agree"
-        if self._spans_motion:
+        if streak.clear_frames >= 2:
+            unsettled = streak.contested and not self._lasted(streak)
+            return "the last fixes disagreed; waiting for this one to last" if unsettled else None
+        if self._look_alikes.contain(streak.latest.pose):
+            far_enough = self._spans_motion(streak) and streak.travel_m >= self._settings.look_alike_travel_m
+            return None if far_enough else "the map has a twin of this place; drive on, best out of it"
+        if self._spans_motion(streak):
             return None
-        if self._doubted(self.latest):
-            return "this place has a look-alike; drive or turn the robot until the views agree on one"
-        return (
-            "the last fixes disagreed; waiting for this one to last" if self._contested and not self._lasted else None
-        )
+        return "this place has a look-alike; drive or turn the robot until the views agree on one"
 
     def lacking_for_kidnap(self) -> str | None:
-        """What is missing before the run may overrule AMCL. None if nothing is.
+        """What is missing before the streak may overrule AMCL. None if nothing is.
 
         One viewpoint is not enough. It takes several, or a second piece of evidence that the robot was carried: the
         camera vouched for AMCL from about here, by odometry, and now sees somewhere else.
         """
-        if self.latest is None or not self._lasted:
+        streak = self._streak
+        if streak is None or not self._lasted(streak):
             return "waiting to see if that lasts"
-        carried = self._vouched is not None and self._nearby(self._vouched, self.latest)
-        if self._spans_motion or carried:
+        if self._spans_motion(streak) or (self._vouched is not None and _nearby(self._vouched, streak.first)):
             return self.lacking_for_seed()
         return "one viewpoint cannot overrule AMCL; drive or turn the robot, or call ~/relocalize"
 
-    @property
-    def _lasted(self) -> bool:
-        return self._until - self._since >= self._settings.kidnap_after_s
+    def _live_streak(self, now: float) -> _Streak | None:
+        silence_s = max(_MAX_SILENCE_S, 2 * self._settings.watch_period_s)
+        return self._streak if self._streak is not None and now - self._streak.until <= silence_s else None
 
-    @property
-    def _spans_motion(self) -> bool:
-        needed = self._settings.viewpoints
-        return len(self._viewpoints) == needed and self._frames >= 2 * needed
+    def _lasted(self, streak: _Streak) -> bool:
+        return streak.until - streak.since >= self._settings.kidnap_after_s
+
+    def _spans_motion(self, streak: _Streak) -> bool:
+        return len(streak.viewpoints) == self._settings.viewpoints and streak.frames >= 2 * self._settings.viewpoints
 
     def _doubt(self, place: Fix) -> None:
         if not any(self._agree(doubt, place) and not self._moved(doubt, place) for doubt in self._doubts):
             self._doubts.append(place)
 
     def _doubted(self, fix: Fix) -> bool:
-        return any(self._nearby(doubt, fix) and self._agree(doubt, fix) for doubt in self._doubts)
+        return any(_nearby(doubt, fix) and self._agree(doubt, fix) for doubt in self._doubts)
 
     def _agree(self, earlier: Fix, later: Fix) -> bool:
         return earlier.agrees(later, self._settings.agreement_m, self._settings.agreement_deg)
@@ -111,6 +139,6 @@ class Evidence:
         metres, degrees = earlier.travel(later.odom_from_base)
         return metres >= self._settings.viewpoint_distance_m or degrees >= self._settings.viewpoint_angle_deg
 
-    @staticmethod
-    def _nearby(earlier: Fix, later: Fix) -> bool:
-        return earlier.travel(later.odom_from_base)[0] <= _NEARBY_M
+
+def _nearby(earlier: Fix, later: Fix) -> bool:
+    return earlier.travel(later.odom_from_base)[0] <= _NEARBY_M

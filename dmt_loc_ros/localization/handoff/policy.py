@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from dmt_loc_ros.core.arrays import Covariance, Pose
+from dmt_loc_ros.core.arrays import Array, Covariance, Pose
 from dmt_loc_ros.core.estimate import Estimate, Hypothesis, Reason
 from dmt_loc_ros.localization.handoff.delivery import Delivery
 from dmt_loc_ros.localization.handoff.evidence import Evidence
 from dmt_loc_ros.localization.handoff.fix import Fix
 from dmt_loc_ros.localization.handoff.grid import OccupancyGrid
+from dmt_loc_ros.localization.handoff.look_alikes import LookAlikes
 from dmt_loc_ros.localization.handoff.odometry import Odometry
 from dmt_loc_ros.localization.handoff.seed import Seed, objection
 from dmt_loc_ros.localization.handoff.settings import HandoffSettings
@@ -33,7 +34,7 @@ class Handoff:
         """Of the last `relocalize`; None while that is under way."""
         self.kidnaps = 0
         self._grid: OccupancyGrid | None = None
-        self._look_alikes: set[int] = set()
+        self._look_alikes = LookAlikes()
         self._delivery = Delivery(settings)
         self._deadline: float | None = None
         self.reset()
@@ -42,7 +43,7 @@ class Handoff:
         """Search afresh, as after time has jumped back."""
         self._answer(False, "interrupted by a change of map or of time")
         self.state, self.detail = State.SEARCHING, "waiting for an image"
-        self._odometry, self._evidence = Odometry(), Evidence(self.settings)
+        self._odometry, self._evidence = Odometry(), Evidence(self.settings, self._look_alikes)
         self._delivery.restart()
         self._amcl: Fix | None = None
         self._trusted: Fix | None = None
@@ -51,10 +52,9 @@ class Handoff:
         self._looked = -np.inf
         self._yielding = self._had_listener = self._lost_listener = False
 
-    def on_map(self, info: MapInfo) -> None:
+    def on_map(self, info: MapInfo, keyframe_poses: Array) -> None:
         """Search afresh in this map, and be wary of the places that its build found to look alike."""
-        findings = [finding for run in info.runs for finding in run.findings if finding.kind == "look_alike"]
-        self._look_alikes = {keyframe for finding in findings for keyframe in finding.keyframes}
+        self._look_alikes = LookAlikes.of_map(info, keyframe_poses)
         self.reset()
 
     def on_grid(self, grid: OccupancyGrid) -> None:
@@ -64,7 +64,7 @@ class Handoff:
         first = self._odometry.stamp is None
         self._odometry.update(stamp, odom_from_base)
         if first and self._odometry.stamp is not None:  # What came before was tied to no real reading.
-            self._evidence, self._trusted = Evidence(self.settings), None
+            self._evidence, self._trusted = Evidence(self.settings, self._look_alikes), None
             self._amcl = self._amcl and replace(self._amcl, odom_from_base=odom_from_base)
             self._delivery.tie_to(odom_from_base)
 
@@ -88,12 +88,13 @@ class Handoff:
             self.on_odometry(estimate.stamp, odom_from_base)
         places = [] if odom_from_base is None else _places(estimate, odom_from_base)
         problem = self._problem(estimate, places)
-        if estimate.reason is Reason.AMBIGUOUS and places:
-            self._on_ambiguous(now, places)
         if problem is None:
-            look_alike = bool(estimate.anchors) and estimate.anchors[0].keyframe in self._look_alikes
-            (self._watch if self.state in _WATCHING else self._search)(now, places[0], look_alike)
-        elif self.state in (State.SEARCHING, State.WAITING_FOR_AMCL):
+            fix = self._weigh_accepted(now, places[0])
+        else:
+            fix = self._weigh_ambiguous(now, places) if estimate.reason is Reason.AMBIGUOUS and places else None
+        if fix is not None:
+            (self._dispute if self.state in _WATCHING else self._search)(now, fix)
+        elif problem is not None and self.state in (State.SEARCHING, State.WAITING_FOR_AMCL):
             self._enter(now, State.SEARCHING, problem)
 
     def on_amcl(
@@ -120,7 +121,7 @@ class Handoff:
             self._start_search(now, "something reset AMCL to the origin, as BasicNavigator does by default")
             return
         self._answer(False, "an operator set the pose meanwhile")
-        self._evidence, self._trusted, self._yielding = Evidence(self.settings), None, True
+        self._evidence, self._trusted, self._yielding = Evidence(self.settings, self._look_alikes), None, True
         self._delivery.restart()
         self._enter(now, State.OPERATOR, "an operator set the pose")
 
@@ -162,8 +163,27 @@ class Handoff:
             return "there is no odometry at the image's time; check that both run, and on one clock (use_sim_time)"
         return objection(places[0], self._grid)
 
-    def _search(self, now: float, fix: Fix, look_alike: bool) -> None:
-        self._evidence.add(now, fix, look_alike)
+    def _weigh_accepted(self, now: float, fix: Fix) -> Fix | None:
+        """The fix, if it may call for a seed."""
+        if self.state in _WATCHING and self._fits_amcl(fix):
+            self._localized(now, fix, f"AMCL agrees with the camera at {fix}")
+            return None
+        self._evidence.add(now, fix)
+        return fix
+
+    def _weigh_ambiguous(self, now: float, places: list[Fix]) -> Fix | None:
+        """The place that earlier fixes single out, if it may call for a seed."""
+        if self.state in _WATCHING and self._amcl is not None:
+            fitting = next(filter(self._fits_amcl, places), None)
+            if fitting is None:
+                self._disagree(now, "the view fits several places, and AMCL's is not among them")
+            else:
+                self._evidence.vouch(fitting)
+                if self.state is State.DISAGREEING and not self._yielding:
+                    self._enter(now, State.LOCALIZED, "the view fits several places, AMCL's among them")
+        return self._evidence.add_ambiguous(now, places)
+
+    def _search(self, now: float, fix: Fix) -> None:
         lacking = self._evidence.lacking_for_seed()
         if lacking is None and self._amcl_needs_no_seed(fix):
             self._localized(now, fix, f"AMCL is already at {fix}")
@@ -172,13 +192,9 @@ class Handoff:
         elif not self._delivery.attempts:
             self._enter(now, State.SEARCHING, lacking)
 
-    def _watch(self, now: float, fix: Fix, look_alike: bool) -> None:
+    def _dispute(self, now: float, fix: Fix) -> None:
         if self._amcl is None:
             return
-        if self._fits_amcl(fix):
-            self._localized(now, fix, f"AMCL agrees with the camera at {fix}")
-            return
-        self._evidence.add(now, fix, look_alike)
         gap = "the camera puts the robot {:.1f} m and {:.0f} deg from AMCL's pose".format(*self._amcl.gap(fix))
         lacking = self._evidence.lacking_for_kidnap()
         if lacking is not None:
@@ -189,17 +205,6 @@ class Handoff:
         elif self._may_reseed:  # One fix after the report, so that the report is seen.
             self._trusted = fix
             self._enter(now, State.SEARCHING, gap)
-
-    def _on_ambiguous(self, now: float, places: list[Fix]) -> None:
-        if self.state in _WATCHING and self._amcl is not None:
-            fitting = next(filter(self._fits_amcl, places), None)
-            if fitting is None:
-                self._disagree(now, "the view fits several places, and AMCL's is not among them")
-            else:
-                self._evidence.vouch(fitting)
-                if self.state is State.DISAGREEING and not self._yielding:
-                    self._enter(now, State.LOCALIZED, "the view fits several places, AMCL's among them")
-        self._evidence.add_ambiguous(places)
 
     def _fits_amcl(self, fix: Fix, strictness: float = 1.0) -> bool:
         """AMCL's own spread excuses nothing: a filter that is lost is vague too."""

@@ -1,0 +1,71 @@
+"""The cold starts and kidnaps of kidnaps.py. Each depends on its number alone."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from dmt_loc_ros.core.transforms import yaw_rad
+from dmt_loc_ros.demo import floorplan, routes
+from dmt_loc_ros.demo.drives import TICK_HZ, Drive, stand
+
+PLACES = {"distinct": 0.74, "look-alike": 0.16, "unmapped": 0.10}
+VIEWS = {"clear": 0.55, "occluded": 0.30, "covered": 0.15}
+MOTIONS = {"driving": 0.45, "standing": 0.35, "standing, any heading": 0.20}
+KINDS = {"start": 0.6, "kidnap": 0.4}
+
+COVERED_S = 3.0
+_BEFORE_KIDNAP_S = (3.0, 7.0)
+_STRAY_M, _STRAY_RAD = 0.3, np.radians(30)
+
+
+@dataclass(frozen=True)
+class Episode:
+    number: int
+    kind: str
+    place: str
+    view: str
+    motion: str
+    drive: Drive
+    light: float
+    onset_s: float
+    """The first frame, or the kidnap. A lens that is covered then is timed from when it is uncovered."""
+
+
+def episode(number: int) -> Episode:
+    rng = np.random.default_rng(number)
+    kind, place, view, motion = (
+        str(rng.choice(list(of), p=list(of.values()))) for of in (KINDS, PLACES, VIEWS, MOTIONS)
+    )
+    covered_s = COVERED_S if view == "covered" else 0.0
+    drive = _leg(rng, place, motion, covered_s + (15.0 if (place, motion) == ("look-alike", "driving") else 10.5))
+    drive, onset_s = drive.with_lens_covered(0.0, covered_s), covered_s
+    while kind == "kidnap":
+        before = _leg(rng, "distinct", "driving", rng.uniform(*_BEFORE_KIDNAP_S))
+        if np.linalg.norm((before.map_from_base[-1] - drive.map_from_base[0])[:2, 3]) > 1.5:
+            drive, onset_s = before.then(drive), before.duration_s + covered_s
+            break
+    return Episode(number, kind, place, view, motion, drive, rng.uniform(0.7, 1.1), onset_s)
+
+
+def healthy_drive(minutes: float) -> Episode:
+    return Episode(0, "healthy", "distinct", "clear", "driving", routes.patrol(60 * minutes, seed=3), 0.9, 0.0)
+
+
+@cache
+def _laps(unmapped: bool) -> Drive:
+    return routes.patrol(900, seed=2, route=routes.OFFICE_ROUTE if unmapped else routes.MAPPED_ROUTE)
+
+
+def _leg(rng: np.random.Generator, place: str, motion: str, duration_s: float) -> Drive:
+    laps, ticks = _laps(place == "unmapped"), round(duration_s * TICK_HZ)
+    while True:
+        first = int(rng.integers(len(laps) - ticks))
+        leg = laps[first : first + ticks]
+        if motion != "driving":
+            x, y = leg.map_from_base[0, :2, 3] + rng.uniform(-_STRAY_M, _STRAY_M, 2)
+            turn = rng.uniform(-1, 1) * (_STRAY_RAD if motion == "standing" else np.pi)
+            leg = stand(x, y, yaw_rad(leg.map_from_base[0]) + turn, duration_s)
+        x, y = leg.map_from_base[0, :2, 3]
+        if floorplan.region(x, y) == place and floorplan.is_free(x, y):
+            return leg
