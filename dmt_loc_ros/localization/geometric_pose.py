@@ -42,7 +42,7 @@ def judge(verifier: Verifier, anchors: int, confidences: Array, min_inliers: flo
     places, others = [best], list(range(len(confidences)))
     while len(places) < _MOST_PLACES and (others := verifier.unexplained(places[-1], others)):
         rival = verifier.confirm(others[:_RIVAL_ANCHORS], confidences)
-        if rival is None or rival.inliers < RIVAL_SHARE * best.inliers or _among(rival, places):
+        if rival is None or not convincing(rival, RIVAL_SHARE * best.inliers) or _among(rival, places):
             break
         places.append(rival)
     places.sort(key=lambda place: -place.inliers)

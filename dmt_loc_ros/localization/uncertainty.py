@@ -40,16 +40,20 @@ def mahalanobis_squared(errors: Array, covariances: Covariance) -> Array:
     return np.einsum("...i,...i->...", errors, np.linalg.solve(covariances, errors[..., None])[..., 0])
 
 
-def fit_calibration(errors: Array, covariances: Covariance, margin: float = 1.0) -> Calibration:
+def fit_calibration(
+    errors: Array, covariances: Covariance, margin: float = 1.0, least_floors: tuple[float, float] = (0.0, 0.0)
+) -> Calibration:
     """Fit scale and floor to held-out errors (n, 6) and the uncalibrated covariances that came with them.
 
-    The floor is the typical error per axis. The scale is the least, from one up, that puts 95% of the errors in
-    their 95% region. `margin` widens every sigma, for queries that are harder than held-out keyframes.
+    The floor is the typical error per axis, and at least `least_floors` (metres, degrees). The scale is the least,
+    from one up, that puts 95% of the errors in their 95% region. `margin` widens every sigma, for queries that are
+    harder than held-out keyframes.
     """
     if len(errors) < MIN_HELD_OUT:
         return Calibration()
-    position = max(float(np.median(np.linalg.norm(errors[:, :3], axis=1))) / np.sqrt(3), 1e-3)
-    rotation = max(float(np.degrees(np.median(np.linalg.norm(errors[:, 3:], axis=1)))) / np.sqrt(3), 1e-2)
+    typical = np.median(np.linalg.norm(errors.reshape(-1, 2, 3), axis=2), axis=0) / np.sqrt(3)
+    position = max(float(typical[0]), least_floors[0] / margin, 1e-3)
+    rotation = max(float(np.degrees(typical[1])), least_floors[1] / margin, 1e-2)
     for scale in np.geomspace(1, 1024, 41):
         trial = Calibration(covariance_scale=scale, position_floor_m=position, rotation_floor_deg=rotation)
         if np.mean(mahalanobis_squared(errors, calibrated(covariances, trial)) < CHI2_95) >= 0.95:

@@ -64,10 +64,21 @@ def rehearse(route: Sequence[Spooled], tokens: Array, progress: Progress) -> Reh
                 look_alikes.append((int(index), int(far[np.bincount(found.support.anchors).argmax()])))
         progress("Calibrating", done, count)
 
-    calibration = fit_calibration(np.array(errors), np.array(covariances), MARGIN)
+    calibration = fit_calibration(np.array(errors), np.array(covariances), MARGIN, _strain_floors(route))
     chance += [0] * (count - len(chance))
     gate = {"min_inliers": max(float(np.quantile(chance, 0.98)) + 1, MIN_INLIERS)}
     return Rehearsal(calibration.model_copy(update={"gate": gate}), look_alikes)
+
+
+def _strain_floors(route: Sequence[Spooled]) -> tuple[float, float]:
+    """The metres and degrees by which a view from off the route errs, where images and given poses disagree.
+
+    Held-out keyframes do not show this: they lie on the route, where the structure was bent to fit.
+    """
+    sample = [keyframe for keyframe in route[:: len(route) // _TRIALS + 1] if keyframe.landmark_count]
+    nearest_m = [np.quantile(keyframe.landmark_arrays()["points"][:, 2], 0.1) for keyframe in sample]
+    degrees = float(np.median([keyframe.strain_deg for keyframe in route])) / 2
+    return np.radians(degrees) * float(np.median(nearest_m or [0.0])), degrees
 
 
 def _elsewhere(found: Confirmation, keyframe: Spooled) -> bool:

@@ -28,6 +28,7 @@ class Spooled:
     size: tuple[int, int]
     has_depth: bool
     landmark_count: int = 0
+    strain_deg: float = 0.0
 
     @classmethod
     def create(cls, file: Path, frame: Frame, image: Image, depth: Depth | None) -> "Spooled":
@@ -52,9 +53,9 @@ class Spooled:
         coarse = np.load(self.file.with_suffix(".npy")).astype(np.float32)
         return cv2.resize(coarse, self.size, interpolation=cv2.INTER_NEAREST_EXACT)
 
-    def place(self, pose: Pose, landmarks: Landmarks) -> None:
+    def place(self, pose: Pose, landmarks: Landmarks, strain_deg: float) -> None:
         """Record what the structure found."""
-        self.pose, self.landmark_count = pose, len(landmarks)
+        self.pose, self.landmark_count, self.strain_deg = pose, len(landmarks), strain_deg
         self.file.with_suffix(".landmarks").write_bytes(save(landmarks.to_arrays()))
 
     def landmark_arrays(self) -> dict[str, Array]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Pose
+from dmt_loc_ros.core.transforms import invert, separation
 from dmt_loc_ros.features.landmarks import MAX_LANDMARKS, Landmarks
 from dmt_loc_ros.features.matching import best_of_each
 from dmt_loc_ros.features.sift import Features
@@ -16,6 +17,7 @@ from dmt_loc_ros.mapping.tracks import Observations, link
 INLIER_SIGMAS = 4.0
 MAX_RANGE_SIGMA = 0.25
 NEAREST_M = 0.1
+STRAIN_REACH = 3
 ENOUGH_TRIANGULATED = 150
 """A keyframe with fewer landmarks fills up from its depth image. Triangulated ones give the better poses."""
 
@@ -36,6 +38,8 @@ class View:
 class Structure:
     poses: Pose
     landmarks: list[Landmarks]
+    strains_deg: Array
+    """Around each view, how far the given poses turn nearby views from where the images alone would put them."""
     points: int
     depth_refused: bool
     """Triangulation contradicted the depth images, which were left out."""
@@ -54,8 +58,11 @@ def reconstruct(views: Sequence[View], settled: Pose, first_point_id: int) -> St
     tracked = np.bincount(seen.points)[seen.points] > 1
 
     bundle = _start(given, seen.where(tracked), np.zeros(tracked.sum()))
+    strains_deg = np.zeros(len(views))
     if len(bundle.seen):
-        bundle = _refine(bundle, priors)
+        free = _follow_images(bundle, priors)
+        bundle = _settle(free, priors.tightened(free.poses))
+        strains_deg = _strains_deg(free.poses, bundle.poses)
 
     # Depth comes last and moves no pose, so that misaligned or misscaled depth cannot bend the structure.
     rows = np.cumsum([0, *(len(view.features) for view in views)])[bundle.seen.views] + bundle.seen.features
@@ -67,7 +74,7 @@ def reconstruct(views: Sequence[View], settled: Pose, first_point_id: int) -> St
         measured = replace(bundle, inverse_depths=inverse_depths[rows])
         parts = [_with_depth(bundle, measured), _start(bundle.poses, seen.where(alone), inverse_depths[alone])]
         landmarks = _landmarks(views, parts, first_point_id)
-    return Structure(bundle.poses, landmarks, sum(len(part.points) for part in parts), depth_refused)
+    return Structure(bundle.poses, landmarks, strains_deg, sum(len(part.points) for part in parts), depth_refused)
 
 
 def _start(poses: Pose, seen: Observations, inverse_depths: Array) -> Bundle:
@@ -79,18 +86,28 @@ def _start(poses: Pose, seen: Observations, inverse_depths: Array) -> Bundle:
     return Bundle(poses, points, poses[seen.views[first]], replace(seen, points=numbers), inverse_depths)
 
 
-def _refine(bundle: Bundle, priors: PosePriors) -> Bundle:
-    """From a forgiving loss to a strict one, learning on the way how good the given poses are."""
+def _follow_images(bundle: Bundle, priors: PosePriors) -> Bundle:
+    """Under loose priors and a forgiving loss, which let rough poses find their way."""
     bundle = adjust(bundle.triangulated(), None, 20.0, 2)
     for robust_sigmas in (20.0, 5.0):
         bundle = adjust(bundle, priors, robust_sigmas, 8)
-    priors = priors.tightened(bundle.poses)
+    return bundle
+
+
+def _settle(bundle: Bundle, priors: PosePriors) -> Bundle:
+    """Back into the user's frame, and without the observations that do not fit."""
     for robust_sigmas in (4.0, 1.5):
         bundle = adjust(bundle, priors, robust_sigmas, 6)
     errors = np.linalg.norm(bundle.residuals()[:, :2], axis=1)
     fits = np.flatnonzero((errors < INLIER_SIGMAS) & (bundle.in_cameras()[:, 2] > 0))
     once_per_view = best_of_each(bundle.seen.points[fits] * len(bundle.poses) + bundle.seen.views[fits], -errors[fits])
     return adjust(bundle.where(fits[once_per_view]), priors, 1.5, 3)
+
+
+def _strains_deg(free: Pose, settled: Pose) -> Array:
+    own = np.arange(len(free))
+    before, after = np.maximum(own - STRAIN_REACH, 0), np.minimum(own + STRAIN_REACH, len(free) - 1)
+    return separation(invert(free[before]) @ free[after], invert(settled[before]) @ settled[after])[1]
 
 
 def _landmarks(views: Sequence[View], parts: Sequence[Bundle], first_id: int) -> list[Landmarks]:

@@ -157,7 +157,9 @@ class _Stretch:
         self._points += structure.points
         # Of the shared keyframes, each stretch keeps the half that lies deeper inside it.
         for index in range(self._carried // 2, len(self._keyframes)):
-            self._keyframes[index].place(structure.poses[index], structure.landmarks[index])
+            self._keyframes[index].place(
+                structure.poses[index], structure.landmarks[index], structure.strains_deg[index]
+            )
         if structure.depth_refused:
             message = "depth disagrees with triangulation and was not used: check its unit and its alignment to colour"
             self._note(Finding(kind="depth", message=message))
