@@ -5,12 +5,12 @@ JUMP_S = 1.0
 
 
 class ClockWatch:
-    """Compares the node's clock with itself, and with the stamps of the images."""
+    """Follows the node's clock and the stamps of images and odometry. A jump that all three make counts once."""
 
     def __init__(self, simulated: bool) -> None:
         self._simulated = simulated
-        self._now: float | None = None
-        self._stamp: float | None = None
+        self._now = 0.0
+        self._latest: dict[str, float] = {}
         self.mismatch = ""
 
     @property
@@ -21,16 +21,13 @@ class ClockWatch:
 
     def tick(self, now: float) -> bool:
         """Whether the clock has jumped back."""
-        jumped = self._now is not None and now < self._now - JUMP_S
         self._now = now
-        if jumped:
-            self._stamp = None
-        return jumped
+        return self._jumped("clock", now)
 
-    def see(self, stamp: float) -> bool:
-        """Whether the stamps have jumped back."""
-        jumped = self._stamp is not None and stamp < self._stamp - JUMP_S
-        self._stamp = stamp
+    def see_odometry(self, stamp: float) -> bool:
+        return self._jumped("odometry", stamp)
+
+    def see_image(self, stamp: float) -> bool:
         lag = (self._now or stamp) - stamp
         if abs(lag) <= MISMATCH_S:
             self.mismatch = ""
@@ -42,4 +39,11 @@ class ClockWatch:
                 else "set use_sim_time to true for a bag or a simulator, or synchronise the camera's clock"
             )
             self.mismatch = f"clock mismatch: image stamps are {abs(lag):.0f} s {side} this node's clock; {fix}"
+        return self._jumped("image", stamp)
+
+    def _jumped(self, stream: str, stamp: float) -> bool:
+        jumped = stamp < self._latest.get(stream, stamp) - JUMP_S
+        if jumped:
+            self._latest.clear()
+        self._latest[stream] = stamp
         return jumped

@@ -20,6 +20,8 @@ from dmt_loc_ros.ros.inbox import Inbox
 from dmt_loc_ros.ros.messages import seconds
 from dmt_loc_ros.ros.settings import InputSettings
 from dmt_loc_ros.sources.assembler import FrameAssembler, MissingInput
+from dmt_loc_ros.sources.calibration import is_rectified
+from dmt_loc_ros.sources.messages import frame_of
 
 LOSS_ADVICE = "large best-effort images get lost: publish them reliably, or see fastdds_large_images.xml"
 
@@ -40,18 +42,19 @@ class Inputs:
         camera = self._images.topic.removesuffix("/compressed")
         shared = {name: value for name, value in settings if name in SourceSettings.model_fields}
         self.assembler = FrameAssembler(
-            SourceSettings(**shared, pose_topic=pose_topic), poses=self.POSES, rectified="rect" in camera.split("/")[-1]
+            SourceSettings(**shared, pose_topic=pose_topic), poses=self.POSES, rectified=is_rectified(camera)
         )
         info_topics = ["camera_info", f"{camera.rpartition('/')[0]}/camera_info"]
         self._infos = Inbox(node, info_topics, [CameraInfo], self.IMAGES_QUEUED, latched=True)
         self._feeds: dict[Inbox, Callable[[Any], None]] = {
             Inbox(node, ["tf_static", "/tf_static"], [TFMessage], 100, True): lambda m: self.assembler.add_tf(m, True),
-            Inbox(node, ["tf", "/tf"], [TFMessage], 500): lambda m: self.assembler.add_tf(m, False),
+            Inbox(node, ["tf", "/tf"], [TFMessage], 500): self._add_tf,
             self._infos: self._add_camera_info,
         }
         self._held: deque[tuple[float, Any]] = deque(maxlen=3 * self.IMAGES_QUEUED)
         self._silent_since: float | None = -float("inf")
         self._lacking = ""
+        self._odom_frame = "odom"
         self._notes: set[str] = set()
         self.images_read = self.infos_read = 0
         self.header = Header()
@@ -75,6 +78,7 @@ class Inputs:
 
     def update(self) -> None:
         """Read everything but the images."""
+        self._odom_frame = self.assembler.odom_frame or self._odom_frame
         if self._clock.tick(self.now):
             self._start_over()
         for inbox, add in self._feeds.items():
@@ -94,6 +98,13 @@ class Inputs:
         for inbox in (self._images, *self._feeds):
             inbox.close()
 
+    def _add_tf(self, message: TFMessage) -> None:
+        """Odometry from before a jump in time would pass for the newest, and carry a seed astray."""
+        for transform in message.transforms:
+            if frame_of(transform) == self._odom_frame and self._clock.see_odometry(seconds(transform.header.stamp)):
+                self._start_over()
+        self.assembler.add_tf(message, static=False)
+
     def _add_camera_info(self, message: CameraInfo) -> None:
         self.infos_read += 1
         self.assembler.add_camera_info(message)
@@ -107,7 +118,7 @@ class Inputs:
             if not seconds(message.header.stamp):
                 self._note("images have no stamps, so the time of reading is used: fix the camera's driver")
                 message.header.stamp = self._node.get_clock().now().to_msg()
-            if self._clock.see(seconds(message.header.stamp)):
+            if self._clock.see_image(seconds(message.header.stamp)):
                 self._start_over()
             self._held.append((time.monotonic(), message))
 

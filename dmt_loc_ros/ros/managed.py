@@ -1,21 +1,15 @@
-"""What both nodes share: the lifecycle, the parameters, the tick and the process around them."""
+"""What both nodes share: the lifecycle, the parameters and the tick."""
 
-import signal
-import sys
-import threading
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import rclpy
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.clock import Clock, ClockType
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from rclpy.parameter import Parameter
-from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Future
 from std_srvs.srv import Trigger
 
@@ -153,45 +147,3 @@ class ManagedNode(LifecycleNode):
             self.get_logger().error(str(error))
             return SetParametersResult(successful=False, reason=str(error))
         return SetParametersResult(successful=True)
-
-
-def run(make_node: Callable[[], ManagedNode]) -> None:
-    """Run a node until SIGINT or SIGTERM. A failed autostart or shutdown exits with status 1."""
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)  # The node still publishes while it shuts down.
-    node = make_node()
-    try:
-        succeeded = _autostart(node) and _spin(node)
-    except KeyboardInterrupt:
-        succeeded = True
-    node.destroy_node()
-    rclpy.try_shutdown()
-    sys.exit(0 if succeeded else 1)
-
-
-def _autostart(node: ManagedNode) -> bool:
-    try:
-        if not read_settings(node, NodeSettings).autostart:
-            return True
-    except SettingsError as error:
-        node.get_logger().error(str(error))
-        return False
-    return all(step() == TransitionCallbackReturn.SUCCESS for step in (node.trigger_configure, node.trigger_activate))
-
-
-def _spin(node: ManagedNode) -> bool:
-    stopping = threading.Event()
-
-    def stop(number: int, frame: Any) -> None:
-        stopping.set()
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)  # SIGINT often comes twice; launch's SIGTERM means it.
-
-    signal.signal(signal.SIGINT, stop)
-    signal.signal(signal.SIGTERM, stop)
-    executor = SingleThreadedExecutor()
-    executor.add_node(node)
-    while not stopping.is_set():
-        try:
-            executor.spin_once()
-        except Exception:  # Also rclpy's own, such as the answer to a transition that is not available.
-            node.get_logger().error(f"Carrying on after:\n{traceback.format_exc()}", throttle_duration_sec=10)
-    return node.on_shutdown(None) == TransitionCallbackReturn.SUCCESS

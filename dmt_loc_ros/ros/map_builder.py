@@ -12,9 +12,10 @@ from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings
 from dmt_loc_ros.mapping.keyframes import KeyframeSelector
 from dmt_loc_ros.ros.coverage import CoverageDisplay
 from dmt_loc_ros.ros.inputs import MappingInputs
-from dmt_loc_ros.ros.managed import Answer, ManagedNode, run
+from dmt_loc_ros.ros.managed import Answer, ManagedNode
 from dmt_loc_ros.ros.messages import LATCHED
 from dmt_loc_ros.ros.parameters import read_settings
+from dmt_loc_ros.ros.process import run
 from dmt_loc_ros.ros.recorder import Recorder
 from dmt_loc_ros.ros.recording import Recording
 from dmt_loc_ros.ros.settings import MAP_BUILDER, InputSettings, RecordSettings

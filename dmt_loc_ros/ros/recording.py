@@ -11,6 +11,7 @@ from dmt_loc_ros.core.errors import MapError, SourceError
 from dmt_loc_ros.core.progress import Progress
 from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings
 from dmt_loc_ros.maps.journal import JournalSource, JournalWriter, journal_path
+from dmt_loc_ros.maps.manifest import MANIFEST
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.maps.writer import MapWriter
 
@@ -104,9 +105,7 @@ class Recording:
         return self._first.with_suffix(f".{number}.journal")
 
     def _replaced(self) -> StoredMap | None:
-        with suppress(MapError):
-            return None if self.append else StoredMap(self.map_path)
-        return None
+        return StoredMap(self.map_path) if not self.append and (self.map_path / MANIFEST).exists() else None
 
     def _held(self) -> set[str]:
         return {run.name for run in StoredMap(self.map_path).info.runs}

@@ -1,5 +1,6 @@
 """The `relocalizer` node: finds the robot in a map from its camera, and tells AMCL."""
 
+import gc
 import time
 from collections.abc import Mapping
 from functools import partial
@@ -13,10 +14,11 @@ from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings
 from dmt_loc_ros.localization.handoff import Handoff, HandoffSettings, State
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.ros.inputs import Inputs
-from dmt_loc_ros.ros.managed import INACTIVE, Answer, ManagedNode, run
+from dmt_loc_ros.ros.managed import INACTIVE, Answer, ManagedNode
 from dmt_loc_ros.ros.nav2_link import Nav2Link
 from dmt_loc_ros.ros.outputs import Outputs
 from dmt_loc_ros.ros.parameters import read_settings
+from dmt_loc_ros.ros.process import run
 from dmt_loc_ros.ros.query_worker import QueryWorker, Result
 from dmt_loc_ros.ros.settings import RELOCALIZER, InputSettings, OutputSettings
 from dmt_loc_ros.ros.status import ERROR, OK, WARN, Status
@@ -69,7 +71,11 @@ class Relocalizer(ManagedNode):
 
     def unload(self) -> None:
         self._worker.close()
-        del self._worker  # Frees the GPU.
+        del self._worker
+        gc.collect()
+        import torch
+
+        torch.cuda.empty_cache()
 
     def change(self, changes: Mapping[str, Any]) -> None:
         """Switch maps. The old one stays in use if the new one cannot be loaded."""

@@ -12,7 +12,7 @@ from dmt_loc_ros.ros.messages import LATCHED
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 DIAGNOSTICS_PERIOD_S = 1.0
-LOG_PERIOD_S = 5.0
+LOG_PERIOD_S = {OK: 60.0, WARN: 5.0, ERROR: 5.0}
 """Within one state, the least time between two lines of the log."""
 
 
@@ -43,7 +43,7 @@ class StatusReporter:
         if status != self.current:
             self._status.publish(String(data=str(status)))
         self.current = status
-        if entered or (status != self._logged and now - self._logged_at >= LOG_PERIOD_S):
+        if entered or (status != self._logged and now - self._logged_at >= LOG_PERIOD_S[status.level]):
             self._logged, self._logged_at = status, now
             self._log(status)
         if entered or now - self._diagnosed_at >= DIAGNOSTICS_PERIOD_S:

@@ -64,15 +64,22 @@ def test_a_failed_takeover_is_reported_too():
 def test_a_jump_of_the_clock_counts_once():
     watch = ClockWatch(simulated=True)
     assert not watch.tick(0.0) and "/clock" in watch.stalled
-    assert not watch.tick(100.0) and not watch.see(99.9) and not watch.stalled
-    assert not watch.see(99.8), "images slightly out of order are no jump"
-    assert watch.tick(20.0) and not watch.see(19.9) and not watch.mismatch
+    assert not watch.tick(100.0) and not watch.see_image(99.9) and not watch.stalled
+    assert not watch.see_image(99.8), "images slightly out of order are no jump"
+    assert watch.tick(20.0) and not watch.see_image(19.9) and not watch.mismatch
+
+
+def test_odometry_that_straggles_in_after_a_jump_causes_another():
+    watch = ClockWatch(simulated=True)
+    watch.tick(100.0)
+    assert watch.tick(20.0) and not watch.see_odometry(100.0)
+    assert watch.see_odometry(20.0) and not watch.see_odometry(20.1)
 
 
 def test_simulated_time_meeting_the_wall_clock_is_named():
     watch = ClockWatch(simulated=True)
     watch.tick(12.0)
-    watch.see(1.7e9)
+    watch.see_image(1.7e9)
     assert "ahead of" in watch.mismatch and "use_sim_time to false" in watch.mismatch
 
 

@@ -1,6 +1,7 @@
 """The relocalizer in its own process, over real DDS."""
 
 import shutil
+import time
 
 import numpy as np
 import pytest
@@ -15,11 +16,15 @@ from visualization_msgs.msg import MarkerArray
 from dmt_loc_ros.core.errors import DmtLocError
 from dmt_loc_ros.core.transforms import planar_pose
 from dmt_loc_ros.demo import messages
+from dmt_loc_ros.demo.drives import TICK_HZ
 from dmt_loc_ros.demo.laser_map import occupancy_grid
+from dmt_loc_ros.demo.recording import START_S
 from dmt_loc_ros.demo.robot import CAMERA
+from dmt_loc_ros.demo.samples import short_query_drive
 from dmt_loc_ros.localization.handoff import OccupancyGrid
 from dmt_loc_ros.ros.amcl_stand_in import AmclStandIn
-from dmt_loc_ros.ros.messages import LATCHED, fix_message
+from dmt_loc_ros.ros.messages import LATCHED, fix_message, seconds
+from dmt_loc_ros.ros.playback import Player
 from dmt_loc_ros.ros.wait import wait_until_localized
 
 IMAGE = {"image": "camera/image"}
@@ -105,6 +110,22 @@ def test_hands_off_to_amcl_in_a_namespace(rendered_map):
         rig.idle(1)
         answer = rig.call("relocalize")
         assert not answer.success and "lens may be covered" in answer.message, answer
+
+
+@on_loopback
+def test_seeds_a_moving_robot_on_simulated_time_and_again_when_the_bag_restarts(rendered, rendered_map):
+    truth = short_query_drive().map_from_base
+    with Rig() as rig:
+        amcl, player = AmclStandIn(rig), Player(rig, rendered.query_bag)
+        node = rig.start("relocalizer", {"image": "camera/image_raw/compressed"}, map=rendered_map, use_sim_time=True)
+        rig.until_status("waiting")
+        for lap in (1, 2):
+            end = time.monotonic() + 3  # Far enough for the restart to be a jump.
+            player.play(until=lambda lap=lap, end=end: len(amcl.seeds) == lap and time.monotonic() > end)
+            assert len(amcl.seeds) == lap, (amcl.seeds, rig.status)
+            tick = round((seconds(amcl.seeds[-1].header.stamp) - START_S) * TICK_HZ)
+            assert is_at(amcl.seeds[-1], truth[tick], metres=0.15, degrees=3), "not the pose at the seed's stamp"
+        assert "Time jumped back" in node.log
 
 
 @on_loopback
