@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from dmt_loc_ros.core.arrays import Array
 
 SECTORS = 8
+_RADIUS = 0.75
+"""In cells. It reaches past a cell's edge, which may run between the way there and the way back."""
 _CELLS_ACROSS = 36
 _CELL_SIZES_M = np.outer(10.0 ** np.arange(-1, 10), [2.5, 5, 10]).ravel()
 
@@ -25,10 +28,12 @@ class Coverage:
         """Cells are 1 m, unless the map is too small or too large to be drawn that way."""
         extent = np.ptp(positions, axis=0).max()
         cell_m = float(_CELL_SIZES_M[np.searchsorted(_CELL_SIZES_M, max(extent / _CELLS_ACROSS, min(extent / 10, 1)))])
-        cells, cell_of = np.unique(np.rint(positions / cell_m), axis=0, return_inverse=True)
-        seen = np.zeros((len(cells), SECTORS), dtype=bool)
-        seen[cell_of.ravel(), np.rint(headings_rad * SECTORS / (2 * np.pi)).astype(int) % SECTORS] = True
-        return cls(cell_m, cells * cell_m, seen)
+        centres = np.unique(np.rint(positions / cell_m), axis=0) * cell_m
+        sectors = np.rint(headings_rad * SECTORS / (2 * np.pi)).astype(int) % SECTORS
+        seen = np.zeros((len(centres), SECTORS), dtype=bool)
+        for cell, keyframes in enumerate(KDTree(positions).query_ball_point(centres, _RADIUS * cell_m)):
+            seen[cell, sectors[keyframes]] = True
+        return cls(cell_m, centres, seen)
 
     @property
     def both_ways(self) -> Array:

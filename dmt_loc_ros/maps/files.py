@@ -7,6 +7,9 @@ import zlib
 from pathlib import Path
 from typing import BinaryIO
 
+_MAPPED_AT_ONCE = 2**21
+"""The kernel may map this many bytes around one that is touched."""
+
 
 class Damage(Exception):
     """Stored bytes are not what was written. Callers turn this into a message that names the map."""
@@ -41,7 +44,7 @@ class MappedFile:
         if offset + size > min(len(self), self._memory.size()):
             raise Damage(f"{self.name} is cut short")
         data = self._memory[offset : offset + size]
-        self._memory.madvise(mmap.MADV_DONTNEED)  # The pages stay in the kernel's cache, off our account.
+        self._release(offset, size)
         if crc32 is not None and zlib.crc32(data) != crc32:
             raise Damage(f"{self.name} fails its checksum in bytes {offset} to {offset + size}")
         return data
@@ -49,6 +52,11 @@ class MappedFile:
     def find(self, marker: bytes, start: int) -> int:
         """The offset of the next `marker`, or -1."""
         return self._memory.find(marker, start, min(len(self), self._memory.size()))
+
+    def _release(self, offset: int, size: int) -> None:
+        """The pages stay in the kernel's cache, but no longer count as ours: a node's memory stays flat."""
+        start = max(offset // _MAPPED_AT_ONCE - 1, 0) * _MAPPED_AT_ONCE
+        self._memory.madvise(mmap.MADV_DONTNEED, start, offset + size + _MAPPED_AT_ONCE - start)
 
 
 def write_all(file: BinaryIO, data: bytes | bytearray) -> None:

@@ -1,7 +1,7 @@
 """The largest map that is written or read. Past these comes a refusal, before any memory is spent."""
 
 MAX_KEYFRAMES = 1_000_000
-MAX_TOKEN_SIZE = 8192
+MAX_TOKEN_SIZE = 2048
 MAX_SEGMENTS = 500
 """One per build or append. Each holds a file descriptor, of which a process usually gets 1,024."""
 

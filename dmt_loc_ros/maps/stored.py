@@ -16,6 +16,7 @@ from dmt_loc_ros.core.transforms import pose_from, separation
 from dmt_loc_ros.maps.blocks import unpack
 from dmt_loc_ros.maps.contents import MapInfo
 from dmt_loc_ros.maps.files import Damage, MappedFile
+from dmt_loc_ros.maps.folder import SCRATCH
 from dmt_loc_ros.maps.graph import SEARCH_BREADTH, TokenGraph
 from dmt_loc_ros.maps.journal import is_journal, journal_advice, journal_path
 from dmt_loc_ros.maps.links import Links
@@ -164,6 +165,8 @@ def require_map(path: Path) -> None:
         raise MapError(f"{path} is a recorded journal, not a map. {journal_advice(path, path.with_suffix(''))}")
     if is_journal(journal_path(path)):
         raise MapError(f"There is no map at {path} yet, only its journal. {journal_advice(journal_path(path), path)}")
+    if (path / SCRATCH).exists():
+        raise MapError(f"There is no map at {path} yet: its first build is still running, or must be run again.")
     if not path.exists():
         raise MapError(f"There is no map at {path}. Check the path, or make one with `dmt-loc build SOURCE -o MAP`.")
     raise MapError(f"{path} is not a map: it has no {MANIFEST}. Give the folder that `dmt-loc build` wrote.")

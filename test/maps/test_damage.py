@@ -4,6 +4,8 @@ import json
 import os
 import pickle
 import runpy
+import subprocess
+import sys
 import zlib
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +15,7 @@ import pytest
 from support.maps import files_of, random_keyframes, write_map
 
 from dmt_loc_ros.core.errors import MapError
+from dmt_loc_ros.maps.segment import row_type
 from dmt_loc_ros.maps.stored import StoredMap
 
 
@@ -176,3 +179,20 @@ def test_a_short_fuzz_gives_only_clear_errors(parser):
     outcomes = fuzz(parser, seconds=120, cases=400)
     assert outcomes["read"] and len(outcomes) > 4
     assert [outcome for outcome in outcomes if outcome.startswith("FAILED")] == []
+
+
+def test_a_map_too_large_is_refused_under_a_cap_on_memory_and_time(folder):
+    def claim(keyframes):
+        forge(
+            folder, lambda c: (c["segments"][0].update(keyframes=keyframes, table_offset=0), c.update(token_size=512))
+        )
+        os.truncate(next(folder.glob("*.segment")), keyframes * row_type(512).itemsize)  # Sparse: it takes no room.
+        caps = ["prlimit", f"--data={2**29}", "--cpu=20"]
+        command = [*caps, sys.executable, "-m", "dmt_loc_ros", "info", folder]
+        threads = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        result = subprocess.run(command, capture_output=True, text=True, env=os.environ | threads, check=False)
+        assert result.returncode == 1 and len(result.stderr.splitlines()) == 1
+        return result.stderr
+
+    assert "the limit is 1,000,000" in claim(1_000_001)
+    assert "does not fit in memory" in claim(1_000_000)

@@ -132,6 +132,11 @@ def test_a_first_build_that_fails_leaves_nothing(tmp_path, append):
     assert files_of(tmp_path) == {}
 
 
+def test_a_map_is_not_there_until_its_first_commit(tmp_path):
+    with MapWriter(tmp_path), pytest.raises(MapError, match="first build is still running"):
+        StoredMap(tmp_path)
+
+
 @pytest.mark.parametrize("name", ["notes.txt", "manifest.json"])
 def test_something_else_is_not_overwritten(tmp_path, name):
     (tmp_path / name).write_text("{}")
