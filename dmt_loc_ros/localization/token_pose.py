@@ -15,8 +15,8 @@ AGREEMENT_RANGES, AGREEMENT_DEG = 0.25, 20.0
 """Anchors agree when their poses are this close. Distance counts in the range of what they see."""
 RIVAL_SUPPORT = 0.75
 """Another place with this share of the best one's support makes a view ambiguous."""
-UNCALIBRATED_SUPPORT = 0.3
-"""The support that a map asks for when it was too small to calibrate, or was not trained."""
+UNCALIBRATED_GATE = {"support": 0.3, "similarity": 0.95}
+"""What a map asks for when it was too small to calibrate, or was not trained: nearly a keyframe's own view."""
 SIGMA_AT_FULL_SUPPORT = 0.01
 
 
@@ -37,14 +37,15 @@ def token_pose(
     poses = anchor_poses @ pointing.anchor_from_query
     places = _places(poses, pointing, by_best_anchor=mode == "pair-wise")
     supports = [float(pointing.support[place].max()) for place in places]
-    needed = calibration.gate.get("support", UNCALIBRATED_SUPPORT)
+    gate = calibration.gate if "support" in calibration.gate else UNCALIBRATED_GATE
+    needed = gate["support"]
     best = _fuse(poses, pointing, places[0], calibration, mode)
     rivals = tuple(
         _fuse(poses, pointing, place, calibration, mode)
         for place, support in zip(places[1:], supports[1:], strict=True)
         if support >= RIVAL_SUPPORT * supports[0]
     )
-    if similarities.max() < calibration.gate.get("similarity", -1.0) or max(supports) < needed / 2:
+    if similarities.max() < gate.get("similarity", -1.0) or max(supports) < needed / 2:
         return TokenPose(best.pose, best.covariance, Reason.UNKNOWN_PLACE, support=supports[0])
     if supports[0] < needed:
         return TokenPose(best.pose, best.covariance, Reason.UNCONFIRMED, support=supports[0])

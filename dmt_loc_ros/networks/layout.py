@@ -94,6 +94,15 @@ def layout_header(camera: Camera | None, size: tuple[int, int], feature_grid: tu
     return np.concatenate([numbers.view(np.uint8), np.array(cell_grid(*feature_grid), dtype=np.uint8)])
 
 
+def well_formed(layouts: Array) -> bool:
+    """Whether layouts (n, LAYOUT_BYTES) from a stranger's map can be unpacked."""
+    if layouts.dtype != np.uint8 or layouts.shape[1:] != (LAYOUT_BYTES,):
+        return False
+    cells = layouts[:, HEADER_BYTES : HEADER_BYTES + 2].prod(axis=1)
+    optics = layouts[:, :HEADER_BYTES].copy().view("<f4")
+    return bool(((cells > 0) & (cells <= CELLS)).all() and (np.abs(optics) < 1e6).all())
+
+
 def share_optics(query: Array, anchor: Array) -> Array:
     """The query's layout, with the anchor's lens unless both are calibrated: it is most likely the same camera."""
     own, other = (layout[:HEADER_BYTES].copy().view("<f4") for layout in (query, anchor))

@@ -18,7 +18,7 @@ from dmt_loc_ros.networks.config import NetworkConfig
 from dmt_loc_ros.networks.device import choose_device
 from dmt_loc_ros.networks.graphs import DeviceStep
 from dmt_loc_ros.networks.heads import TOKENIZER, Heads
-from dmt_loc_ros.networks.layout import LAYOUT_BYTES, layout_header, share_optics, unpack
+from dmt_loc_ros.networks.layout import LAYOUT_BYTES, layout_header, share_optics, unpack, well_formed
 from dmt_loc_ros.networks.mxit import spatial_weights
 from dmt_loc_ros.networks.pointing import Pointing, pointing_table
 
@@ -53,9 +53,9 @@ class TokenNetwork:
     def tokenizer_sha256(self) -> str:
         """Changes whenever the same image would get another description."""
         digest = hashlib.sha256(f"{self.backbone_sha256} {self.config.patches} {self.config.without}".encode())
-        for name, array in sorted(self.heads().items()):
+        for name, tensor in sorted(self.trainable.state_dict().items()):
             if name.startswith(TOKENIZER):
-                digest.update(name.encode() + array.tobytes())
+                digest.update(name.encode() + tensor.cpu().numpy().tobytes())
         return digest.hexdigest()
 
     def warm_up(self, camera: Camera | None = None, anchors: int = 0) -> None:
@@ -75,7 +75,7 @@ class TokenNetwork:
 
     def point(self, query: Description, tokens: Array, layouts: Array) -> Pointing:
         """Weigh the candidates, given most similar first, and regress the query's pose from each."""
-        if layouts.shape != (len(tokens), LAYOUT_BYTES) or layouts.dtype != np.uint8:
+        if len(layouts) != len(tokens) or not well_formed(layouts):
             raise ModelError("the map's layouts do not fit this version's network: build the map again")
         all_tokens = np.concatenate([query.token[None], tokens], dtype=np.float32)
         all_layouts = np.concatenate([share_optics(query.layout, layouts[0])[None], layouts])

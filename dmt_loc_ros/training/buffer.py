@@ -41,7 +41,7 @@ class Buffer:
     @property
     def held_out(self) -> Array:
         """A mask of the samples that come from held-out stretches."""
-        return held_out(len(self.views))[self.sources]
+        return held_out(self.views)[self.sources]
 
     def extend(self, sources: Array, render: Render, stage: str, progress: Progress) -> None:
         """Encode one new sample for each of `sources`. Samples that an earlier run left are reused."""

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import torch
 from torch import Tensor
 
 from dmt_loc_ros.core.progress import Progress
 from dmt_loc_ros.core.settings import BuildSettings
 from dmt_loc_ros.maps.contents import Calibration
+from dmt_loc_ros.networks.heads import Heads
 from dmt_loc_ros.networks.network import TokenNetwork
 from dmt_loc_ros.training.budget import Budget
 from dmt_loc_ros.training.buffer import Buffer
@@ -25,7 +27,7 @@ from dmt_loc_ros.training.samples import add_keyframes, add_synthetic_views
 from dmt_loc_ros.training.stretches import FEWEST_KEYFRAMES, sample_route
 from dmt_loc_ros.training.views import TrainingView
 
-STAGES = ("mxit", "layout", "cmp", "ssg")
+STAGES = ("mxit", "layout", "alignment", "cmp", "ssg")
 
 
 @dataclass(frozen=True)
@@ -46,40 +48,56 @@ def fit_heads(
         budget, loop = Budget.of(settings), Loop(scratch / "training", settings.seed, progress)
         loop.folder.mkdir(parents=True, exist_ok=True)
         buffer = Buffer(network, sample_route(views, budget.keyframes), loop.folder)
-        stages, validation = _train(buffer, budget, loop)
-        kept, calibration = kept + stages, calibrate(buffer, validation)
+        with torch.random.fork_rng(devices=[]):
+            stages, validation = _train(buffer, budget, loop, had_layout="layout" in kept)
+        kept += stages
+        if "layout" in kept:  # The thresholds on support hold for fitted layouts only.
+            calibration = calibrate(buffer, validation)
     return FitResult(tuple(stage for stage in STAGES if stage in kept), calibration)
 
 
-def _train(buffer: Buffer, budget: Budget, loop: Loop) -> tuple[list[str], Episodes]:
+def _train(buffer: Buffer, budget: Budget, loop: Loop, had_layout: bool) -> tuple[list[str], Episodes]:
     """The stages that were kept, and the held-out queries."""
-    starting_layout = copy.deepcopy(buffer.network.trainable.layout.state_dict())
+    heads = buffer.network.trainable
+    starting_layout = copy.deepcopy(heads.layout.state_dict())
     add_keyframes(buffer, loop.progress)
     fit_descriptors(buffer)
     fit_ranges(buffer, loop, budget.range_steps)
     add_synthetic_views(buffer, budget.synthetic_views, loop.seed, loop.progress)
 
-    tokens, mxit_kept = fit_tokenizer(buffer, loop, budget.tokenizer_steps)
-    validation, layout_kept = _judge_layout(buffer, tokens, starting_layout)
-    kept = [stage for stage, better in (("mxit", mxit_kept), ("layout", layout_kept)) if better]
-    return kept + fit_pointer(buffer, validation, loop, budget.pointer_steps), validation
+    tokens, trained = fit_tokenizer(buffer, loop, budget.tokenizer_steps)
+    validation = validation_episodes(buffer, tokens)
+    if had_layout:
+        validation = _better_layout(buffer, validation, starting_layout)
+    stages = ["alignment"] if _align_if_better(heads, validation) else []
+    stages += fit_pointer(buffer, validation, loop, budget.pointer_steps)
+    if stages:  # Each of them reads the layout, so it has earned its place with them.
+        stages.append("layout")
+    elif not had_layout:
+        heads.layout.load_state_dict(starting_layout)
+    return stages + ["mxit"] * trained, validation
 
 
-def _judge_layout(buffer: Buffer, tokens: Tensor, start: dict[str, Tensor]) -> tuple[Episodes, bool]:
-    """Keep the fitted layout if poses aligned with it beat those that the heads started with."""
+def _better_layout(buffer: Buffer, after: Episodes, start: dict[str, Tensor]) -> Episodes:
+    """Of the layout fitted to this map and one that came trained, keep the one that gives better poses."""
     heads = buffer.network.trainable
-    fitted, was_aligned = copy.deepcopy(heads.layout.state_dict()), heads.aligned.clone()
-    after = validation_episodes(buffer, tokens)
-    before = after  # Heads that do not align yet have no use for their starting layout.
-    if was_aligned:
-        heads.layout.load_state_dict(start)
-        before = validation_episodes(buffer, tokens)
-        heads.layout.load_state_dict(fitted)
-    cost_before = pose_cost(heads, before)
-    heads.aligned.fill_("alignment" not in heads.config.without)
-    if beats(pose_cost(heads, after), cost_before, after.samples):
-        return after, True
-    heads.aligned.copy_(was_aligned)
-    if was_aligned:
-        heads.layout.load_state_dict(start)
-    return before, False
+    fitted = copy.deepcopy(heads.layout.state_dict())
+    heads.layout.load_state_dict(start)
+    before = validation_episodes(buffer, after.tokens)
+    # Both are judged in the map's own ranges: another scene's may be of quite another scale.
+    cost_before = pose_cost(heads, before, after.alignment.range)
+    if not beats(pose_cost(heads, after), cost_before, after.samples):
+        return before
+    heads.layout.load_state_dict(fitted)
+    return after
+
+
+def _align_if_better(heads: Heads, validation: Episodes) -> bool:
+    """Start each pose from the layouts' alignment, if that beats starting from the anchor's own pose."""
+    if heads.aligned or "alignment" in heads.config.without:
+        return False
+    before = pose_cost(heads, validation)
+    heads.aligned.fill_(1)
+    better = beats(pose_cost(heads, validation), before, validation.samples)
+    heads.aligned.fill_(better)
+    return better

@@ -23,8 +23,8 @@ def ranking_cost(heads: Heads, episodes: Episodes) -> Tensor:
 
 
 @torch.no_grad()
-def pose_cost(heads: Heads, episodes: Episodes) -> Tensor:
-    return pose_loss(episodes.predict(heads), episodes.truth, episodes.alignment.range)
+def pose_cost(heads: Heads, episodes: Episodes, range_m: Tensor | None = None) -> Tensor:
+    return pose_loss(episodes.predict(heads), episodes.truth, episodes.alignment.range if range_m is None else range_m)
 
 
 def pointer_and_pose_loss(heads: Heads, episodes: Episodes) -> Tensor:

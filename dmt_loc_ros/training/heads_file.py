@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 
 from dmt_loc_ros.core.errors import ModelError
 from dmt_loc_ros.networks.network import TokenNetwork
@@ -27,9 +27,7 @@ def load_heads(path: Path, network: TokenNetwork) -> list[str]:
     """Load the heads into the network, and return the stages that were trained in them."""
     if not path.is_file():
         raise ModelError(f"there is no heads file at {path}: `dmt-loc train` writes one")
-    tensors = read_weights(path)
-    with safe_open(path, "pt") as file:
-        metadata = file.metadata() or {}
+    tensors, metadata = read_weights(path), _metadata(path)
     if metadata.get("format") != FORMAT:
         raise ModelError(f"{path} holds no heads that this version can read: write them with `dmt-loc train`")
     if metadata.get("backbone_sha256") != network.backbone_sha256:
@@ -39,3 +37,17 @@ def load_heads(path: Path, network: TokenNetwork) -> list[str]:
         )
     network.trainable.load_arrays({name: tensor.float().numpy() for name, tensor in tensors.items()})
     return metadata.get("stages", "").split()
+
+
+def check_replaceable(path: Path) -> None:
+    """Only heads are overwritten: a slip of the hand must not cost a recording or a map."""
+    if path.exists() and _metadata(path).get("format") != FORMAT:
+        raise ModelError(f"{path} exists and is not a heads file: choose another --output")
+
+
+def _metadata(path: Path) -> dict[str, str]:
+    try:
+        with safe_open(path, "pt") as file:
+            return file.metadata() or {}
+    except (SafetensorError, OSError):
+        return {}

@@ -1,0 +1,98 @@
+"""Heads without a map: longer training, on several scenes, for `build` to start from."""
+
+import contextlib
+import hashlib
+import itertools
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from dmt_loc_ros.core.errors import SettingsError, SourceError
+from dmt_loc_ros.core.progress import Progress, no_progress
+from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings, SourceSettings
+from dmt_loc_ros.mapping.survey import Surveyor
+from dmt_loc_ros.maps.journal import JournalSource, is_journal
+from dmt_loc_ros.networks.config import network_config
+from dmt_loc_ros.networks.device import limit_threads
+from dmt_loc_ros.networks.network import TokenNetwork
+from dmt_loc_ros.sources.opening import open_source
+from dmt_loc_ros.sources.source import Source
+from dmt_loc_ros.training import workers
+from dmt_loc_ros.training.fit import FitResult, fit_heads
+from dmt_loc_ros.training.heads_file import check_replaceable, save_heads
+from dmt_loc_ros.training.stretches import FEWEST_KEYFRAMES
+from dmt_loc_ros.training.views import TrainingView
+
+
+def train_heads(
+    scenes: Sequence[Sequence[Path]],
+    output: Path,
+    settings: BuildSettings,
+    source_settings: SourceSettings,
+    runtime: RuntimeSettings,
+    progress: Progress = no_progress,
+) -> FitResult:
+    """Train on scenes, each a list of recordings in one map frame. The same call resumes an interrupted one."""
+    check_replaceable(output)
+    settings = settings.model_copy(update={"tokens_only": True, "train": True})
+    opened = [[_open(path, source_settings, settings) for path in scene] for scene in scenes]
+    limit_threads(runtime)
+    network = TokenNetwork(network_config(settings), runtime)
+    progress(f"Running on {network.device}", 1, 1)
+
+    unfinished = output.with_name(f"{output.name}.unfinished")
+    try:
+        unfinished.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="keyframes-", dir=unfinished) as spool:
+            views = read_views(opened, settings, Path(spool), progress)
+            scratch = unfinished / _fingerprint(network, views, settings)
+            result = fit_heads(network, views, settings, progress, scratch)
+    except OSError as error:
+        raise SettingsError(f"cannot work in {unfinished} ({error.strerror}): choose another --output") from error
+    finally:
+        with contextlib.suppress(OSError):
+            unfinished.rmdir()
+
+    workers.agree(True)
+    if workers.rank() == 0:
+        save_heads(output, network, result.stages)
+        shutil.rmtree(scratch)
+        with contextlib.suppress(OSError):  # It may hold the work of a run with other settings.
+            unfinished.rmdir()
+    return result
+
+
+def read_views(
+    scenes: Sequence[Sequence[Source]], settings: BuildSettings, spool: Path, progress: Progress
+) -> list[TrainingView]:
+    """The keyframes of each scene, with their images spooled into a folder."""
+    files, runs, views = (spool / str(number) for number in itertools.count()), itertools.count(), []
+    for scene, sources in enumerate(scenes):
+        surveys = [survey for source in sources for survey in Surveyor(source, settings, files, progress).surveys()]
+        if (count := sum(len(survey.route) for survey in surveys)) < FEWEST_KEYFRAMES:
+            raise SourceError(
+                f"{sources[0].name} gives {count} keyframes, but training needs {FEWEST_KEYFRAMES} of each scene, to "
+                "hold some out: record a longer route, or lower --keyframe-distance-m"
+            )
+        for survey, run in zip(surveys, runs, strict=False):
+            views += [
+                TrainingView(run, k.pose, k.camera, k.read_image, k.read_depth if k.has_depth else None, scene=scene)
+                for k in survey.route
+            ]
+    return views
+
+
+def _open(path: Path, source_settings: SourceSettings, settings: BuildSettings) -> Source:
+    return JournalSource(path) if is_journal(path) else open_source(path, source_settings, depth=settings.depth)
+
+
+def _fingerprint(network: TokenNetwork, views: Sequence[TrainingView], settings: BuildSettings) -> str:
+    """Of everything that an interrupted run's files depend on."""
+    digest = hashlib.sha256(f"{network.backbone_sha256} {settings.model_dump_json()}".encode())
+    if settings.heads and (heads := Path(settings.heads).expanduser()).is_file():
+        digest.update(heads.read_bytes())
+    for view in views:
+        digest.update(f"{view.scene} {view.run} {view.camera} {view.read_depth is None}".encode())
+        digest.update(view.pose.tobytes() + view.read_image()[::16, ::16].tobytes())
+    return digest.hexdigest()[:16]

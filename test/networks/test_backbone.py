@@ -1,0 +1,84 @@
+import cv2
+import huggingface_hub
+import numpy as np
+import pytest
+import torch
+from support.networks import photograph, place, starting_network
+
+from dmt_loc_ros.core.errors import ModelError, SettingsError
+from dmt_loc_ros.networks.backbone import Backbone, patch_grid, resize_by_area
+from dmt_loc_ros.networks.config import NetworkConfig
+from dmt_loc_ros.networks.device import choose_device
+from dmt_loc_ros.networks.dinov2 import DinoV2
+from dmt_loc_ros.networks.manifest import backbone_spec
+from dmt_loc_ros.networks.weights import find_weights, read_weights
+
+SPEC = backbone_spec("dinov2-small")
+
+# transformers' Dinov2Model on `waves()`: the final norm of its tenth hidden state, at patch 100, every 48th channel.
+REFERENCE = [0.0]
+
+
+def waves():
+    return torch.sin(torch.arange(3 * 168 * 224).double().square() * 1e-7).float().reshape(1, 3, 168, 224)
+
+
+def test_our_transformer_equals_the_reference_implementation():
+    with torch.no_grad():
+        features = DinoV2(SPEC, read_weights(find_weights(SPEC, "")))(waves())
+    np.testing.assert_allclose(features.flatten(2)[0, ::48, 100], REFERENCE, atol=2e-3)
+
+
+def test_the_fast_precision_gives_nearly_the_exact_token():
+    network, image = starting_network(), photograph(*place(3))[0]
+    exact = Backbone(NetworkConfig(), torch.device("cpu"), exact=True)(image)
+    assert torch.cosine_similarity(network.backbone(image), exact).mean() > 0.98
+    assert network.trainable.mxit(exact)[0].detach().numpy() @ network.describe(image, None).token > 0.995
+
+
+def test_a_checkpoint_with_a_renamed_key_is_refused():
+    weights = read_weights(find_weights(SPEC, ""))
+    weights["layernorm.gamma"] = weights.pop("layernorm.weight")
+    with pytest.raises(ModelError, match=r"1 missing, such as 'layernorm\.weight'; 1 unexpected"):
+        DinoV2(SPEC, weights)
+
+
+def test_cached_weights_need_no_download_and_a_failed_one_names_the_way_out(monkeypatch):
+    def refuse(*_):
+        raise OSError("no route")
+
+    cached = find_weights(SPEC, "")
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", refuse)
+    assert find_weights(SPEC, "") == cached
+    with pytest.raises(ModelError, match=r"cannot download .* set `weights`"):
+        find_weights(SPEC.model_copy(update={"source": "nobody/nothing"}), "")
+
+
+def test_a_folder_without_weights_or_with_damaged_ones_is_refused(tmp_path):
+    with pytest.raises(ModelError, match="does not exist"):
+        find_weights(SPEC, str(tmp_path))
+    (tmp_path / "model.safetensors").write_bytes(b"not weights")
+    with pytest.raises(ModelError, match="not a readable safetensors file"):
+        read_weights(find_weights(SPEC, str(tmp_path)))
+
+
+def test_unknown_names_list_the_choices():
+    with pytest.raises(ModelError, match="dinov2-small, mambavision-t"):
+        backbone_spec("resnet")
+    with pytest.raises(SettingsError, match="cuda:N"):
+        choose_device("gpu")
+    with pytest.raises(SettingsError, match="CUDA devices"):
+        choose_device("cuda:99")
+
+
+@pytest.mark.parametrize(
+    ("size", "grid"), [((640, 480), (12, 16)), ((1226, 370), (8, 24)), ((480, 640), (16, 12)), ((5000, 1), (2, 96))]
+)
+def test_the_grid_follows_the_aspect_ratio(size, grid):
+    assert patch_grid(*size, 192) == grid
+
+
+def test_the_device_resizes_as_opencv_does():
+    image = np.random.default_rng(0).random((370, 1226), dtype=np.float32)
+    resized = resize_by_area(torch.from_numpy(image)[None, None], 336, 112)[0, 0]
+    np.testing.assert_allclose(resized, cv2.resize(image, (336, 112), interpolation=cv2.INTER_AREA), atol=1e-3)

@@ -1,0 +1,146 @@
+import dataclasses
+
+import numpy as np
+import pytest
+import torch
+from support.networks import CPU, candidates, photograph, place, route, starting_network
+
+from dmt_loc_ros.core.errors import ModelError
+from dmt_loc_ros.core.progress import no_progress
+from dmt_loc_ros.core.settings import BuildSettings
+from dmt_loc_ros.core.transforms import pose_error, separation
+from dmt_loc_ros.demo.robot import CAMERA
+from dmt_loc_ros.localization.token_pose import token_pose
+from dmt_loc_ros.localization.uncertainty import CHI2_95, mahalanobis_squared
+from dmt_loc_ros.networks.config import NetworkConfig
+from dmt_loc_ros.networks.heads import Heads
+from dmt_loc_ros.networks.network import TokenNetwork
+from dmt_loc_ros.training.buffer import Buffer
+from dmt_loc_ros.training.episodes import make_episodes, validation_episodes
+from dmt_loc_ros.training.fit import fit_heads
+from dmt_loc_ros.training.fit_pointer import pointer_and_pose_loss
+from dmt_loc_ros.training.heads_file import save_heads
+from dmt_loc_ros.training.losses import retrieval_loss
+from dmt_loc_ros.training.samples import add_keyframes
+
+VIEWS = route(24)
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    network = TokenNetwork(NetworkConfig(), CPU)
+    return network, fit_heads(network, VIEWS, BuildSettings(), no_progress, tmp_path_factory.mktemp("fit"))
+
+
+@pytest.fixture(scope="module")
+def buffer(trained, tmp_path_factory):
+    buffer = Buffer(trained[0], VIEWS, tmp_path_factory.mktemp("buffer"))
+    add_keyframes(buffer, no_progress)
+    return buffer
+
+
+@pytest.fixture(scope="module")
+def keyframes(trained):
+    return candidates(trained[0], VIEWS)
+
+
+def localize(trained, keyframes, image):
+    (network, result), (tokens, layouts) = trained, keyframes
+    query = network.describe(image, CAMERA)
+    ids = np.argsort(-tokens @ query.token)[:10]
+    poses = np.stack([VIEWS[index].pose for index in ids])
+    pointing = network.point(query, tokens[ids], layouts[ids])
+    return token_pose(poses, pointing, tokens[ids] @ query.token, result.calibration, "multi-view"), poses[0]
+
+
+def test_mxit_cmp_and_ssg_each_receive_gradients(buffer, monkeypatch):
+    heads = Heads(NetworkConfig())
+    monkeypatch.setattr(buffer.network, "trainable", heads)
+    optimiser = torch.optim.SGD(heads.parameters(), lr=0.1)
+    for _ in range(2):  # Output layers start at zero, so the first step opens the way for the layers behind them.
+        tokens = buffer.tokens(np.arange(len(buffer)))
+        episodes = make_episodes(buffer, tokens.detach(), np.array([0, 5, 12]))
+        similarities = (tokens[episodes.samples][:, None] * tokens[torch.from_numpy(episodes.keyframes)]).sum(dim=-1)
+        optimiser.zero_grad()
+        (pointer_and_pose_loss(heads, episodes) + retrieval_loss(similarities, episodes.remoteness).mean()).backward()
+        optimiser.step()
+    learners = [(name, p.grad) for name, p in heads.named_parameters() if not name.startswith("layout.")]
+    assert {name.split(".")[0] for name, _ in learners} == {"mxit", "cmp", "ssg"}
+    assert [name for name, gradient in learners if gradient is None or not 0 < gradient.abs().sum() < np.inf] == []
+
+
+@torch.no_grad()
+def test_training_lowers_the_loss_on_held_out_keyframes(trained, buffer):
+    episodes = validation_episodes(buffer, buffer.tokens(np.arange(len(buffer))))
+    only_aligned = Heads(NetworkConfig())
+    start = pointer_and_pose_loss(only_aligned, episodes)
+    only_aligned.aligned.fill_(1)
+    assert pointer_and_pose_loss(trained[0].trainable, episodes) < min(
+        start, pointer_and_pose_loss(only_aligned, episodes)
+    )
+    assert {"layout", "alignment", "cmp"} <= set(trained[1].stages)
+
+
+@torch.no_grad()
+def test_training_queries_never_see_a_held_out_keyframe(buffer):
+    episodes = make_episodes(buffer, buffer.tokens(np.arange(len(buffer))), np.flatnonzero(~buffer.held_out))
+    assert buffer.held_out.any() and not buffer.held_out[episodes.keyframes].any()
+    assert validation_episodes(buffer, episodes.tokens).gaps.min() > 0
+
+
+def test_tokens_alone_halve_the_error_of_the_nearest_keyframe(trained, keyframes):
+    shots = [photograph(*place(step + 0.5, 0.3 * (-1) ** step, 0.15)) for step in range(2, 22, 3)]
+    truths = np.stack([truth for _, _, truth in shots])
+    answers, nearest = zip(*(localize(trained, keyframes, image) for image, _, _ in shots), strict=True)
+    poses, covariances = np.stack([a.pose for a in answers]), np.stack([a.covariance for a in answers])
+    errors, baseline = (
+        np.median(separation(poses, truths), axis=1),
+        np.median(separation(np.stack(nearest), truths), axis=1),
+    )
+    assert (errors < baseline / 2).all()
+    assert sum(answer.reason is None for answer in answers) >= 5
+    assert (mahalanobis_squared(pose_error(poses, truths), covariances) < CHI2_95).sum() >= 6
+
+
+def test_blank_noisy_and_unmapped_views_are_rejected(trained, keyframes):
+    noise = np.random.default_rng(0).integers(0, 256, (CAMERA.height, CAMERA.width, 3), dtype=np.uint8)
+    for image in (noise, 0 * noise, 0 * noise + 255, photograph(6.0, 6.8, 0.0)[0], photograph(8.0, 7.9, 3.0)[0]):
+        assert localize(trained, keyframes, image)[0].reason is not None
+
+
+@pytest.mark.parametrize(("count", "train"), [(1, True), (2, True), (5, True), (24, False)])
+def test_tiny_or_untrained_maps_keep_the_start(count, train, tmp_path):
+    network = starting_network()
+    before = network.tokenizer_sha256()
+    result = fit_heads(network, VIEWS[:count], BuildSettings(train=train), no_progress, tmp_path)
+    assert (result.stages, result.calibration.held_out, network.tokenizer_sha256()) == ((), 0, before)
+
+
+def test_stages_that_do_not_help_are_put_back(tmp_path, monkeypatch):
+    monkeypatch.setattr("dmt_loc_ros.training.judging.STANDARD_ERRORS", 1e9)
+    network = TokenNetwork(NetworkConfig(), CPU)
+    views = [dataclasses.replace(view, camera=None, read_depth=None) for view in VIEWS[:8]]
+    assert fit_heads(network, views, BuildSettings(train_steps=4), no_progress, tmp_path).stages == ()
+    assert network.tokenizer_sha256() == starting_network().tokenizer_sha256()
+    query, (tokens, layouts) = network.describe(views[0].read_image(), None), candidates(network, views[1:3])
+    after, before = (each.point(query, tokens, layouts) for each in (network, starting_network()))
+    np.testing.assert_array_equal(after.confidences, before.confidences)
+    np.testing.assert_array_equal(after.anchor_from_query, before.anchor_from_query)
+
+
+def test_a_build_starts_from_saved_heads(trained, tmp_path):
+    save_heads(tmp_path / "heads", trained[0], trained[1].stages)
+    network = TokenNetwork(NetworkConfig(), CPU)
+    settings = BuildSettings(heads=str(tmp_path / "heads"), train=False)
+    assert fit_heads(network, VIEWS, settings, no_progress, tmp_path).stages == trained[1].stages
+    assert network.tokenizer_sha256() == trained[0].tokenizer_sha256() != starting_network().tokenizer_sha256()
+
+    assert (
+        "layout"
+        in fit_heads(
+            network, VIEWS[:8], BuildSettings(heads=settings.heads, train_steps=4), no_progress, tmp_path
+        ).stages
+    )
+    network.backbone_sha256 = "another"
+    with pytest.raises(ModelError, match="other backbone weights"):
+        fit_heads(network, VIEWS, settings, no_progress, tmp_path)
