@@ -18,6 +18,7 @@ from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.networks.device import choose_device, limit_threads
 from dmt_loc_ros.networks.manifest import backbone_spec
 from dmt_loc_ros.networks.weights import FILE_NAME, find_weights
+from dmt_loc_ros.sources.frame_roles import is_odom
 
 _GPU_SIGNS = (Path("/dev/nvidia0"), Path("/etc/nv_tegra_release"))
 _AGREEMENT_M, _AGREEMENT_DEG = 1.0, 15.0
@@ -79,7 +80,7 @@ def _check_queries(localizer: Localizer, sample: Sample) -> Check:
         fix = "check that this is the right map, or add these views to it with `dmt-loc build --append`"
         return Check("warning", "fit", f"{tally}, mostly because {reason.explanation}: {fix}")
     theirs, ours = sample.frames[0].names.map, localizer.map.info.frame_id
-    if not sample.has_poses:
+    if not sample.has_poses or is_odom(theirs):
         return Check("ok", "fit", tally)
     if theirs != ours:
         fix = "unless that is intended, build the map while Nav2's own map frame is published"

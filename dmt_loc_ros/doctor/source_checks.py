@@ -10,7 +10,7 @@ from dmt_loc_ros.doctor.check import Check, Status
 from dmt_loc_ros.doctor.sample import Sample, take_sample
 from dmt_loc_ros.maps.journal import JournalSource, is_journal
 from dmt_loc_ros.sources.bags.bag_source import BagSource
-from dmt_loc_ros.sources.bags.layout import MissingMount
+from dmt_loc_ros.sources.bags.layout import DRIFT, MissingMount
 from dmt_loc_ros.sources.opening import open_source
 from dmt_loc_ros.sources.source import Source
 
@@ -39,6 +39,8 @@ def check_source(
         except SourceError as error:
             yield Check("error", "source", str(error))
             return None
+    if DRIFT in sample.source.warnings and not needs_poses:
+        sample.source.warnings.remove(DRIFT)  # A robot that waits to be relocalized has no map frame yet.
     yield from _describe(sample, mounted=True)
     return sample
 

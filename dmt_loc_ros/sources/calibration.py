@@ -51,9 +51,11 @@ def camera_from_info(info: Any, rectified: bool) -> Camera:
 
 def camera_from_file(path: Path, rectified: bool = False) -> Camera:
     """A camera.yaml, as camera_calibration writes it."""
-    text = read_text(path, MAX_CALIBRATION_BYTES).removeprefix("%YAML:1.0").replace("\t", " ")
+    text = read_text(path, MAX_CALIBRATION_BYTES).removeprefix("%YAML:1.0").replace("\xa0", " ").expandtabs(2)
     try:
         fields = yaml.load(text, Loader=yaml.BaseLoader)  # Scalars stay text: YAML 1.1 has no float '1e-05'.
+        if not isinstance(fields, dict):
+            raise TypeError("it has no fields")
         size = _whole(fields["image_width"]), _whole(fields["image_height"])
         k, d = _numbers(fields, "camera_matrix"), []
         p = _numbers(fields, "projection_matrix") if "projection_matrix" in fields else []

@@ -46,6 +46,8 @@ def read_trajectory(path: Path, warnings: list[str]) -> Track:
         first, *others = (pose_from_values(*values) for _, values in group)
         agree = first is not None and all(o is not None and np.allclose(o, first, rtol=0, atol=1e-4) for o in others)
         track.add(stamp, first if agree else None)
+    if all(pose is None for pose in track.poses):
+        raise SourceError(f"{path} holds no valid pose: after its stamp, each row needs seven plain, finite numbers")
     if holes := [stamp for stamp, pose in zip(track.stamps, track.poses, strict=True) if pose is None]:
         warnings.append(
             f"{path}: ignored {len(holes)} poses with no number, a zero quaternion or a rival at the same time, "

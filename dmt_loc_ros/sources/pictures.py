@@ -20,7 +20,8 @@ File = Path | zipfile.Path
 _FORMATS = ("JPEG", "PNG", "PPM", "BMP", "TIFF", "WEBP")
 _NO_READING = 65_535
 
-warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)  # Our own limit is lower.
+# Pillow warns of large pictures and of damaged metadata. The first we refuse, and the second we never read.
+warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
 @contextmanager

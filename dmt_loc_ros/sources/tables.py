@@ -15,6 +15,10 @@ Value = TypeVar("Value")
 
 _SYNONYMS = {"time": "timestamp", "stamp": "timestamp", "t": "timestamp", "x": "tx", "y": "ty", "z": "tz"}
 _SYNONYMS |= {"file": "filename", "path": "filename", "image": "filename"}
+_COMMENTS = ("#", "//", "%", "```")
+_LONGEST_LINE = 8192
+_ONLY_NUMBERS = re.compile(r"[-+\d.,eE\s]*")
+_LAST_CELL = re.compile(r"\d[.,]\d|\.(png|jpe?g)$", re.IGNORECASE)
 _STARTS_WITH_NUMBER = re.compile(r"""["'\s]*[-+]?\.?\d""")
 _FIRST_SEPARATOR = re.compile(r"""^(?:"[^"]*"|[-+\d.eE]+(?:,\d+(?= *[;\t|]))?|[^\s,;|]*) *([,;\t|]?)""")
 
@@ -63,41 +67,47 @@ def number(cell: str) -> float:
 
 
 def _rows(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
-    """Numbered data rows, with cells in the order of `columns` where a header names another."""
-    order: list[int] | None = None
-    started = False
+    """Numbered data rows. Where a header names the columns, it decides which cells are taken, and in what order."""
+    names, started = list(columns), False
     for line_number, line in enumerate(read_text(path).split("\n"), start=1):
-        line = re.sub(r"\s+#\s.*", "", line.replace("\xa0", " ").strip()) if len(line) < 4096 else "?"
+        line = re.sub(r"\s#\s.*", "", line[:_LONGEST_LINE].replace("\xa0", " ").strip()).rstrip(",;| \t")
         if header := _header(line, columns):
-            order = header
-        elif line.strip(',;|" \t') and not line.lstrip('"').startswith(("#", "//", "%")):
-            cells = _cells(line, len(columns) if columns[-1] == "filename" and not (order and order[0]) else None)
-            if order and len(cells) == len(order):
-                cells = [cells[index] for index in order]
-            started = started or bool(cells and _STARTS_WITH_NUMBER.match(cells[0]))
+            names = header
+        elif line.strip(',;|" \t') and not line.lstrip('"').startswith(_COMMENTS):
+            cells = _cells(line, len(names) if names[-1] == "filename" else None)
+            if max(map(names.index, columns)) < len(cells) <= len(names):
+                cells = [cells[names.index(column)] for column in columns]
+            started = started or _is_data(cells, columns)
             if started:
                 yield line_number, cells
 
 
-def _header(line: str, columns: Sequence[str]) -> list[int] | None:
+def _is_data(cells: list[str], columns: Sequence[str]) -> bool:
+    """Titles above the table are passed over in silence, but not a first row whose stamp is broken."""
+    if cells and _STARTS_WITH_NUMBER.match(cells[0]):
+        return True
+    return len(cells) == len(columns) and bool(_LAST_CELL.search(cells[-1]))
+
+
+def _header(line: str, columns: Sequence[str]) -> list[str] | None:
+    """A comment counts only if it names the columns and nothing else."""
     if _STARTS_WITH_NUMBER.match(line):
         return None
-    words = re.findall(r"[a-z]+", re.sub(r"[\[(][^\[(]*?[\])]|_", "", line.lower()))
+    text = re.sub(r"[\[(][^\[(]*?[\])]", "", line.lower().lstrip('#%/" '))
+    separator = max(",;\t|", key=text.count)
+    words = [re.sub(r"[\W_]", "", cell) for cell in text.split(separator if separator in text else None)]
     names = [_SYNONYMS.get(word, word) for word in words]
-    return [names.index(column) for column in columns] if sorted(names) == sorted(columns) else None
+    fits = len(names) == len(columns) or not line.startswith(_COMMENTS)
+    return names if fits and all(names.count(column) == 1 for column in columns) else None
 
 
 def _cells(line: str, most: int | None) -> list[str]:
     """`most` lets a last column that is a file name hold spaces."""
     match = _FIRST_SEPARATOR.match(line)
-    if not match or not match[1] or (match[1] == "\t" and most is None):
+    if not match or not match[1] or (match[1] == "\t" and _ONLY_NUMBERS.fullmatch(line)):
         return [cell.strip('"') for cell in line.split(maxsplit=most - 1 if most else -1)]
-    cells = [
-        cell.strip() for cell in next(csv.reader([line.replace("\0", "?")], delimiter=match[1], skipinitialspace=True))
-    ]
-    while cells and not cells[-1]:
-        cells.pop()
-    return [cell for cell in cells if cell] if match[1] == "\t" else cells
+    cells = next(csv.reader([line.replace("\0", "?")], delimiter=match[1], skipinitialspace=True))
+    return [cell.strip() for cell in cells if cell.strip() or match[1] != "\t"]
 
 
 def _stamp(cell: str) -> Decimal:

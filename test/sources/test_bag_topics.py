@@ -178,7 +178,7 @@ def test_only_odometry_warns_of_drift(opened, entries):
     frames = list(source.frames())
     expected = [r.odom_from_base(t) @ r.BASE_FROM_CAMERA for t in IMAGE_TIMES]
     np.testing.assert_allclose([frame.map_from_camera for frame in frames], expected, atol=1e-5)
-    assert frames[0].names.map == "odom" and warned(source, "odom, which drifts")
+    assert frames[0].names.map == "odom" and warned(source, "odometry frame, which drifts")
 
 
 def test_static_transforms_alone_are_no_poses(opened):

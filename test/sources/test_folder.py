@@ -46,6 +46,11 @@ SAME = {
     "commas": lambda text: text.replace(" ", ","),
     "commas and spaces": lambda text: text.replace(" ", ", "),
     "trailing commas": each_row(lambda line: line.replace(" ", ",") + ",,"),
+    "one trailing comma": each_row(lambda line: line + ","),
+    "more columns under a header": lambda text: "\n".join(
+        f"{index or 'Row'},{line.replace(' ', ',')},{'seen it' if index % 2 == 0 else ''}"
+        for index, line in enumerate(text.removeprefix("# ").splitlines())
+    ),
     "quoted": each_row(lambda line: ",".join(f'"{cell}"' for cell in line.split())),
     "semicolons and decimal commas": decimal_commas(";"),
     "tabs and decimal commas": decimal_commas("\t"),
@@ -132,6 +137,14 @@ def test_a_last_row_cut_short(folder):
     assert warned(source, "line 12 is not 'timestamp tx")
 
 
+@pytest.mark.parametrize("name", ["rgb.txt", "groundtruth.txt"])
+def test_a_broken_first_stamp_is_not_taken_for_a_title(folder, name):
+    edit(folder, lambda text: text.replace(f"{START + IMAGE_TIMES[0]:.6f}", "NaN"), name)
+    source = open_source(folder)
+    assert_is_the_drive(source, range(1, 10))
+    assert warned(source, "line 2 .*'NaN' is not a time")
+
+
 def test_utm_coordinates_keep_their_precision(folder):
     utm = planar_pose(699_123.456, 9_876_543.21, 0.0)
     (folder / "groundtruth.txt").write_text("\n".join(pose_row(t, utm @ r.map_from_camera(t)) for t in IMAGE_TIMES))
@@ -188,6 +201,7 @@ def test_depth_options(folder):
     [
         ("groundtruth.txt", stamps(lambda stamp: float(stamp) - START), "no image has a pose.*one clock"),
         ("groundtruth.txt", each_row(lambda line: line + " 0 0 0"), "line 2 is not .*it has 11 columns"),
+        ("groundtruth.txt", each_row(lambda line: line + "m"), "holds no valid pose"),
         ("groundtruth.txt", lambda text: "", "has no rows"),
         ("rgb.txt", lambda text: text.replace("rgb/", "color/"), "none of the 10 images.*color/0.png is missing"),
         ("rgb.txt", stamps(lambda stamp: "2024-05-01T10:00:00"), "line 2 .*is not a time"),

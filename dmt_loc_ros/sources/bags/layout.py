@@ -18,6 +18,11 @@ from dmt_loc_ros.sources.source import warn_once
 from dmt_loc_ros.sources.topic_choice import TopicChoice, namespace
 from dmt_loc_ros.sources.transform_buffer import TransformBuffer, frame_name
 
+DRIFT = (
+    "poses are in the odometry frame, which drifts and starts anew at each boot, so a map of them will not match "
+    "Nav2's: record while AMCL or SLAM publishes the map frame"
+)
+
 
 @dataclass
 class Layout:
@@ -132,11 +137,7 @@ class _Survey:
                 "or set --global-frame-id or --pose-topic"
             )
         if name == odom:
-            warn_once(
-                self._bag.warnings,
-                f"poses are in {name}, which drifts and starts anew at each boot, so this map will not match Nav2's: "
-                "record while AMCL or SLAM publishes the map frame",
-            )
+            warn_once(self._bag.warnings, DRIFT)
         else:
             layout.pose = self._choice.amcl(layout.image)
         return {"global_frame_id": name}
