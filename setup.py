@@ -1,8 +1,9 @@
-from glob import glob
+from pathlib import Path
 
 from setuptools import find_packages, setup
 
 NAME = "dmt_loc_ros"
+SHARED = "launch", "config", "models"
 
 setup(
     name=NAME,
@@ -15,10 +16,9 @@ setup(
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
-        *((f"share/{NAME}/{folder}", glob(f"{folder}/*.*")) for folder in ("launch", "config", "models")),
+        *((f"share/{NAME}/{folder}", list(map(str, Path(folder).glob("*.*")))) for folder in SHARED),
     ],
     install_requires=[
-        "filelock",
         "hnswlib>=0.8",
         "huggingface_hub>=0.23",
         "jinja2>=3",
@@ -27,6 +27,7 @@ setup(
         "mcap>=1.1",
         "numpy>=1.23",
         "opencv-python-headless>=4.8",
+        "pillow>=9",
         "pydantic>=2.5",
         "pyyaml",
         "rich>=13",
@@ -35,6 +36,7 @@ setup(
         "scipy>=1.10",
         "torch>=2.1",
         "typer>=0.12",
+        "zstandard",
     ],
     extras_require={"dev": ["hypothesis", "mypy", "psutil", "pytest", "pytest-timeout", "ruff", "types-PyYAML"]},
     entry_points={

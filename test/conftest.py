@@ -23,8 +23,8 @@ def rendered(tmp_path_factory):
 @pytest.fixture(scope="session")
 def rendered_map(rendered, tmp_path_factory):
     """A default map of the rendered mapping drive. Copy it before changing it."""
-    from dmt_loc_ros.mapping.builder import build_map
+    from dmt_loc_ros import BuildSettings, build_map
 
     path = tmp_path_factory.mktemp("maps") / "rendered"
-    build_map([rendered.map_bag], path)
+    build_map([rendered.map_bag], path, BuildSettings(train_steps=32))
     return path

@@ -1,12 +1,17 @@
 """The entry point of `dmt-loc`."""
 
-import importlib
-import importlib.util
 import sys
 
 import typer
 
+from dmt_loc_ros.cli.build import build
 from dmt_loc_ros.cli.console import console
+from dmt_loc_ros.cli.demo import demo
+from dmt_loc_ros.cli.doctor import doctor
+from dmt_loc_ros.cli.evaluate import evaluate
+from dmt_loc_ros.cli.info import info
+from dmt_loc_ros.cli.localize import localize
+from dmt_loc_ros.cli.train import train
 from dmt_loc_ros.core.errors import DmtLocError
 
 app = typer.Typer(
@@ -15,9 +20,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for name in ("build", "localize", "evaluate", "info", "doctor", "train", "demo"):
-    if importlib.util.find_spec(f"dmt_loc_ros.cli.{name}"):
-        app.command()(getattr(importlib.import_module(f"dmt_loc_ros.cli.{name}"), name))
+for command in (build, localize, evaluate, info, doctor, train, demo):
+    app.command()(command)
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ from scipy.spatial import cKDTree
 from dmt_loc_ros.core.arrays import Array, Covariance, Pose
 from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.features.landmarks import Landmarks
-from dmt_loc_ros.features.matching import best_of_each, match
+from dmt_loc_ros.features.matching import best_of_each, closest, match
 from dmt_loc_ros.features.sift import Features
 from dmt_loc_ros.localization import resection
 from dmt_loc_ros.localization.resection import MIN_MATCHES, ROUGH_SIGMAS, Matches
@@ -23,6 +23,8 @@ BATCH = 3
 ENOUGH_INLIERS = 50
 MIN_ANCHOR_SUPPORT = 12
 COVERAGE_GRID = 8, 6
+SCREEN_FEATURES = 128
+SCREEN_SIMILARITY = 0.92
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Confirmation:
     """The share of the view that agrees. It is small where only one object matches, which may have been moved."""
     support: Matches
     """Everything that agrees with the pose, matches found with its help included."""
+    expected: Array
+    """The rays on which the best anchors' landmarks should appear."""
 
 
 @dataclass(frozen=True)
@@ -82,9 +86,9 @@ class Verifier:
         support = support.where(resection.misfit(pose, support) < INLIER_SIGMAS)
         inliers = matches.where(resection.misfit(pose, matches) < INLIER_SIGMAS).distinct()
         covariance = _mixed_covariance(pose, covariance, support, confidences)
-        coverage = self._coverage(pose, support)
+        expected = self._expected(pose, support)
         pose[:3, 3] += self._origin
-        return Confirmation(pose, covariance, inliers, coverage, support)
+        return Confirmation(pose, covariance, inliers, self._coverage(expected, support), support, expected)
 
     def unexplained(self, found: Confirmation, anchors: Sequence[int]) -> list[int]:
         """Those of the anchors that, from the confirmed pose, show some other place than the query does."""
@@ -92,6 +96,19 @@ class Verifier:
         metres, degrees = separation(self._anchor_poses[:, None], self._anchor_poses[counts >= MIN_ANCHOR_SUPPORT])
         beside_support = ((metres < 0.5) & (degrees < 20)).any(axis=1)
         return [a for a in anchors if not beside_support[a]]
+
+    def lookalike_votes(self, found: Confirmation, anchors: Sequence[int]) -> list[int]:
+        """For each anchor, how many of the confirmed features it also has, somewhere else. Far cheaper than a pose."""
+        pose = found.pose.copy()
+        pose[:3, 3] -= self._origin
+        features = np.unique(found.support.features)
+        features = features[:: len(features) // SCREEN_FEATURES + 1]
+        descriptors, votes = self._query.descriptors[features], []
+        for anchor in anchors:
+            pairs = closest(descriptors, self._placed(anchor).descriptors, SCREEN_SIMILARITY)
+            misfit = resection.misfit(pose, self._pair(anchor, pairs[:, 1], features[pairs[:, 0]]))
+            votes.append(int(np.sum(misfit > 4 * ROUGH_SIGMAS)))
+        return votes
 
     def _solve(self, matches: Matches) -> tuple[int, Pose] | None:
         pose = resection.search(matches)
@@ -122,11 +139,13 @@ class Verifier:
         best = best[similarity[best] > GUIDED_SIMILARITY]
         return self._pair(anchor, landmarks[best], features[best])
 
-    def _coverage(self, pose: Pose, support: Matches) -> float:
-        """Of the parts of the image where both the query and the anchors have detail, the share that agrees."""
+    def _expected(self, pose: Pose, support: Matches) -> Array:
         counts = np.bincount(support.anchors, minlength=1)
         anchors = np.argsort(-counts)[:BATCH]
-        expected = np.concatenate([self._projected(a, pose)[1] for a in anchors if counts[a]] or [np.empty((0, 2))])
+        return np.concatenate([self._projected(a, pose)[1] for a in anchors if counts[a]] or [np.empty((0, 2))])
+
+    def _coverage(self, expected: Array, support: Matches) -> float:
+        """Of the parts of the image where both the query and the anchors have detail, the share that agrees."""
         low, high = self._tree.mins, self._tree.maxes + 1e-6
 
         def cells(rays: Array) -> Array:

@@ -13,10 +13,11 @@ from dmt_loc_ros.core.progress import Progress, no_progress
 from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings, SourceSettings
 from dmt_loc_ros.localization.geometric_pose import MIN_INLIERS
 from dmt_loc_ros.localization.map_network import load_network
+from dmt_loc_ros.mapping import appending
 from dmt_loc_ros.mapping.rehearsal import Rehearsal, rehearse
 from dmt_loc_ros.mapping.spool import Spooled
 from dmt_loc_ros.mapping.survey import Survey, Surveyor
-from dmt_loc_ros.maps.contents import Calibration, Finding, Keyframe, MapInfo, Run
+from dmt_loc_ros.maps.contents import Finding, Keyframe, MapInfo, Run
 from dmt_loc_ros.maps.journal import JournalSource, is_journal
 from dmt_loc_ros.maps.writer import MapWriter
 from dmt_loc_ros.networks.config import network_config
@@ -48,7 +49,7 @@ def build_map(
     with MapWriter(Path(output), append=append) as writer:
         old = writer.existing
         if old is not None:
-            settings = _fitted_to(old.info, settings)
+            settings = appending.settings_for(old.info, settings)
         network = TokenNetwork(network_config(settings), runtime) if old is None else load_network(old, runtime)
         progress(f"Running on {network.device}", 1, 1)
 
@@ -59,13 +60,17 @@ def build_map(
 
         first_id = 0 if old is None else len(old)
         tokens = _write_keyframes(writer, network, surveys, info, progress)
-        runs = _runs(surveys, first_id, settings.tokens_only)
         calibration = info.calibration
         if not settings.tokens_only:
-            rehearsal = rehearse([keyframe for survey in surveys for keyframe in survey.route], tokens, progress)
-            runs[-1] = _with_look_alikes(runs[-1], rehearsal, first_id)
-            calibration = rehearsal.calibration if old is None else _wider(calibration, rehearsal.calibration)
+            route = [keyframe for survey in surveys for keyframe in survey.route]
+            rehearsal = rehearse(route, tokens, progress)
+            calibration, notes = rehearsal.calibration, [_look_alikes(rehearsal, first_id)]
+            if old is not None:
+                calibration = appending.wider(info.calibration, calibration)
+                notes.append(appending.check_origin(old, route, tokens))
+            surveys[-1].notes += filter(None, notes)
 
+        runs = _runs(surveys, first_id, settings.tokens_only)
         info = info.model_copy(update={"runs": (*info.runs, *runs), "calibration": calibration})
         writer.commit(info, network.heads() if old is None else None)
     return info
@@ -79,15 +84,6 @@ def _spool_files(writer: MapWriter) -> Iterator[Path]:
     for count in itertools.count(1):
         writer.require_room(count)
         yield writer.scratch / f"keyframe-{count}"
-
-
-def _fitted_to(info: MapInfo, settings: BuildSettings) -> BuildSettings:
-    """Appending keeps the map's kind and its network, since retraining would change every token."""
-    if settings.tokens_only and info.kind != "tokens-only":
-        raise MapError("cannot append with --tokens-only to a map that has local features: leave the flag out")
-    if settings.backbone not in (BuildSettings().backbone, info.network.get("backbone")):
-        raise MapError(f"cannot append with the backbone '{settings.backbone}': a map keeps the one that built it")
-    return settings.model_copy(update={"tokens_only": info.kind == "tokens-only"})
 
 
 def _check(surveys: list[Survey], settings: BuildSettings, old: MapInfo | None) -> None:
@@ -149,27 +145,13 @@ def _runs(surveys: list[Survey], first_id: int, tokens_only: bool) -> list[Run]:
     return [survey.run(int(start), tokens_only) for survey, start in zip(surveys, starts, strict=False)]
 
 
-def _with_look_alikes(run: Run, rehearsal: Rehearsal, first_id: int) -> Run:
+def _look_alikes(rehearsal: Rehearsal, first_id: int) -> Finding | None:
     if not rehearsal.look_alikes:
-        return run
+        return None
     keyframes = sorted({first_id + keyframe for pair in rehearsal.look_alikes for keyframe in pair})
-    finding = Finding(
+    return Finding(
         kind="look_alike",
         message=f"{len(keyframes)} of the keyframes tried look like another place. The robot will have to move there "
         "before it is sure; `dmt-loc info --report` shows where",
         keyframes=tuple(keyframes),
-    )
-    return run.model_copy(update={"findings": (*run.findings, finding)})
-
-
-def _wider(old: Calibration, new: Calibration) -> Calibration:
-    """One calibration serves all runs, so it must cover the noisiest."""
-    if not (old.held_out and new.held_out):
-        return new if new.held_out else old
-    return Calibration(
-        held_out=old.held_out + new.held_out,
-        covariance_scale=max(old.covariance_scale, new.covariance_scale),
-        position_floor_m=max(old.position_floor_m, new.position_floor_m),
-        rotation_floor_deg=max(old.rotation_floor_deg, new.rotation_floor_deg),
-        gate={name: max(value, old.gate.get(name, value)) for name, value in new.gate.items()},
     )

@@ -1,0 +1,126 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from support.scenes import query
+
+from dmt_loc_ros import Camera, ImageError, Localizer, QuerySettings, Reason, RuntimeSettings
+from dmt_loc_ros.core.transforms import invert, planar_pose, pose_error, separation
+from dmt_loc_ros.demo import robot
+from dmt_loc_ros.localization.uncertainty import CHI2_95, mahalanobis_squared
+from dmt_loc_ros.sources.opening import open_source
+
+
+@pytest.fixture(scope="module")
+def localizer(rendered_map):
+    return Localizer(rendered_map)
+
+
+def assert_at(estimate, truth, metres=0.05):
+    assert estimate.reason is None
+    off_m, off_deg = separation(estimate.pose, truth)
+    assert off_m < metres
+    assert off_deg < 1.5
+
+
+def test_another_drive_gets_base_poses_with_an_honest_covariance(localizer, rendered):
+    frames = list(open_source(rendered.query_bag).frames())
+    estimates = [localizer.localize_frame(frame) for frame in frames]
+    accepted = [
+        (e, f.map_from_camera @ invert(f.base_from_camera))
+        for e, f in zip(estimates, frames, strict=True)
+        if e.accepted
+    ]
+    assert len(accepted) >= 0.85 * len(frames)
+    errors = np.array([pose_error(estimate.pose, truth) for estimate, truth in accepted])
+    assert np.median(np.linalg.norm(errors[:, :3], axis=1)) < 0.02
+    assert np.abs(errors).max() < 0.2
+    assert np.mean(mahalanobis_squared(errors, np.array([e.covariance for e, _ in accepted])) < CHI2_95) >= 0.85
+    assert {estimate.frame for estimate in estimates} == {"base_link"}
+
+
+def test_anchors_come_best_first_and_sum_to_one(localizer):
+    confidences = [anchor.confidence for anchor in localizer.localize(query(6)[0], robot.CAMERA).anchors]
+    assert len(confidences) == 10
+    assert confidences == sorted(confidences, reverse=True)
+    assert sum(confidences) == pytest.approx(1, abs=1e-5)
+
+
+def test_changing_eta_changes_the_covariance(localizer, monkeypatch):
+    def covariance(weights):
+        def point(*inputs):
+            pointing = original(*inputs)
+            return replace(pointing, confidences=weights / weights.sum())
+
+        monkeypatch.setattr(localizer.network, "point", point)
+        return localizer.localize(query(6)[0], robot.CAMERA)
+
+    original = localizer.network.point
+    even, steep = covariance(0.99 ** np.arange(10)), covariance(0.01 ** np.arange(10))  # The same order.
+    np.testing.assert_allclose(even.pose, steep.pose)
+    assert np.linalg.norm(even.covariance - steep.covariance) > 0.02 * np.linalg.norm(even.covariance)
+
+
+@pytest.mark.parametrize("kind", ["black", "white", "noise", "blobs", "mirrored"])
+def test_an_image_of_nothing_in_the_map_is_rejected(localizer, kind):
+    noise = np.random.default_rng(0).integers(0, 256, (360, 480, 3), dtype=np.uint8)
+    images = {
+        "black": np.zeros_like(noise),
+        "white": np.full_like(noise, 255),
+        "noise": noise,
+        "blobs": cv2.resize(noise[:45, :60], (480, 360)),
+        "mirrored": query(6)[0][:, ::-1],
+    }
+    estimate = localizer.localize(images[kind], robot.CAMERA)
+    assert not estimate.accepted
+    assert (estimate.reason is Reason.FEATURELESS) == (kind in ("black", "white"))
+
+
+def test_one_familiar_object_in_a_strange_room_is_rejected(localizer):
+    strange = query(6)[0][:, ::-1].copy()
+    strange[110:250, 170:310] = query(6)[0][110:250, 170:310]
+    assert not localizer.localize(strange, robot.CAMERA).accepted
+
+
+def test_a_third_of_the_image_may_be_hidden(localizer):
+    image, truth = query(6)
+    assert_at(localizer.localize(robot.occluded(image, np.random.default_rng(0)), robot.CAMERA), truth)
+
+
+def test_a_query_uses_its_own_camera(localizer):
+    pinhole = Camera(width=900, height=700, fx=420, fy=420, cx=450, cy=350)
+    lens = Camera(
+        width=640, height=400, fx=400, fy=400, cx=315, cy=205, model="equidistant", distortion=(0.03, 0, 0, 0)
+    )
+    base = planar_pose(3.8, 4.2, np.pi)
+    pixels = np.stack(np.meshgrid(np.arange(lens.width), np.arange(lens.height)), axis=-1).reshape(-1, 2)
+    lookup = pinhole.project(lens.normalize(pixels)).reshape(lens.height, lens.width, 2).astype(np.float32)
+    image = cv2.remap(robot.photograph(base, np.random.default_rng(0), pinhole)[0], lookup, None, cv2.INTER_LINEAR)
+    assert_at(localizer.localize(image, lens), base @ robot.BASE_FROM_CAMERA)
+
+
+def test_without_a_calibration_there_is_only_a_guess(localizer):
+    image, truth = query(6)
+    estimate = localizer.localize(image, None)
+    assert estimate.reason is Reason.NO_CALIBRATION
+    assert separation(estimate.pose, truth)[0] < 2
+
+
+def test_pair_wise_mode_on_one_thread(rendered_map):
+    image, truth = query(6)
+    localizer = Localizer(rendered_map, QuerySettings(mode="pair-wise"), RuntimeSettings(threads=1))
+    assert_at(localizer.localize(image, robot.CAMERA), truth, metres=0.1)
+
+
+def test_a_pose_less_certain_than_asked_for_is_rejected(rendered_map):
+    localizer = Localizer(rendered_map, QuerySettings(max_position_sigma_m=1e-4))
+    assert localizer.localize(query(6)[0], robot.CAMERA).reason is Reason.IMPRECISE
+
+
+@pytest.mark.parametrize(
+    "image", [np.zeros((360, 480), np.uint8), np.zeros((360, 480, 3)), np.zeros((9, 9, 3), np.uint8)]
+)
+def test_an_image_of_the_wrong_shape_is_an_error(localizer, image):
+    with pytest.raises(ImageError):
+        localizer.localize(image, robot.CAMERA)

@@ -1,0 +1,24 @@
+import numpy as np
+
+from dmt_loc_ros.core.transforms import planar_pose
+from dmt_loc_ros.localization.uncertainty import CHI2_95, calibrated, fit_calibration, mahalanobis_squared, mixture
+from dmt_loc_ros.maps.contents import Calibration
+
+
+def test_the_mixture_adds_the_anchors_spread_to_their_own_covariance():
+    poses = np.array([planar_pose(0.3, 0, 0), planar_pose(0, 0, 0.2)])
+    covariance = mixture(poses, np.array([np.eye(6), 3 * np.eye(6)]), np.array([0.75, 0.25]), np.eye(4))
+    np.testing.assert_allclose(covariance, np.diag(1.5 + np.array([0.75 * 0.09, 0, 0, 0, 0, 0.25 * 0.04])), atol=1e-12)
+
+
+def test_calibration_covers_fresh_errors():
+    rng = np.random.default_rng(0)
+    sigmas = rng.lognormal(-5, 1, (2000, 1))
+    errors, claimed = 4 * sigmas * rng.normal(size=(2000, 6)), sigmas[:, :, None] ** 2 * np.eye(6)
+    calibration = fit_calibration(errors[:500], claimed[:500])
+    covered = np.mean(mahalanobis_squared(errors[500:], calibrated(claimed[500:], calibration)) < CHI2_95)
+    assert 0.92 < covered < 0.98
+
+
+def test_too_few_held_out_views_give_the_conservative_defaults():
+    assert fit_calibration(np.zeros((3, 6)), np.tile(np.eye(6), (3, 1, 1))) == Calibration()

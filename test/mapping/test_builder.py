@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+from support.maps import files_of
+from support.scenes import camera_pose, jittered, query, turned, write_scene
+
+from dmt_loc_ros import BuildSettings, Localizer, MapError, SourceError, build_map
+from dmt_loc_ros.core.transforms import planar_pose, pose_error, separation
+from dmt_loc_ros.demo.robot import CAMERA
+from dmt_loc_ros.localization.uncertainty import CHI2_95, mahalanobis_squared
+from dmt_loc_ros.mapping import survey
+from dmt_loc_ros.maps.stored import StoredMap
+
+QUICK = BuildSettings(train=False)
+
+
+def assert_finds(path, step, metres=0.05, world=None, **beside):
+    image, truth = query(step, **beside)
+    truth = truth if world is None else world @ truth
+    estimate = Localizer(path).localize(image, CAMERA)
+    assert estimate.reason is None
+    assert separation(estimate.pose, truth)[0] < metres
+    assert mahalanobis_squared(pose_error(estimate.pose, truth), estimate.covariance) < 2 * CHI2_95
+
+
+@pytest.mark.parametrize("count", [2, 5])
+def test_a_tiny_map_works(tmp_path, count):
+    info = build_map(
+        [write_scene(tmp_path / "drive", range(0, 3 * count, 3))], tmp_path / "map", BuildSettings(train_steps=8)
+    )
+    assert info.calibration.held_out == 0
+    assert_finds(tmp_path / "map", 2, metres=0.1)
+
+
+def test_one_keyframe_needs_depth_and_says_so(tmp_path):
+    with pytest.raises(MapError, match=r"from the 1 keyframe\. That takes two or more"):
+        build_map([write_scene(tmp_path / "plain", [0])], tmp_path / "map")
+    build_map([write_scene(tmp_path / "deep", [0], depth_scale=1.0)], tmp_path / "map")
+    assert_finds(tmp_path / "map", 1, metres=0.1)
+
+
+def test_noisy_poses_in_utm_coordinates_over_several_stretches(tmp_path, monkeypatch):
+    monkeypatch.setattr(survey, "STRETCH", 14)
+    monkeypatch.setattr(survey, "OVERLAP", 6)
+    world = planar_pose(500_000.0, 5_400_000.0, 1.0)
+    poses = jittered([world @ camera_pose(step) for step in range(22)])
+    info = build_map([write_scene(tmp_path / "drive", range(22), poses=poses)], tmp_path / "map", QUICK)
+    assert info.calibration.position_floor_m > 0.02
+    assert_finds(tmp_path / "map", 11, metres=0.12, world=world)
+
+
+def test_appending_keeps_the_old_keyframes_and_adds_a_run(tmp_path):
+    path = tmp_path / "map"
+    build_map([write_scene(tmp_path / "first", range(5))], path, QUICK)
+    before = StoredMap(path)
+    info = build_map([write_scene(tmp_path / "second", range(16, 21))], path, append=True)
+    after = StoredMap(path)
+    assert [run.keyframes for run in info.runs] == [5, 5]
+    assert info.tokenizer_sha256 == before.info.tokenizer_sha256
+    np.testing.assert_array_equal(after.tokens(np.arange(5)), before.tokens(np.arange(5)))
+    assert after.runs.tolist() == [0] * 5 + [1] * 5
+    assert_finds(path, 18)
+
+
+def test_a_run_in_another_map_frame_is_not_appended(tmp_path):
+    path = tmp_path / "map"
+    build_map([write_scene(tmp_path / "first", range(8))], path, QUICK)
+    before = files_of(path)
+    elsewhere = [planar_pose(3, 1, 0.5) @ camera_pose(step) for step in range(8)]
+    with pytest.raises(MapError, match="same origin"):
+        build_map([write_scene(tmp_path / "second", range(8), poses=elsewhere)], path, append=True)
+    assert files_of(path) == before
+
+
+def test_a_camera_frame_that_is_not_optical_is_refused(tmp_path):
+    poses = [turned(camera_pose(step), "yx", [90, 90]) for step in range(12)]
+    with pytest.raises(SourceError, match="optical"):
+        build_map([write_scene(tmp_path / "drive", range(12), poses=poses)], tmp_path / "map", QUICK)
+
+
+def test_no_calibration_points_to_tokens_only(tmp_path):
+    drive = write_scene(tmp_path / "drive", range(3), camera=None)
+    with pytest.raises(SourceError, match="--tokens-only"):
+        build_map([drive], tmp_path / "map", QUICK)
+    assert build_map([drive], tmp_path / "map", BuildSettings(tokens_only=True, train=False)).kind == "tokens-only"
+
+
+def test_a_default_map_stays_under_35_kb_a_keyframe(rendered_map):
+    stored = StoredMap(rendered_map)
+    assert stored.sizes()["keyframes"] / len(stored) <= 35_000

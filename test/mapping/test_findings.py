@@ -1,0 +1,98 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from support.scenes import query
+
+from dmt_loc_ros.core.errors import ImageError
+from dmt_loc_ros.core.frame import Frame
+from dmt_loc_ros.core.progress import no_progress
+from dmt_loc_ros.core.settings import BuildSettings
+from dmt_loc_ros.core.transforms import planar_pose
+from dmt_loc_ros.mapping import findings
+from dmt_loc_ros.mapping.keyframes import KeyframeSelector
+from dmt_loc_ros.mapping.spool import Spooled
+from dmt_loc_ros.mapping.survey import Surveyor
+
+STRAIGHT = [planar_pose(0.15 * step, 0, 0) for step in range(30)]
+
+
+def route(poses, odometry=None, landmarks=None):
+    odometry, landmarks = odometry or [None] * len(poses), landmarks or [200] * len(poses)
+    return [
+        Spooled(Path(), float(index), pose, pose, odometry[index], None, (1, 1), False, landmarks[index])
+        for index, pose in enumerate(poses)
+    ]
+
+
+def shifted(start, metres):
+    return STRAIGHT[:start] + [planar_pose(0, metres, 0) @ pose for pose in STRAIGHT[start:]]
+
+
+def surveyed(frames, folder):
+    class Source:
+        name, count, warnings = "drive", None, []
+
+        def frames(self):
+            return iter(frames)
+
+    files = (folder / str(number) for number in range(100))
+    return Surveyor(Source(), BuildSettings(tokens_only=True), files, no_progress).surveys()[0]
+
+
+def frames(poses):
+    return [Frame(float(i), lambda: query(0)[0], None, None, p, None, STRAIGHT[i]) for i, p in enumerate(poses)]
+
+
+def test_a_plain_route_has_no_findings():
+    plain = route(STRAIGHT, STRAIGHT)
+    checks = findings.pose_jumps, findings.turns_on_the_spot, findings.weak_stretches
+    assert [check(plain, 0) for check in checks] == [[], [], []]
+
+
+def test_a_jump_is_found_with_odometry_and_without():
+    for odometry in (STRAIGHT, None):
+        (jump,) = findings.pose_jumps(route(shifted(20, 0.8), odometry), 100)
+        assert jump.keyframes == (119, 120)
+        assert "at 20.00 s" in jump.message
+
+
+def test_a_turn_on_the_spot_is_found():
+    turn = [planar_pose(4.35, 0, angle) for angle in np.radians(np.arange(6, 96, 6))]
+    (finding,) = findings.turns_on_the_spot(route(STRAIGHT + turn), 0)
+    assert "90°" in finding.message
+    assert finding.keyframes == tuple(range(29, 45))
+
+
+def test_a_weak_stretch_is_found():
+    (finding,) = findings.weak_stretches(route(STRAIGHT, landmarks=[200] * 10 + [5] * 4 + [200] * 16), 0)
+    assert finding.keyframes == (10, 11, 12, 13)
+
+
+def test_frames_of_an_unsure_localizer_are_left_out(tmp_path):
+    drive = [replace(frame, position_sigma_m=2.0 if frame.stamp < 4 else 0.1) for frame in frames(STRAIGHT)]
+    survey = surveyed(drive, tmp_path)
+    assert survey.route[0].stamp == 4
+    assert [note.kind for note in survey.notes] == ["unconverged"]
+
+
+def test_the_start_before_a_large_jump_is_left_out(tmp_path):
+    survey = surveyed(frames(shifted(6, 3.0)), tmp_path)
+    assert survey.route[0].stamp == 6
+    assert "first 6 keyframes" in survey.notes[0].message
+
+
+def test_an_unreadable_image_is_skipped_and_reported(tmp_path):
+    def unreadable():
+        raise ImageError("3.png is cut off")
+
+    drive = frames(STRAIGHT[:6])
+    drive[3] = replace(drive[3], read_image=unreadable)
+    survey = surveyed(drive, tmp_path)
+    assert [keyframe.stamp for keyframe in survey.route] == [0, 1, 2, 4, 5]
+    assert "3.png is cut off" in survey.notes[0].message
+
+
+def test_keyframes_follow_travel_and_turns():
+    poses = [planar_pose(*pose) for pose in [(0, 0, 0), (0.05, 0, 0), (0.11, 0, 0), (0.11, 0, 0.05), (0.11, 0, 0.1)]]
+    assert list(map(KeyframeSelector(BuildSettings()).take, frames(poses))) == [True, False, True, False, True]
