@@ -112,7 +112,7 @@ def compare(small: Path, large: Path, queries: Path, runtime: RuntimeSettings) -
         medians = np.median(np.reshape(times, (-1, 2)), axis=0)
         figures |= {name: medians.round(1).tolist(), name.replace("_ms", "_ratio"): medians[1] / medians[0]}
     stored, real = localizers[1].map, np.array(tokens)
-    rng = np.random.default_rng(1)
+    rng = np.random.default_rng(2)
     elsewhere = stored.tokens(rng.integers(len(stored), size=500))
     elsewhere += rng.normal(0, 0.7 / np.sqrt(elsewhere.shape[1]), elsewhere.shape)
     return figures | {"real_queries": retrieval(stored, real), "generated_queries": retrieval(stored, elsewhere)}

@@ -11,7 +11,7 @@ from dmt_loc_ros.maps.links import Links
 
 DEGREE = 16
 BUILD_BREADTH = 200
-SEARCH_BREADTH = 256
+SEARCH_BREADTH = 2048
 """HNSW's ef: the candidates that a search keeps in hand."""
 
 _CHUNK = 4096
@@ -22,7 +22,6 @@ class TokenGraph:
 
     def __init__(self, index: hnswlib.Index) -> None:
         self._index = index
-        self._index.set_ef(SEARCH_BREADTH)
 
     @classmethod
     def empty(cls, token_size: int, degree: int = DEGREE) -> "TokenGraph":
@@ -59,8 +58,9 @@ class TokenGraph:
             chunk = tokens[start : start + _CHUNK].astype(np.float32)
             self._index.add_items(chunk, np.arange(len(self), len(self) + len(chunk)), num_threads=1)
 
-    def search(self, token: Array, k: int) -> tuple[Array, Array] | None:
+    def search(self, token: Array, k: int, breadth: int = SEARCH_BREADTH) -> tuple[Array, Array] | None:
         """Ids and similarities, best first, or None if fewer than k can be reached (many equal tokens do that)."""
+        self._index.set_ef(breadth)
         try:
             ids, distances = self._index.knn_query(token[None], k=k, num_threads=1)
         except RuntimeError:

@@ -1,6 +1,6 @@
 """The token graph as it is stored: links only, in a form that does not depend on hnswlib."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,6 +25,15 @@ class Links:
     counts: Array
     """The length of each list."""
     neighbours: Array
+
+    def plus(self, sources: Array, targets: Array) -> "Links":
+        """With more links on level 0. The sources' lists must have room."""
+        order = np.argsort(sources, kind="stable")
+        ends = np.cumsum(self.counts, dtype=np.int64)[sources[order]]
+        counts = self.counts + np.bincount(sources, minlength=len(self.counts))
+        return replace(
+            self, counts=counts.astype(np.uint8), neighbours=np.insert(self.neighbours, ends, targets[order])
+        )
 
     def encode(self) -> bytes:
         return pack({name: np.asarray(getattr(self, name), dtype) for name, dtype in _TYPES.items()})

@@ -17,11 +17,14 @@ from dmt_loc_ros.maps.blocks import unpack
 from dmt_loc_ros.maps.contents import MapInfo
 from dmt_loc_ros.maps.files import Damage, MappedFile
 from dmt_loc_ros.maps.folder import SCRATCH
-from dmt_loc_ros.maps.graph import SEARCH_BREADTH, TokenGraph
+from dmt_loc_ros.maps.graph import TokenGraph
 from dmt_loc_ros.maps.journal import is_journal, journal_advice, journal_path
 from dmt_loc_ros.maps.links import Links
 from dmt_loc_ros.maps.manifest import MANIFEST, FileEntry, Manifest, encode_manifest, read_manifest
 from dmt_loc_ros.maps.segment import Segment
+
+_SCAN_UP_TO = 256
+"""Keyframes. A search of so small a graph would visit every one anyway."""
 
 
 class StoredMap:
@@ -46,6 +49,11 @@ class StoredMap:
     @property
     def info(self) -> MapInfo:
         return self.manifest.info
+
+    @property
+    def token_tables(self) -> list[Array]:
+        """The tokens as stored: one float16 table for each segment."""
+        return [segment.rows["token"] for segment in self._segments]
 
     @cached_property
     def given_poses(self) -> Array:
@@ -74,8 +82,7 @@ class StoredMap:
         token, k = np.asarray(token, dtype=np.float32), min(k, len(self))
         if token.shape != (self.manifest.token_size,):
             raise MapError(f"The map {self.path} has {self.manifest.token_size}-d tokens, not {token.shape}.")
-        # A search of so small a graph would visit every keyframe anyway.
-        found = self._graph.search(token, k) if len(self) > SEARCH_BREADTH else None
+        found = self._graph.search(token, k) if len(self) > _SCAN_UP_TO else None
         return found or self._scan(token, k)
 
     def keyframes_of(self, frame: Frame) -> list[int]:
@@ -103,7 +110,7 @@ class StoredMap:
         """A graph of the caller's own, to insert into."""
         with self._reading():
             links = Links.decode(_contents(self._graph_file, self.manifest.graph), len(self))
-        return TokenGraph.load(links, [segment.rows["token"] for segment in self._segments])
+        return TokenGraph.load(links, self.token_tables)
 
     def _open_newest(self) -> None:
         """A writer may commit, and delete the old files, between our reading the manifest and opening them."""
@@ -138,7 +145,7 @@ class StoredMap:
         return np.asarray(segments), ids - self._starts[segments]
 
     def _scan(self, token: Array, k: int) -> tuple[Array, Array]:
-        similarities = np.concatenate([np.einsum("ij,j->i", part.rows["token"], token) for part in self._segments])
+        similarities = np.concatenate([np.einsum("ij,j->i", table, token) for table in self.token_tables])
         ids = np.argsort(-similarities, kind="stable")[:k]
         return ids, similarities[ids]
 

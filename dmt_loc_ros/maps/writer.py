@@ -18,7 +18,9 @@ from dmt_loc_ros.maps.contents import Keyframe, MapInfo
 from dmt_loc_ros.maps.files import sync_folder, write_durably
 from dmt_loc_ros.maps.folder import LockedFolder
 from dmt_loc_ros.maps.graph import TokenGraph
+from dmt_loc_ros.maps.links import Links
 from dmt_loc_ros.maps.manifest import MANIFEST, FileEntry, Manifest, encode_manifest, first_problem
+from dmt_loc_ros.maps.repair import findable_links
 from dmt_loc_ros.maps.segment import SegmentWriter
 from dmt_loc_ros.maps.stored import StoredMap, require_map
 
@@ -118,13 +120,11 @@ class MapWriter:
     def _stage(self, info: MapInfo, heads: dict[str, Array] | None, segment: SegmentWriter) -> Manifest:
         """Put every new file, the manifest too, safely on disk in the scratch folder."""
         old = self.existing.manifest if self.existing else None
-        graph = self.existing.load_graph() if self.existing else TokenGraph.empty(segment.token_size)
-        graph.insert(segment.rows["token"])
         manifest = Manifest(
             info=info,
             token_size=segment.token_size,
             segments=(*(old.segments if old else ()), segment.finish()),
-            graph=self._stage_file("graph", graph.links().encode()),
+            graph=self._stage_file("graph", self._links(segment.rows["token"]).encode()),
             heads=old.heads if old and heads is None else self._stage_file("heads", pack(heads or {})),
         )
         encoded = encode_manifest(manifest)
@@ -132,6 +132,12 @@ class MapWriter:
             raise MapError(f"The description of {self.path} passes the limit of {limits.MAX_MANIFEST_BYTES} bytes.")
         write_durably(self._folder.scratch / MANIFEST, encoded)
         return manifest
+
+    def _links(self, tokens: Array) -> Links:
+        """Old keyframes are checked again too, since an insertion can drop links to them."""
+        graph = self.existing.load_graph() if self.existing else TokenGraph.empty(tokens.shape[1])
+        graph.insert(tokens)
+        return findable_links(graph, [*(self.existing.token_tables if self.existing else ()), tokens])
 
     def _stage_file(self, suffix: str, data: bytes) -> FileEntry:
         path = self._new_file(suffix)

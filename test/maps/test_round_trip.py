@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from support.maps import HEADS, random_keyframes, random_pose, write_map
 
+from dmt_loc_ros.maps.graph import TokenGraph
 from dmt_loc_ros.maps.stored import StoredMap
 
 DTYPES = st.sampled_from(["bool", "u1", "i1", "u2", "i4", "i8", "f2", "f4", "f8", ">f4"])
@@ -90,6 +91,21 @@ def test_the_graph_is_loaded_as_it_was_stored(tmp_path):
     links = stored.load_graph().links()
     assert links.levels.max() > 0
     assert links.encode() == (tmp_path / stored.manifest.graph.name).read_bytes()
+
+
+def test_keyframes_around_a_hub_stay_findable(tmp_path):
+    """Each token is nearer to the first than to any other, so all want a link from it, and it has room for few."""
+    keyframes = random_keyframes(600, token_size=256)
+    tokens = np.array([keyframe.token + keyframes[0].token for keyframe in keyframes])
+    tokens /= np.linalg.norm(tokens, axis=1, keepdims=True)
+    plain = TokenGraph.empty(256)
+    plain.insert(tokens)
+    assert sum(plain.search(token, 1)[0][0] != i for i, token in enumerate(tokens)) > 10
+
+    keyframes = [replace(keyframe, token=token) for keyframe, token in zip(keyframes, tokens, strict=True)]
+    write_map(tmp_path, keyframes[:400])
+    stored = write_map(tmp_path, keyframes[400:], append=True)
+    assert [stored.nearest(token, 1)[0][0] for token in tokens] == list(range(600))
 
 
 def test_many_equal_tokens_still_give_k_neighbours(tmp_path):
