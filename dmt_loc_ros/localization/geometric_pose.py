@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.estimate import Reason
@@ -14,12 +15,18 @@ MIN_INLIERS = 18
 
 MIN_COVERAGE = 0.33
 
-RIVAL_SHARE = 0.5
-"""A second place with this share of the best one's inliers makes the view ambiguous."""
-
 SAME_PLACE_M, SAME_PLACE_DEG = 0.5, 15.0
 _MOST_PLACES = 3
 _RIVAL_ANCHORS = 3
+_SCREENED_ANCHORS = 16
+_MIN_VOTES = 6
+
+_NEARBY_RAY = 0.08
+"""About 4.5 degrees."""
+_EXPECTED_NEARBY = 3
+_REFUTING_FEATURES = 10
+_REFUTING_FEATURES_IF_WEAK = 25
+"""A weakly matched place misses features for other reasons too, such as an oblique view."""
 
 
 @dataclass(frozen=True)
@@ -39,21 +46,38 @@ def judge(verifier: Verifier, anchors: int, confidences: Array, min_inliers: flo
     if not convincing(best, min_inliers):
         return Verdict(Reason.UNCONFIRMED, (best,))
 
-    places, others = [best], list(range(len(confidences)))
-    while len(places) < _MOST_PLACES and (others := verifier.unexplained(places[-1], others)):
-        rival = verifier.confirm(others[:_RIVAL_ANCHORS], confidences)
-        if rival is None or not convincing(rival, RIVAL_SHARE * best.inliers) or _among(rival, places):
-            break
-        places.append(rival)
-    places.sort(key=lambda place: -place.inliers)
-    places = [place for place in places if place.inliers >= RIVAL_SHARE * places[0].inliers]
-    if not convincing(places[0], min_inliers):
-        return Verdict(Reason.UNCONFIRMED, (best,))
-    return Verdict(Reason.AMBIGUOUS if len(places) > 1 else None, tuple(places))
+    places = sorted(_with_rivals(verifier, best, confidences, min_inliers), key=lambda place: -place.inliers)
+    standing = [place for place in places if not any(refutes(other, place) for other in places if other is not place)]
+    return Verdict(None if len(standing) == 1 else Reason.AMBIGUOUS, tuple(standing or places))
+
+
+def refutes(winner: Confirmation, loser: Confirmation) -> bool:
+    """Whether `winner` explains a part of the image where `loser`'s map has landmarks, none of which agree.
+
+    More inliers alone decide nothing between twins: one of them may just have been mapped better.
+    """
+    rays = np.unique(winner.support.rays, axis=0)
+    unmatched = cKDTree(loser.support.rays).query(rays)[0] > _NEARBY_RAY
+    mapped = cKDTree(loser.expected).query(rays, k=[_EXPECTED_NEARBY])[0][:, 0] < _NEARBY_RAY
+    needed = _REFUTING_FEATURES if 2 * loser.inliers >= winner.inliers else _REFUTING_FEATURES_IF_WEAK
+    return int(np.sum(unmatched & mapped)) >= needed
 
 
 def convincing(place: Confirmation, min_inliers: float = MIN_INLIERS) -> bool:
     return place.inliers >= min_inliers and place.coverage >= MIN_COVERAGE
+
+
+def _with_rivals(verifier: Verifier, best: Confirmation, confidences: Array, min_inliers: float) -> list[Confirmation]:
+    places, others = [best], verifier.unexplained(best, range(len(confidences)))[:_SCREENED_ANCHORS]
+    votes = verifier.twin_votes(best, others)
+    others = sorted((anchor for anchor in others if votes[anchor] >= _MIN_VOTES), key=lambda anchor: -votes[anchor])
+    while others and len(places) < _MOST_PLACES:
+        rival = verifier.confirm(others[:_RIVAL_ANCHORS], confidences)
+        if rival is None or not convincing(rival, min_inliers) or _among(rival, places):
+            break
+        places.append(rival)
+        others = verifier.unexplained(rival, others[_RIVAL_ANCHORS:])
+    return places
 
 
 def _among(place: Confirmation, others: list[Confirmation]) -> bool:

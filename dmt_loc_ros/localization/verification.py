@@ -9,7 +9,7 @@ from scipy.spatial import cKDTree
 from dmt_loc_ros.core.arrays import Array, Covariance, Pose
 from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.features.landmarks import Landmarks
-from dmt_loc_ros.features.matching import best_of_each, closest, match
+from dmt_loc_ros.features.matching import best_of_each, match
 from dmt_loc_ros.features.sift import Features
 from dmt_loc_ros.localization import resection
 from dmt_loc_ros.localization.resection import MIN_MATCHES, ROUGH_SIGMAS, Matches
@@ -24,7 +24,7 @@ ENOUGH_INLIERS = 50
 MIN_ANCHOR_SUPPORT = 12
 COVERAGE_GRID = 8, 6
 SCREEN_FEATURES = 128
-SCREEN_SIMILARITY = 0.92
+SCREEN_RATIO = 0.7
 
 
 @dataclass(frozen=True)
@@ -97,18 +97,19 @@ class Verifier:
         beside_support = ((metres < 0.5) & (degrees < 20)).any(axis=1)
         return [a for a in anchors if not beside_support[a]]
 
-    def lookalike_votes(self, found: Confirmation, anchors: Sequence[int]) -> list[int]:
-        """For each anchor, how many of the confirmed features it also has, somewhere else. Far cheaper than a pose."""
+    def twin_votes(self, found: Confirmation, anchors: Sequence[int]) -> Array:
+        """By anchor, how many of the confirmed features it has too, but somewhere else. Cheaper than a pose."""
         pose = found.pose.copy()
         pose[:3, 3] -= self._origin
         features = np.unique(found.support.features)
         features = features[:: len(features) // SCREEN_FEATURES + 1]
-        descriptors, votes = self._query.descriptors[features], []
+        descriptors, parts = self._query.descriptors[features], []
         for anchor in anchors:
-            pairs = closest(descriptors, self._placed(anchor).descriptors, SCREEN_SIMILARITY)
-            misfit = resection.misfit(pose, self._pair(anchor, pairs[:, 1], features[pairs[:, 0]]))
-            votes.append(int(np.sum(misfit > 4 * ROUGH_SIGMAS)))
-        return votes
+            pairs = match(descriptors, self._placed(anchor).descriptors, SCREEN_RATIO)
+            parts.append(self._pair(anchor, pairs[:, 1], features[pairs[:, 0]]))
+        matches = Matches.join([found.support.where(np.arange(0)), *parts])
+        elsewhere = resection.misfit(pose, matches) > 4 * ROUGH_SIGMAS
+        return np.bincount(matches.anchors[elsewhere], minlength=len(self._anchor_poses))
 
     def _solve(self, matches: Matches) -> tuple[int, Pose] | None:
         pose = resection.search(matches)

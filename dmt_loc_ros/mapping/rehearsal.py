@@ -10,7 +10,7 @@ from dmt_loc_ros.core.progress import Progress
 from dmt_loc_ros.core.transforms import pose_error, separation
 from dmt_loc_ros.features import sift
 from dmt_loc_ros.features.sift import Features
-from dmt_loc_ros.localization.geometric_pose import MIN_INLIERS, convincing
+from dmt_loc_ros.localization.geometric_pose import MIN_INLIERS, convincing, refutes
 from dmt_loc_ros.localization.uncertainty import fit_calibration
 from dmt_loc_ros.localization.verification import Confirmation, Verifier
 from dmt_loc_ros.mapping.findings import LOST_DEG, LOST_M
@@ -60,7 +60,7 @@ def rehearse(route: Sequence[Spooled], tokens: Array, progress: Progress) -> Reh
         if found and convincing(found, 0) and _elsewhere(found, keyframe):
             if found.inliers < _LOOK_ALIKE_INLIERS:
                 chance.append(found.inliers)
-            else:
+            elif not ((own := confirm(features, np.array([index]))) and refutes(own, found)):
                 look_alikes.append((int(index), int(far[np.bincount(found.support.anchors).argmax()])))
         progress("Calibrating", done, count)
 

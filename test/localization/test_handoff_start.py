@@ -70,7 +70,7 @@ def test_driving_through_a_look_alike_aisle_does_not_settle_it_by_occasional_fix
 
 def rig_in_a_known_twin(length_m):
     """The robot stands at the start of an aisle that the build found to look like another."""
-    poses = np.array([HOME @ planar_pose(x - 0.5, 0, 0) @ LINK_FROM_OPTICAL for x in np.arange(0, length_m, 0.5)])
+    poses = np.array([HOME @ planar_pose(x - 1.5, 0, 0) @ LINK_FROM_OPTICAL for x in np.arange(0, length_m, 0.5)])
     finding = Finding(kind="look_alike", message="", keyframes=tuple(range(len(poses))))
     run = Run(name="run", keyframes=len(poses), camera=None, camera_frame="camera", findings=(finding,))
     info = MapInfo(kind="default", frame_id="map", network={}, backbone_sha256="", tokenizer_sha256="", runs=(run,))
@@ -87,7 +87,7 @@ def test_where_the_map_has_a_twin_turning_is_not_enough_but_driving_is():
 
 
 def test_leaving_the_twin_is_enough():
-    assert len(rig_in_a_known_twin(10).run(1).run(2, speed=-0.4).seeds) == 1
+    assert len(rig_in_a_known_twin(10).run(1).run(2.5, speed=-0.4).seeds) == 1
 
 
 def test_it_waits_for_a_subscriber_and_then_sends_the_present_pose():

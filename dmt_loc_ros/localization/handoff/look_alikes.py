@@ -5,11 +5,11 @@ import numpy as np
 from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.maps.contents import MapInfo
 
-_AHEAD_M, _RADIUS_M = 1.0, 1.0
+_AHEAD_M, _RADIUS_M = 2.0, 1.2
 
 
 class LookAlikes:
-    """The floor just ahead of each keyframe that the build found to look like another.
+    """The floor ahead of each keyframe that the build found to look like another.
 
     What those keyframes see exists twice, so a robot that stands among it may be in either place, whichever way it
     faces. The localizer cannot always tell: at that heading, only one of the two may have been mapped.
