@@ -82,7 +82,8 @@ def check_axes(sample: Sample) -> Check:
 def _has_motion(sample: Sample) -> bool:
     if not (sample.has_poses or sample.with_odometry) or not any(frame.camera for frame in sample.frames):
         return False
-    keyframes = filter(KeyframeSelector(BuildSettings()).take, _posed(sample))
+    selector = KeyframeSelector(BuildSettings())
+    keyframes = (frame for frame in _posed(sample) if selector.take(frame))
     return sum(1 for _ in islice(keyframes, _KEYFRAMES_FOR_AXES)) == _KEYFRAMES_FOR_AXES
 
 

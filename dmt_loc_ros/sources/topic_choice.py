@@ -67,6 +67,11 @@ class TopicChoice:
         matching = [topic for topic in beside or topics if frame_of(self.first(topic)) in (frame, "") or not frame]
         return self._choose(_INFO, given, matching or beside)
 
+    def info_beside(self, image: str) -> Any:
+        """The first CameraInfo in an image topic's namespace, or None."""
+        topic = f"{namespace(image)}/camera_info"
+        return self.first(topic) if topic in self._of(_INFO) else None
+
     def depth_candidates(self, given: str) -> list[str]:
         if given:
             return [self._named(_DEPTH, given)]

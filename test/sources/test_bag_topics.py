@@ -99,7 +99,9 @@ def test_frame_names_with_slashes(opened, rename):
 
 def test_unconventional_frame_names(opened):
     names = {"map": "site", "odom": "odom_combined", "base_link": "chassis"}
-    frame = assert_is_the_drive(opened(rename_frames(make.drive(), lambda name: names.get(name, name))))[0]
+    source = opened(rename_frames(make.drive(), lambda name: names.get(name, name)))
+    frame = assert_is_the_drive(source)[0]
+    assert warned(source, "its root site is taken")
     assert (frame.names.map, frame.names.base) == ("site", "chassis")
 
 
@@ -159,7 +161,10 @@ def test_pose_topic_instead_of_tf(opened):
     ]
     mocap = [Entry("/mocap", t, make.pose_stamped(t, map_from_base(t))) for t in TIMES]
     assert_is_the_drive(opened(wrong_tf + mocap, pose_topic="/mocap"))
-    assert_is_the_drive(opened(without(make.drive(), "/tf") + mocap))
+    guessed = opened(without(make.drive(), "/tf") + mocap)
+    assert_is_the_drive(guessed)
+    assert warned(guessed, "/mocap is taken for the robot's pose")
+    assert warned(opened(make.drive() + ODOMETRY, pose_topic="/odom"), "drifts")
     with pytest.raises(SourceError, match="several pose topics: choose with --pose-topic from /mocap, /slam"):
         opened(without(make.drive(), "/tf") + mocap + [replace(entry, topic="/slam") for entry in mocap])
 

@@ -24,15 +24,8 @@ def test_amcl_pose_with_odom_gives_the_route_that_tf_gives(shared_data, tmp_path
     from_tf, from_topics = ({frame.stamp: frame for frame in source.frames()} for source in sources)
     common = from_tf.keys() & from_topics.keys()
     gaps = [separation(from_tf[stamp].map_from_camera, from_topics[stamp].map_from_camera) for stamp in common]
-    print(
-        len(from_tf),
-        len(from_topics),
-        sources[0].count,
-        np.median(gaps, axis=0),
-        np.max(gaps, axis=0),
-        [s.warnings for s in sources],
-    )
-    assert len(common) >= 0.95 * sources[0].count and not any(source.clock_warnings for source in sources)
+    # The recording has dropouts of about 2 s, in which images get no pose.
+    assert len(common) >= 0.9 * sources[0].count and not any(source.clock_warnings for source in sources)
     # AMCL dates its transform a second ahead, so TF shows each correction a second after the topic does.
     assert (np.median(gaps, axis=0) < [0.05, 1.5]).all() and (np.max(gaps, axis=0) < [0.3, 6.0]).all()
     frame = from_tf[min(common)]

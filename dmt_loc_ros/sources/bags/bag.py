@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import weakref
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ from dmt_loc_ros.sources.source import warn_once
 from dmt_loc_ros.sources.tables import read_text
 
 _STORAGE_NAME = re.compile(r"[^.].*\.(mcap|db3|bag|bag\.active)(\.zstd)?")
-_FORMATS = {b"\x89MCAP": McapFile, b"SQLit": SqliteFile, b"#ROSB": Ros1File}
+_FORMATS: dict[bytes, Callable[[Path], Storage]] = {b"\x89MCAP": McapFile, b"SQLit": SqliteFile, b"#ROSB": Ros1File}
 
 
 def storage_files(path: Path) -> list[Path]:
@@ -140,7 +140,7 @@ def _open_storage(file: Path) -> Storage:
         magic = stream.read(5)
     if magic not in _FORMATS:
         raise ValueError("it is not an MCAP, sqlite3 or ROS 1 bag" if magic else "it is empty")
-    return _FORMATS[magic](file)  # type: ignore[no-any-return]
+    return _FORMATS[magic](file)
 
 
 def _describe(error: Exception) -> str:

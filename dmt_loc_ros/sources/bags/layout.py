@@ -5,17 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from dmt_loc_ros.core.errors import ImageError, SourceError
+from dmt_loc_ros.core.errors import SourceError
 from dmt_loc_ros.core.settings import SourceSettings
+from dmt_loc_ros.sources.bags.depth_choice import ColourView, choose_depth
 from dmt_loc_ros.sources.bags.storage import Recording
-from dmt_loc_ros.sources.calibration import info_field
-from dmt_loc_ros.sources.depth_pairing import ALIGN, same_viewpoint
 from dmt_loc_ros.sources.frame_roles import find_base, find_map, find_odom, is_base, is_odom
-from dmt_loc_ros.sources.images import image_size
 from dmt_loc_ros.sources.messages import child_of, frame_of, pose_of
-from dmt_loc_ros.sources.pictures import same_shape
 from dmt_loc_ros.sources.source import warn_once
-from dmt_loc_ros.sources.topic_choice import TopicChoice, namespace
+from dmt_loc_ros.sources.topic_choice import TopicChoice
 from dmt_loc_ros.sources.transform_buffer import TransformBuffer, frame_name
 
 DRIFT = (
@@ -79,7 +76,8 @@ class _Survey:
         frames = self._map_source() if self._poses else {}
         layout.settings = settings.model_copy(update=frames | {"base_frame_id": self._base()})
         if depth:
-            layout.depth = self._aligned_depth()
+            view = ColourView(layout.ancestry[0], choice.first(layout.image), layout.first_info)
+            layout.depth = choose_depth(choice, settings.depth_topic, view, self._tree, self._bag.warnings)
         for child, (first, second) in self._tree.second_parents.items():
             if child in layout.ancestry:
                 warn_once(self._bag.warnings, f"TF gives {child} two parents, {first} and {second}: publish only one")
@@ -92,6 +90,12 @@ class _Survey:
                 layout.tf_static = topic
             else:
                 layout.tf = topic
+        self._read_statics()
+        self._read_moving_links(camera)
+        layout.ancestry = self._tree.ancestry(camera)
+
+    def _read_statics(self) -> None:
+        layout = self._layout
         statics: dict[str, Any] = {}
         for received in self._bag.messages([layout.tf_static] if layout.tf_static else []):
             for transform in received.message.transforms:
@@ -99,6 +103,10 @@ class _Survey:
                     statics[child_of(transform)] = transform
                     self._tree.add(frame_of(transform), child_of(transform), 0.0, pose, static=True)
         layout.statics = list(statics.values())
+
+    def _read_moving_links(self, camera: str) -> None:
+        """Only who hangs from whom. The map may appear late, so this reads until it does."""
+        layout = self._layout
         seen: set[tuple[str, str]] = set()
         for received in self._bag.messages([layout.tf] if layout.tf else []):
             if links := {(frame_of(each), child_of(each)) for each in received.message.transforms} - seen:
@@ -106,8 +114,7 @@ class _Survey:
                 for parent, child in sorted(links):
                     self._tree.add(parent, child, 0.0, np.eye(4))
                 if self._reaches_far_enough(self._tree.ancestry(camera)):
-                    break
-        layout.ancestry = self._tree.ancestry(camera)
+                    return
 
     def _reaches_far_enough(self, ancestry: list[str]) -> bool:
         settings = self._settings
@@ -127,6 +134,7 @@ class _Survey:
             robot = [name for name in layout.ancestry if self._tree.ancestry(name)[1:] or is_base(name)]
             layout.pose = self._choice.pose(settings.pose_topic, layout.image, robot)
             if layout.pose:
+                self._comment_on_pose_topic(layout.pose)
                 return {"pose_topic": layout.pose}
         root = layout.ancestry[-1]
         name = in_tf or (None if wanted else self._map_in_tf(root)) or odom
@@ -140,7 +148,17 @@ class _Survey:
             warn_once(self._bag.warnings, DRIFT)
         else:
             layout.pose = self._choice.amcl(layout.image)
+            if not in_tf:
+                text = f"TF has no map frame, so its root {name} is taken for it: confirm with --global-frame-id"
+                warn_once(self._bag.warnings, text)
         return {"global_frame_id": name}
+
+    def _comment_on_pose_topic(self, topic: str) -> None:
+        if not self._settings.pose_topic and topic != self._choice.amcl(self._layout.image):
+            text = f"TF has no map frame, so {topic} is taken for the robot's pose: confirm with --pose-topic"
+            warn_once(self._bag.warnings, text)
+        if (message := self._choice.first(topic)) is not None and is_odom(frame_of(message)):
+            warn_once(self._bag.warnings, DRIFT)
 
     def _map_in_tf(self, name: str | None) -> str | None:
         """The frame, if the robot moves in it."""
@@ -170,7 +188,7 @@ class _Survey:
             raise MissingMount(
                 camera,
                 f"{self._bag.name} has no transform from {base or 'base_link'} to {camera} ({self._tree_summary()}): "
-                f"publish and record its mount on /tf_static, "
+                "publish and record its mount on /tf_static, "
                 f"or set --base-frame-id (to {camera} if poses are the camera's own)",
             )
         return base
@@ -180,42 +198,3 @@ class _Survey:
         if len(ancestry) > 1:
             return f"TF ends at {ancestry[-1]}"
         return f"TF gives {ancestry[0]} no parent" if self._tree.frames else "there is no TF"
-
-    def _aligned_depth(self) -> str | None:
-        given = self._settings.depth_topic
-        problems = {topic: self._misalignment(topic) for topic in self._choice.depth_candidates(given)}
-        aligned = [topic for topic, problem in problems.items() if problem is None]
-        if len(aligned) == 1 or not problems:
-            return aligned[0] if aligned else None
-        if aligned:
-            warn_once(self._bag.warnings, f"depth is not used: choose with --depth-topic from {', '.join(aligned)}")
-            return None
-        problem = "; ".join(f"{topic} {problem}" for topic, problem in problems.items())
-        if given:
-            raise SourceError(f"{problem}: {ALIGN}")
-        warn_once(self._bag.warnings, f"depth is not used: {problem}; {ALIGN}")
-        return None
-
-    def _misalignment(self, topic: str) -> str | None:
-        layout, message, camera = self._layout, self._choice.first(topic), self._layout.ancestry[0]
-        if message is None:
-            return "cannot be read"
-        if not same_viewpoint(self._tree, camera, frame_of(message) or camera):
-            return f"is seen from {frame_of(message)}, not from {camera}"
-        try:
-            if not same_shape(image_size(message), image_size(self._choice.first(layout.image))):
-                return "has another shape than the image"
-        except ImageError:
-            return None  # Each frame is checked again.
-        own = f"{namespace(topic)}/camera_info"
-        if layout.first_info and own in self._bag.topics and not _same_view(self._choice.first(own), layout.first_info):
-            return "has another field of view than the image"
-        return None
-
-
-def _same_view(info: Any, other: Any) -> bool:
-    """Whether two CameraInfos may describe one view, raw or rectified. One that says nothing does not disagree."""
-    if not hasattr(info, "distortion_model") or not info.width or not other.width:
-        return True
-    focal, others = ([info_field(each, name)[0] / each.width for name in "kp"] for each in (info, other))
-    return not any(focal) or not any(others) or any(b and abs(a / b - 1) < 0.02 for a in focal for b in others)
