@@ -10,6 +10,7 @@ from dmt_loc_ros.networks.layout import Cells
 from dmt_loc_ros.networks.matching import Matches, match
 from dmt_loc_ros.networks.rotations import axis_times_sine, rotation_angle, rotation_from_quaternion, skew
 
+STRONGEST_MATCHES = 96
 FLOW_KERNEL_RAD = 0.15
 TOLERANCES_RAD = (0.3, 0.2, 0.13, 0.09, 0.07, 0.06)
 """One Gauss-Newton step each. Matches that miss by more than the tolerance lose their say."""
@@ -38,12 +39,14 @@ def align(query: Cells, anchors: Cells) -> Alignment:
     count = anchors.used.sum(dim=-1)
     unit = ((anchors.ranges.log() * anchors.used).sum(dim=-1) / count).exp()
     points = anchors.bearings * (anchors.ranges / unit[..., None])[..., None]
-    rotation, translation, information, inliers = _solve(points, matches, _consensus(anchors.bearings, matches))
+    weights, strongest = matches.weights.topk(STRONGEST_MATCHES, sorted=False)
+    points, seen = (each.gather(-2, strongest[..., None].expand(-1, -1, -1, 3)) for each in (points, matches.bearings))
+    rotation, translation, covariance, inliers = _solve(points, Matches(seen, weights))
     rotation, translation = rotation.mT, -(rotation.mT @ translation[..., None])[..., 0]
 
     support = inliers.sum(dim=-1) / count
     matched = matches.weights.sum(dim=-1) / count
-    variances = torch.linalg.inv_ex(information).inverse.diagonal(dim1=-2, dim2=-1).abs()
+    variances = covariance.diagonal(dim1=-2, dim2=-1).abs()
     scalars = [
         support * 5,
         (support + 0.01).log() + 2,
@@ -68,26 +71,38 @@ def _consensus(bearings: Tensor, matches: Matches) -> Tensor:
     return matches.weights * (votes / (votes.amax(dim=-1, keepdim=True) + 1e-6)).square()
 
 
-def _solve(points: Tensor, matches: Matches, weights: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Reweighted least squares for `query_from_anchor`. Also gives its information matrix and the final weights."""
+def _solve(points: Tensor, matches: Matches) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Reweighted least squares for `query_from_anchor`. Also gives its covariance and the final weights."""
     identity = torch.eye(3, device=points.device)
     prior = torch.block_diag(TRANSLATION_PRIOR * identity, 1e-3 * identity)
     rotation, translation = identity, torch.zeros_like(points[..., :1, :])
     directions, distances = _split(points)
+    weights = _consensus(directions, matches)
     for tolerance in TOLERANCES_RAD:
         along = (identity - directions[..., None] * directions[..., None, :]) / distances[..., None]
         jacobian = torch.cat([along, -skew(directions)], dim=-1)
         weighted = (jacobian * weights[..., None, None]).flatten(-3, -2).mT
-        information = weighted @ jacobian.flatten(-3, -2) + prior
+        covariance = _inverse(weighted @ jacobian.flatten(-3, -2) + prior)
         gradient = weighted @ (matches.bearings - directions).flatten(-2)[..., None]
         gradient = gradient - TRANSLATION_PRIOR * functional.pad(translation, (0, 3)).mT
-        step = (torch.linalg.inv_ex(information).inverse @ gradient).mT
+        step = (covariance @ gradient).mT
         turn = rotation_from_quaternion(step[..., 0, 3:] / 2)
         rotation, translation = turn @ rotation, translation @ turn.mT + step[..., :3]
         directions, distances = _split(points @ rotation.mT + translation)
         misses = (matches.bearings - directions).square().sum(dim=-1) / tolerance**2
         weights = matches.weights / (1 + misses).square()
-    return rotation, translation[..., 0, :], information, weights
+    return rotation, translation[..., 0, :], covariance, weights
+
+
+def _inverse(matrices: Tensor) -> Tensor:
+    """Gauss-Jordan for small positive definite matrices. Some of torch's solvers cannot be part of a CUDA graph."""
+    size = matrices.shape[-1]
+    identity = torch.eye(size, device=matrices.device)
+    both = torch.cat([matrices, identity.expand_as(matrices)], dim=-1)
+    for pivot in range(size):
+        row, column = both.narrow(-2, pivot, 1), both.narrow(-1, pivot, 1)
+        both = torch.addcmul(both, identity[:, pivot, None] - column, row / row.narrow(-1, pivot, 1))
+    return both[..., size:]
 
 
 def _split(points: Tensor) -> tuple[Tensor, Tensor]:

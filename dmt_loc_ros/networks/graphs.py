@@ -1,5 +1,6 @@
 """CUDA graphs: a query is about a thousand small kernels, and launching them one by one takes most of its time."""
 
+import logging
 from collections.abc import Callable
 
 import torch
@@ -9,6 +10,8 @@ Step = Callable[..., Tensor]
 
 MOST_GRAPHS = 8
 WARM_UP_CALLS = 2
+
+_log = logging.getLogger(__name__)
 
 
 class _Recording:
@@ -36,7 +39,7 @@ class DeviceStep:
     def __init__(self, step: Step, device: torch.device) -> None:
         self._step = step
         self._device = device
-        self._recordings: dict[tuple[torch.Size, ...], _Recording] = {}
+        self._prepared: dict[tuple[torch.Size, ...], Callable[[tuple[Tensor, ...]], Tensor]] = {}
 
     @torch.no_grad()
     def __call__(self, *inputs: Tensor) -> Tensor:
@@ -44,8 +47,21 @@ class DeviceStep:
             return self._step(*inputs)
         shapes = tuple(tensor.shape for tensor in inputs)
         with torch.cuda.device(self._device):
-            if shapes not in self._recordings:
-                if len(self._recordings) == MOST_GRAPHS:
-                    del self._recordings[next(iter(self._recordings))]
-                self._recordings[shapes] = _Recording(self._step, inputs, self._device)
-            return self._recordings[shapes].replay(inputs)
+            if shapes not in self._prepared:
+                if len(self._prepared) == MOST_GRAPHS:
+                    del self._prepared[next(iter(self._prepared))]
+                self._prepared[shapes] = self._prepare(inputs)
+            return self._prepared[shapes](inputs)
+
+    def _prepare(self, examples: tuple[Tensor, ...]) -> Callable[[tuple[Tensor, ...]], Tensor]:
+        self._eagerly(examples)  # A fault of the step or the device is raised here, and not taken for the graph's.
+        stream = torch.cuda.current_stream()
+        try:
+            return _Recording(self._step, examples, self._device).replay
+        except RuntimeError as error:
+            torch.cuda.set_stream(stream)
+            _log.warning("this torch cannot record a CUDA graph of the network, so queries are slower: %s", error)
+            return self._eagerly
+
+    def _eagerly(self, inputs: tuple[Tensor, ...]) -> Tensor:
+        return self._step(*(tensor.to(self._device) for tensor in inputs)).cpu()

@@ -9,14 +9,20 @@ from torch.nn import functional
 ALPHA, BETA, EPSILON = 0.5, 2.0, 1e-4
 GAMMA = 1.0
 KERNEL_CHANNELS = 32
+SPARSEMAX_STEPS = 8
 FREQUENCY_GROUP_CHANNELS = 8
 
 
 def sparsemax(scores: Tensor) -> Tensor:
     """Project each row onto the simplex (Martins and Astudillo, 2016). Low scores get exactly zero."""
-    ranks = torch.arange(1, scores.shape[-1] + 1, device=scores.device)
-    thresholds = (scores.sort(dim=-1, descending=True).values.cumsum(dim=-1) - 1) / ranks
-    return functional.relu(scores - thresholds.amax(dim=-1, keepdim=True))
+    with torch.no_grad():  # Newton's method finds the support several times faster than a sort.
+        threshold = scores.mean(dim=-1, keepdim=True) - 1 / scores.shape[-1]
+        for _ in range(SPARSEMAX_STEPS):
+            excess = functional.relu(scores - threshold)
+            support = excess.sign()
+            threshold = threshold + (excess.sum(dim=-1, keepdim=True) - 1) / support.sum(dim=-1, keepdim=True)
+    threshold = ((scores * support).sum(dim=-1, keepdim=True) - 1) / support.sum(dim=-1, keepdim=True)
+    return functional.relu(scores - threshold)
 
 
 class SKSA(nn.Module):

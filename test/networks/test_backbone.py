@@ -16,7 +16,7 @@ from dmt_loc_ros.networks.weights import find_weights, read_weights
 SPEC = backbone_spec("dinov2-small")
 
 # transformers' Dinov2Model on `waves()`: the final norm of its tenth hidden state, at patch 100, every 48th channel.
-REFERENCE = [0.0]
+REFERENCE = [0.1314, 2.6986, -0.4451, -1.8076, -0.7226, 3.6345, -1.677, 2.0843]
 
 
 def waves():

@@ -58,16 +58,18 @@ def test_a_map_from_one_device_works_on_the_other(networks, builder, querier):
     assert networks[0].tokenizer_sha256() == networks[1].tokenizer_sha256()
 
 
-def test_graphs_follow_their_inputs_through_changes_of_size(networks):
+def test_graphs_follow_their_inputs_through_changes_of_size(networks, caplog):
     gpu = networks[0]
     image = photograph(*place(2))[0]
     first = gpu.describe(image, None)
+    gpu.warm_up(anchors=3)
     for width in range(200, 480, 25):
         cropped = image[:, :width]
         with torch.no_grad():
             eager = gpu.trainable.mxit(gpu.backbone(cropped))[0].cpu().numpy()
         np.testing.assert_allclose(gpu.describe(cropped, None).token, eager, atol=1e-3)
     np.testing.assert_array_equal(gpu.describe(image, None).layout, first.layout)
+    assert "cannot record" not in caplog.text
 
 
 @pytest.mark.parametrize("length", [1, 49, 196])

@@ -4,12 +4,14 @@ import torch
 from support.networks import candidates, photograph, place, route, starting_network
 
 from dmt_loc_ros.core.errors import ModelError
-from dmt_loc_ros.core.settings import BuildSettings
+from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings
 from dmt_loc_ros.demo.robot import CAMERA
 from dmt_loc_ros.networks.alignment import EVIDENCE_SIZE
 from dmt_loc_ros.networks.cmp import CausalMambaPointer
 from dmt_loc_ros.networks.config import NetworkConfig, network_config
 from dmt_loc_ros.networks.heads import Heads
+from dmt_loc_ros.networks.layout import LAYOUT_BYTES
+from dmt_loc_ros.networks.network import TokenNetwork
 
 
 @pytest.mark.parametrize("count", [1, 4])
@@ -69,3 +71,15 @@ def test_the_paper_preset_has_the_papers_sizes():
     assert (config.backbone, config.patches, config.anchors) == ("mambavision-l-21k", 20 * 15, 10)
     assert (config.pointer_layers, config.pointer_width, config.regressor_width) == (6, 1536, 1024)
     assert network_config(BuildSettings(preset="paper", backbone="mambavision-t")).backbone == "mambavision-t"
+
+
+@torch.no_grad()
+def test_the_device_path_never_reads_a_value_back(monkeypatch):
+    """A CUDA graph needs that. The meta device has no values, so it shows it without a GPU."""
+    monkeypatch.setattr("dmt_loc_ros.networks.network.choose_device", lambda _: torch.device("meta"))
+    network = TokenNetwork(NetworkConfig(), RuntimeSettings())
+    pixels, header, layouts = (
+        torch.empty(shape, dtype=torch.uint8, device="meta") for shape in [(480, 640, 3), (30,), (11, LAYOUT_BYTES)]
+    )
+    assert network._describe_on_device(pixels, header).shape == (4 * 384 + LAYOUT_BYTES,)
+    assert network._point_on_device(torch.empty(11, 384, device="meta"), layouts).shape == (10, 15)
