@@ -24,7 +24,7 @@ setup(
         "jinja2>=3",
         "mambapy>=1.2",
         "matplotlib>=3.5",
-        "mcap>=1.1",
+        "mcap>=1.2.2",
         "numpy>=1.23",
         "opencv-python-headless>=4.8",
         "pillow>=9",

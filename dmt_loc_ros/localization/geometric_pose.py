@@ -14,6 +14,7 @@ MIN_INLIERS = 18
 """The least that any map asks for. Calibration may raise it."""
 
 MIN_COVERAGE = 0.33
+_MIN_COVERAGE_IF_STRONG = 0.5
 
 SAME_PLACE_M, SAME_PLACE_DEG = 0.5, 15.0
 _MOST_PLACES = 3
@@ -48,7 +49,9 @@ def judge(verifier: Verifier, anchors: int, confidences: Array, min_inliers: flo
 
     places = sorted(_with_rivals(verifier, best, confidences, min_inliers), key=lambda place: -place.inliers)
     standing = [place for place in places if not any(refutes(other, place) for other in places if other is not place)]
-    return Verdict(None if len(standing) == 1 else Reason.AMBIGUOUS, tuple(standing or places))
+    if len(standing) != 1:
+        return Verdict(Reason.AMBIGUOUS, tuple(standing or places))
+    return Verdict(Reason.UNCONFIRMED if _one_object(standing[0]) else None, tuple(standing))
 
 
 def refutes(winner: Confirmation, loser: Confirmation) -> bool:
@@ -65,6 +68,11 @@ def refutes(winner: Confirmation, loser: Confirmation) -> bool:
 
 def convincing(place: Confirmation, min_inliers: float = MIN_INLIERS) -> bool:
     return place.inliers >= min_inliers and place.coverage >= MIN_COVERAGE
+
+
+def _one_object(place: Confirmation) -> bool:
+    """Where matching goes this well, a part of the view that does not agree counts against the pose."""
+    return bool(place.coverage < np.interp(place.inliers, [30, 70], [MIN_COVERAGE, _MIN_COVERAGE_IF_STRONG]))
 
 
 def _with_rivals(verifier: Verifier, best: Confirmation, confidences: Array, min_inliers: float) -> list[Confirmation]:

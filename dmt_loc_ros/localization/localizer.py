@@ -9,6 +9,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import torch
 
 from dmt_loc_ros.core.arrays import Array, Image
 from dmt_loc_ros.core.camera import Camera
@@ -50,7 +51,9 @@ class Localizer:
         self.network = load_network(self.map, runtime)
         self.device = self.network.device
         self._k = self._settings.anchors or self.network.config.anchors
-        self._beside = ThreadPoolExecutor(1, "features") if limit_threads(runtime) > 1 else None
+        self._beside = (
+            ThreadPoolExecutor(1, "features") if _share_threads(runtime, self.map.info.kind == "default") else None
+        )
         self._landmarks = functools.lru_cache(64)(
             lambda keyframe, map=self.map: Landmarks.from_arrays(map.arrays(keyframe))
         )
@@ -140,6 +143,17 @@ class Localizer:
         done: Future[Features] = Future()
         done.set_result(sift.extract(image, camera))
         return done
+
+
+def _share_threads(runtime: RuntimeSettings, local_features: bool) -> bool:
+    """Give the network half the threads and local features the rest. Returns whether these run side by side.
+
+    torch's threads wait for each other by spinning, which makes them several times slower on a busy computer.
+    """
+    threads = limit_threads(runtime)
+    torch.set_num_threads(max(threads // 2, 1))
+    cv2.setNumThreads(threads - threads // 2)
+    return local_features and threads > 1
 
 
 def _check(image: Image, camera: Camera | None) -> None:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from dmt_loc_ros.core.arrays import Array, Pose
-from dmt_loc_ros.core.transforms import compose, invert, perturb, skew
+from dmt_loc_ros.core.arrays import Array, Covariance, Pose
+from dmt_loc_ros.core.transforms import compose, invert, perturb
 
 MIN_MATCHES = 6
 ROUGH_SIGMAS = 8.0
@@ -61,42 +61,54 @@ def search(matches: Matches) -> Pose | None:
     return invert(compose(cv2.Rodrigues(turn)[0], shift.ravel()))
 
 
-def linearize(pose: Pose, matches: Matches) -> tuple[Array, Array]:
-    """Reprojection errors (n, 2) in sigmas, and their Jacobians (n, 2, 6) by the pose's offset."""
-    offsets = matches.points - pose[:3, 3]
-    local = offsets @ pose[:3, :3]
-    z = np.maximum(local[:, 2:], 1e-3)
-    projected = local[:, :2] / z
-    # From closer than the anchor was, the anchor's own noise is magnified.
-    zoom = matches.ranges[:, None] / z
-    sigmas = matches.sigmas[:, None] * np.sqrt((1 + np.minimum(zoom, MAX_ZOOM) ** 2) / 2)
-    errors = np.where(zoom < MAX_ZOOM, (projected - matches.rays) / sigmas, 1e6)
-    by_point = pose[:3, :2].T - projected[:, :, None] * pose[:3, 2]
-    by_point /= (z * sigmas)[:, :, None]
-
-    # An uncertain range blurs the projection along one line: whiten with (I + s sᵀ)^-½.
-    smear = np.einsum("nij,nj->ni", by_point, matches.slides)
-    root = np.sqrt(1 + np.sum(smear**2, axis=1))
-    whiten = np.eye(2) - smear[:, :, None] * smear[:, None, :] / (root * (1 + root))[:, None, None]
-    by_point = whiten @ by_point
-    return np.einsum("nij,nj->ni", whiten, errors), np.concatenate([-by_point, by_point @ skew(offsets)], axis=2)
-
-
 def misfit(pose: Pose, matches: Matches) -> Array:
     """The size of each reprojection error, in sigmas."""
-    return np.linalg.norm(linearize(pose, matches)[0], axis=1)
+    return np.hypot(*_reproject(pose, matches)[0])
 
 
-def refine(pose: Pose, matches: Matches, iterations: int) -> tuple[Pose, Array]:
-    """Gauss-Newton under a Cauchy loss, in which a feature counts once however many anchors saw it.
-
-    Returns the pose and its covariance.
-    """
-    shares = 1 / np.bincount(matches.features)[matches.features]
+def refine(pose: Pose, matches: Matches, iterations: int) -> Pose:
+    """Gauss-Newton, in which a feature counts once however many anchors saw it."""
     for _ in range(iterations):
-        errors, jacobians = linearize(pose, matches)
-        roots = np.sqrt(shares / (1 + np.sum(errors**2, axis=1) / ROBUST_SIGMAS**2))
-        rows = (jacobians * roots[:, None, None]).reshape(-1, 6)
-        covariance = np.linalg.inv(np.einsum("ni,nj->ij", rows, rows) + 1e-2 * np.eye(6))
-        pose = perturb(pose, -covariance @ np.einsum("ni,n->i", rows, (errors * roots[:, None]).ravel()))
-    return pose, covariance
+        pose = solve_step(pose, linearize(pose, matches, 1 / np.bincount(matches.features)[matches.features]))[0]
+    return pose
+
+
+def linearize(pose: Pose, matches: Matches, weights: Array | float = 1.0) -> Array:
+    """(7, 2, n): the errors' Jacobian by the pose's offset, and then the errors, all weighted for a Cauchy loss."""
+    errors, by_point = _reproject(pose, matches)
+    offsets = (matches.points - pose[:3, 3]).T[:, None]
+    by_turn = by_point[[1, 2, 0]] * offsets[[2, 0, 1]] - by_point[[2, 0, 1]] * offsets[[1, 2, 0]]
+    roots = np.sqrt(weights / (1 + np.sum(errors**2, axis=0) / ROBUST_SIGMAS**2))
+    return np.concatenate([-by_point, by_turn, errors[None]]) * roots
+
+
+def solve_step(pose: Pose, system: Array) -> tuple[Pose, Covariance]:
+    """The pose that fits a linearized system best, and its covariance."""
+    rows = system.reshape(7, -1)
+    products = np.einsum("in,jn->ij", rows, rows)
+    covariance = np.linalg.inv(products[:6, :6] + 1e-2 * np.eye(6))
+    return perturb(pose, -covariance @ products[:6, 6]), covariance
+
+
+def _reproject(pose: Pose, matches: Matches) -> tuple[Array, Array]:
+    """Errors (2, n) in sigmas, and their Jacobian (3, 2, n) by the point."""
+    sights = matches.points - pose[:3, 3]
+    local = pose[:3, :3].T @ sights.T
+    z = np.maximum(local[2], 1e-3)
+    projected = local[:2] / z
+    # From closer than the anchor was, the anchor's own noise is magnified.
+    zoom = matches.ranges / z
+    sigmas = matches.sigmas * np.sqrt((1 + np.minimum(zoom, MAX_ZOOM) ** 2) / 2)
+    errors = (projected - matches.rays.T) / sigmas
+    by_point = (pose[:3, :2, None] - pose[:3, 2, None, None] * projected) / (z * sigmas)
+
+    # An uncertain range blurs the projection along one line: whiten with (I + s sᵀ)^-½.
+    smear = np.einsum("ijn,ni->jn", by_point, matches.slides)
+    root = np.sqrt(1 + np.sum(smear**2, axis=0))
+    shrink = smear / (root * (1 + root))
+    errors -= shrink * np.sum(smear * errors, axis=0)
+    by_point -= shrink * np.sum(smear * by_point, axis=1, keepdims=True)
+
+    # A wall in a mirror fits a camera behind that wall.
+    same_side = np.einsum("ni,ni->n", sights, matches.slides) >= 0
+    return np.where(same_side & (zoom < MAX_ZOOM), errors, 1e6), by_point

@@ -82,10 +82,10 @@ class Verifier:
         support = Matches.join([self._guided(anchor, pose) for anchor in anchors])
         if len(support) < MIN_MATCHES:
             return None
-        pose, covariance = resection.refine(pose, support, 4)
+        pose = resection.refine(pose, support, 4)
         support = support.where(resection.misfit(pose, support) < INLIER_SIGMAS)
         inliers = matches.where(resection.misfit(pose, matches) < INLIER_SIGMAS).distinct()
-        covariance = _mixed_covariance(pose, covariance, support, confidences)
+        covariance = _mixed_covariance(pose, support, confidences)
         expected = self._expected(pose, support)
         pose[:3, 3] += self._origin
         return Confirmation(pose, covariance, inliers, self._coverage(expected, support), support, expected)
@@ -118,7 +118,7 @@ class Verifier:
         near = matches.where(resection.misfit(pose, matches) < 2 * ROUGH_SIGMAS)
         if len(near) < MIN_MATCHES:
             return None
-        pose = resection.refine(pose, near, 3)[0]
+        pose = resection.refine(pose, near, 3)
         return matches.where(resection.misfit(pose, matches) < INLIER_SIGMAS).distinct(), pose
 
     def _matched(self, anchor: int) -> Matches:
@@ -178,12 +178,13 @@ class Verifier:
         return self._landmarks[anchor]
 
 
-def _mixed_covariance(pose: Pose, joint: Covariance, support: Matches, confidences: Array) -> Covariance:
+def _mixed_covariance(pose: Pose, support: Matches, confidences: Array) -> Covariance:
     """The η-weighted mixture of the poses that each supporting anchor gives on its own."""
     counts = np.bincount(support.anchors, minlength=1)
     anchors = np.flatnonzero(counts >= max(MIN_MATCHES + 2, counts.max() / 3))
+    system = resection.linearize(pose, support)
     if len(anchors) == 0:
-        return joint
-    alone = [resection.refine(pose, support.where(support.anchors == anchor), 1) for anchor in anchors]
+        return resection.solve_step(pose, system)[1]
+    alone = [resection.solve_step(pose, system[:, :, support.anchors == anchor]) for anchor in anchors]
     poses, covariances = map(np.array, zip(*alone, strict=True))
     return mixture(poses, covariances, confidences[anchors] + 1e-9, pose)

@@ -3,6 +3,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+from support.networks import photograph
 from support.scenes import query
 
 from dmt_loc_ros import Camera, ImageError, Localizer, QuerySettings, Reason, RuntimeSettings
@@ -78,7 +79,7 @@ def test_an_image_of_nothing_in_the_map_is_rejected(localizer, kind):
 
 
 def test_one_familiar_object_in_a_strange_room_is_rejected(localizer):
-    strange = query(6)[0][:, ::-1].copy()
+    strange = photograph(8, 4, 0)[0].copy()
     strange[110:250, 170:310] = query(6)[0][110:250, 170:310]
     assert not localizer.localize(strange, robot.CAMERA).accepted
 
