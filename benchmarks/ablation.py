@@ -68,6 +68,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--without", nargs="+", choices=VARIANTS, default=list(VARIANTS))
     parser.add_argument("--reach-m", type=float, default=0.5, help="An anchor this near, and within 30°, is right.")
+    parser.add_argument("--train-steps", type=int, default=0, help="0 takes those of a tokens-only build.")
     parser.add_argument("--device", default="auto")
     arguments = parser.parse_args()
     runtime, results = RuntimeSettings(device=arguments.device), defaultdict(list)
@@ -75,7 +76,7 @@ def main() -> None:
 
     print(f"| Queries, without, seed | {' | '.join(METHODS)} | Recall@1, pointer / token |\n{'|---' * 6}|")
     for seed in arguments.seeds:
-        settings = BuildSettings(tokens_only=True, seed=seed)
+        settings = BuildSettings(tokens_only=True, seed=seed, train_steps=arguments.train_steps)
         with tempfile.TemporaryDirectory() as folder:
             views = read_views([[open_source(arguments.map_source)]], settings, Path(folder), no_progress)
             for name in arguments.without:

@@ -11,6 +11,8 @@ from dmt_loc_ros.networks.manifest import backbone_spec
 Part = Literal["sksa", "spatial", "frequency", "channel", "alignment", "cmp", "ssg"]
 
 PAPER_BACKBONE = "mambavision-l-21k"
+PROPOSING_PATCHES = 130
+"""Enough for a default map, whose tokens only propose anchors. A query is a third quicker than with 192."""
 
 
 class NetworkConfig(BaseModel):
@@ -34,7 +36,8 @@ class NetworkConfig(BaseModel):
 def network_config(settings: BuildSettings) -> NetworkConfig:
     spec = backbone_spec(settings.backbone)
     if settings.preset == "default":
-        return NetworkConfig(backbone=spec.name, patches=spec.patches)
+        patches = spec.patches if settings.tokens_only else min(spec.patches, PROPOSING_PATCHES)
+        return NetworkConfig(backbone=spec.name, patches=patches)
     if spec.name == BuildSettings().backbone:
         spec = backbone_spec(PAPER_BACKBONE)
     if spec.family != "mambavision":

@@ -15,7 +15,7 @@ from dmt_loc_ros.networks.weights import read_weights
 from dmt_loc_ros.ros.loopback import loopback_command, loopback_environment
 from dmt_loc_ros.training.loop import Loop
 
-SPARSE = {"keyframe_distance_m": 0.5, "keyframe_angle_deg": 40}
+SPARSE = {"keyframe_distance_m": 0.35, "keyframe_angle_deg": 40}
 
 
 def interrupt_at(stage, step):
