@@ -1,7 +1,7 @@
 """Subscriptions that follow their publishers, and are read on demand."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +12,13 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 FOLLOW_PERIOD_S = 0.5
 
 
-class _NeverExecuted(ReentrantCallbackGroup):
+class _Gate(ReentrantCallbackGroup):
+    """Hides its subscription from the executor, unless someone waits for the next message."""
+
+    waiting: Callable[[], None] | None = None
+
     def can_execute(self, entity: Any) -> bool:
-        return False
+        return self.waiting is not None
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,8 @@ class Inbox:
         self._node, self._depth, self._latched = node, depth, latched
         self._topics = {node.resolve_topic_name(topic): topic for topic in topics}
         self._kinds = {_type_name(kind): kind for kind in kinds}
-        self._group = _NeverExecuted()
+        self._gate = _Gate()
+        self._delivered: list[Any] = []
         self._followed_at = time.monotonic()
         self.published = False
         self.foreign_type: str | None = None
@@ -64,9 +69,11 @@ class Inbox:
             self.close()
             self._subscribe(match)
 
-    def take(self) -> Iterator[Any]:
+    def take(self, most: int | None = None) -> Iterator[Any]:
         """The waiting messages, oldest first."""
-        for _ in range(self._depth):
+        delivered, self._delivered = self._delivered, []
+        yield from delivered
+        for _ in range(most or self._depth):
             with self._subscription.handle:
                 taken = self._subscription.handle.take_message(self._match.kind, False)
             if taken is None:
@@ -74,6 +81,10 @@ class Inbox:
             self.published = True
             yield taken[0]
         self.follow()
+
+    def announce_next(self, callback: Callable[[], None]) -> None:
+        """Call back once, as soon as there is a message to take."""
+        self._gate.waiting = callback
 
     def silence(self) -> str:
         """Why nothing comes."""
@@ -85,6 +96,12 @@ class Inbox:
 
     def close(self) -> None:
         self._node.destroy_subscription(self._subscription)
+
+    def _deliver(self, message: Any) -> None:
+        self._delivered = [message]
+        callback, self._gate.waiting = self._gate.waiting, None
+        if callback:
+            callback()
 
     def _discover(self) -> _Match | None:
         self.published, self.foreign_type = False, None
@@ -109,7 +126,7 @@ class Inbox:
         )
         self._match = match
         self._subscription = self._node.create_subscription(
-            match.kind, self._topics[match.topic], lambda message: None, qos, callback_group=self._group
+            match.kind, self._topics[match.topic], self._deliver, qos, callback_group=self._gate
         )
 
 

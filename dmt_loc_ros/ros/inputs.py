@@ -5,8 +5,6 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped
-from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
@@ -24,6 +22,7 @@ from dmt_loc_ros.sources.calibration import is_rectified
 from dmt_loc_ros.sources.messages import frame_of
 
 LOSS_ADVICE = "large best-effort images get lost: publish them reliably, or see fastdds_large_images.xml"
+_PICTURES = (Image, CompressedImage)
 
 
 class Inputs:
@@ -31,14 +30,14 @@ class Inputs:
 
     PATIENCE_S = 0.5
     """How long an image may wait for its transforms."""
-    IMAGES_QUEUED = 1
+    IMAGES_QUEUED = IMAGES_AT_ONCE = 1
     POSES = False
 
     def __init__(self, node: Node, settings: InputSettings, needs_camera: bool, pose_topic: str = "") -> None:
         self._node, self._settings, self.needs_camera = node, settings, needs_camera
         self.on_time_jump: Callable[[], None] = lambda: None
         self._clock = ClockWatch(node.get_parameter("use_sim_time").value)
-        self._images = _image_inbox(node, "image", "compressed", self.IMAGES_QUEUED)
+        self._images = image_inbox(node, "image", "compressed", self.IMAGES_QUEUED)
         camera = self._images.topic.removesuffix("/compressed")
         shared = {name: value for name, value in settings if name in SourceSettings.model_fields}
         self.assembler = FrameAssembler(
@@ -51,12 +50,12 @@ class Inputs:
             Inbox(node, ["tf", "/tf"], [TFMessage], 500): self._add_tf,
             self._infos: self._add_camera_info,
         }
-        self._held: deque[tuple[float, Any]] = deque(maxlen=3 * self.IMAGES_QUEUED)
+        self._held: deque[tuple[float, Any]] = deque(maxlen=self.IMAGES_QUEUED + 2)
         self._silent_since: float | None = -float("inf")
         self._lacking = ""
         self._odom_frame = "odom"
         self._notes: set[str] = set()
-        self.images_read = self.infos_read = 0
+        self.images_read = self.images_dropped = self.infos_read = 0
         self.header = Header()
         """Of the last frame given out."""
 
@@ -82,16 +81,21 @@ class Inputs:
         if self._clock.tick(self.now):
             self._start_over()
         for inbox, add in self._feeds.items():
-            for message in inbox.take():
+            for message in inbox.take(self.IMAGES_AT_ONCE if inbox.kind in _PICTURES else None):
                 try:
                     add(message)
                 except SourceError as error:
                     self._note(f"{inbox.topic}: {error}")
         self._images.follow()
 
-    def newest_frame(self) -> Frame | None:
+    def newest_frame(self, on_arrival: Callable[[], None]) -> Frame | None:
+        """If there is no image, `on_arrival` is called when one comes."""
         if not self._held:  # A moving mount's transform trails each image, so the newest alone would never do.
             self._read_images()
+            while len(self._held) > 1:
+                self._held.popleft()
+        if not self._held:
+            self._images.announce_next(on_arrival)
         return next(self._ready_frames(), None)
 
     def close(self) -> None:
@@ -112,7 +116,7 @@ class Inputs:
     def _read_images(self) -> None:
         if self._silent_since is None:
             self._silent_since = time.monotonic()
-        for message in self._images.take():
+        for message in self._images.take(self.IMAGES_AT_ONCE):
             self._silent_since = None
             self.images_read += 1
             if not seconds(message.header.stamp):
@@ -122,19 +126,22 @@ class Inputs:
                 self._start_over()
             self._held.append((time.monotonic(), message))
 
-    def _ready_frames(self) -> Iterator[Frame]:
+    def _ready_frames(self, patient: bool = True) -> Iterator[Frame]:
         while self._held:
             arrival, message = self._held[0]
             waited_s = time.monotonic() - arrival
             try:
                 frame = self._assemble(message)
             except SourceError as error:
-                if waited_s < self.PATIENCE_S and len(self._held) != self._held.maxlen:
+                full = len(self._held) == self._held.maxlen
+                if waited_s >= Inputs.PATIENCE_S or full:
+                    self._lacking = str(error)
+                if patient and waited_s < self.PATIENCE_S and not full:
                     return
-                self._lacking = str(error)
+                self.images_dropped += 1
                 self._held.popleft()
                 continue
-            if self._may_improve(frame, waited_s):
+            if patient and self._may_improve(frame, waited_s):
                 return
             self._lacking, self.header = "", message.header
             self._held.popleft()
@@ -164,38 +171,7 @@ class Inputs:
             self._node.get_logger().warning(note)
 
 
-class MappingInputs(Inputs):
-    """What a map needs: every image, with its pose and its depth."""
-
-    PATIENCE_S = 2.0
-    IMAGES_QUEUED = 30
-    POSES = True
-    DEPTH_PATIENCE_S = 0.4
-
-    def __init__(self, node: Node, settings: InputSettings, needs_camera: bool, pose_topic: str, depth: bool) -> None:
-        super().__init__(node, settings, needs_camera, pose_topic)
-        pose_kinds = [PoseWithCovarianceStamped, PoseStamped, Odometry]
-        self._feeds[Inbox(node, [pose_topic or "amcl_pose"], pose_kinds, 100, latched=True)] = self.assembler.add_pose
-        self._feeds[Inbox(node, ["odom"], [Odometry], 100)] = self.assembler.add_odometry
-        self._depths = _image_inbox(node, "depth", "compressedDepth", self.IMAGES_QUEUED) if depth else None
-        if self._depths:
-            self._feeds[self._depths] = self.assembler.add_depth
-
-    @property
-    def warning(self) -> str:
-        losing = not self._images.reliable and self.infos_read > 2 * self.images_read + 60
-        return super().warning or (f"fewer than half of the images arrive; {LOSS_ADVICE}" if losing else "")
-
-    def frames(self) -> Iterator[Frame]:
-        self._read_images()
-        return self._ready_frames()
-
-    def _may_improve(self, frame: Frame, waited_s: float) -> bool:
-        lacks_depth = self._depths is not None and self._depths.published and frame.read_depth is None
-        return (lacks_depth and waited_s < self.DEPTH_PATIENCE_S) or super()._may_improve(frame, waited_s)
-
-
-def _image_inbox(node: Node, name: str, transport: str, depth: int) -> Inbox:
+def image_inbox(node: Node, name: str, transport: str, depth: int) -> Inbox:
     """The topic itself or, if only that is published, its image_transport companion."""
     topic = node.resolve_topic_name(name)
     kinds = [CompressedImage, Image] if topic.endswith(transport) else [Image, CompressedImage]

@@ -19,7 +19,7 @@ from dmt_loc_ros.ros.parameters import declare_settings, read_settings, refuse_m
 from dmt_loc_ros.ros.settings import NodeSettings
 from dmt_loc_ros.ros.status import ERROR, WARN, Status, StatusReporter
 
-TICK_S = 0.05
+TICK_S = 0.1
 Answer = tuple[bool, str]
 """A Trigger service's success and message."""
 INACTIVE: Answer = (False, "The node is not active.")

@@ -1,6 +1,6 @@
 """The `map_builder` node: records keyframes while the robot drives, and builds the map from them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from concurrent import futures
 from pathlib import Path
 
@@ -8,11 +8,12 @@ from rclpy.task import Future
 from visualization_msgs.msg import MarkerArray
 
 from dmt_loc_ros.core.errors import DmtLocError, MapError
+from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings
 from dmt_loc_ros.mapping.keyframes import KeyframeSelector
 from dmt_loc_ros.ros.coverage import CoverageDisplay
-from dmt_loc_ros.ros.inputs import MappingInputs
 from dmt_loc_ros.ros.managed import Answer, ManagedNode
+from dmt_loc_ros.ros.mapping_inputs import MappingInputs
 from dmt_loc_ros.ros.messages import LATCHED
 from dmt_loc_ros.ros.parameters import read_settings
 from dmt_loc_ros.ros.process import run
@@ -60,14 +61,15 @@ class MapBuilder(ManagedNode):
         )
 
     def step(self) -> tuple[Status, Mapping[str, object]]:
-        self._read()
+        self._record(self._inputs.frames())
         self._coverage.publish()
         if self._saving and self._saving[0].done():
             self._finish_save()
-        return self._status(), {"keyframes": self._recorder.keyframes, "device": self._device}
+        images = {"images": self._inputs.images_read, "images_without_pose": self._inputs.images_dropped}
+        return self._status(), {"keyframes": self._recorder.keyframes, "device": self._device, **images}
 
     def stop(self) -> None:
-        self._read()
+        self._record(self._inputs.last_frames())
         self._inputs.close()
         if self._saving:
             self._finish_save()
@@ -87,9 +89,8 @@ class MapBuilder(ManagedNode):
             if self._build.train and not train and not self._recording.append:
                 self.get_logger().info(f"The map works, with starting weights. To train it: {command}")
 
-    def _read(self) -> None:
-        self._inputs.update()
-        for frame in self._inputs.frames():
+    def _record(self, frames: Iterable[Frame]) -> None:
+        for frame in frames:
             if not self._paused and not self._recorder.overloaded and self._selector.take(frame):
                 self._recorder.add(frame)
                 self._coverage.add(frame)
@@ -109,14 +110,14 @@ class MapBuilder(ManagedNode):
         return Status("recording", detail, WARN if warning else OK)
 
     def _pause(self, paused: bool) -> Answer:
-        self._read()
+        self._record(self._inputs.last_frames())
         self._paused = paused
         return True, "Paused." if paused else "Recording."
 
     def _save(self) -> Answer | Future:
         if self._saving:
             return False, "A save is already in progress."
-        self._read()
+        self._record(self._inputs.frames())
         self._stage = "starting"
         self._saving = self._builder.submit(self._build_map, self._recorder.settle()), Future(executor=self.executor)
         return self._saving[1]

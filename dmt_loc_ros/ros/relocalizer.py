@@ -14,7 +14,7 @@ from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings
 from dmt_loc_ros.localization.handoff import Handoff, HandoffSettings, State
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.ros.inputs import Inputs
-from dmt_loc_ros.ros.managed import INACTIVE, Answer, ManagedNode
+from dmt_loc_ros.ros.managed import INACTIVE, TICK_S, Answer, ManagedNode
 from dmt_loc_ros.ros.nav2_link import Nav2Link
 from dmt_loc_ros.ros.outputs import Outputs
 from dmt_loc_ros.ros.parameters import read_settings
@@ -55,7 +55,7 @@ class Relocalizer(ManagedNode):
             self._on_result(result)
         if self._settings.publish_initial_pose:
             self._link.update()
-        if not self._worker.busy and self._query_is_due() and (frame := self._inputs.newest_frame()):
+        if not self._worker.busy and self._query_is_due() and (frame := self._inputs.newest_frame(self.wake)):
             self._queried_at, self._header = time.monotonic(), self._inputs.header
             self._worker.submit(frame)
         status = self._status()
@@ -114,7 +114,7 @@ class Relocalizer(ManagedNode):
         if seeding and self._link.wants_image:
             return True
         if rate_hz:
-            return time.monotonic() - self._queried_at >= 1 / rate_hz
+            return time.monotonic() - self._queried_at >= 1 / rate_hz - TICK_S / 2
         return not seeding or (self._outputs.pose_is_wanted and not self._link.has_listener)
 
     def _on_result(self, result: Result) -> None:

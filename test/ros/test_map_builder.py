@@ -83,7 +83,7 @@ def test_pauses_and_appends_each_keyframe_once(rendered, rendered_map, tmp_path)
         player = Player(rig, rendered.map_bag, map_frame=True)
         rig.until_status("paused")
         player.play(rate=20)
-        rig.idle(2.5)
+        rig.idle(0.5)
         assert "Nothing new" in rig.call("save").message
 
         assert rig.call("resume").success

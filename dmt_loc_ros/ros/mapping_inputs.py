@@ -1,0 +1,53 @@
+"""The live inputs of a recording."""
+
+from collections.abc import Iterator
+
+from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped
+from nav_msgs.msg import Odometry
+from rclpy.node import Node
+
+from dmt_loc_ros.core.frame import Frame
+from dmt_loc_ros.ros.inbox import Inbox
+from dmt_loc_ros.ros.inputs import LOSS_ADVICE, Inputs, image_inbox
+from dmt_loc_ros.ros.settings import InputSettings
+
+
+class MappingInputs(Inputs):
+    """What a map needs: every image, with its pose and its depth."""
+
+    PATIENCE_S = 7.0
+    IMAGES_QUEUED = 120
+    """Fast DDS can take 3 s to resend a lost message, and then delivers all that have come since."""
+    IMAGES_AT_ONCE = 15
+    """Keeps images and depth in step through such a burst."""
+    POSES = True
+    DEPTH_PATIENCE_S = 1.0
+
+    def __init__(self, node: Node, settings: InputSettings, needs_camera: bool, pose_topic: str, depth: bool) -> None:
+        super().__init__(node, settings, needs_camera, pose_topic)
+        pose_kinds = [PoseWithCovarianceStamped, PoseStamped, Odometry]
+        self._feeds[Inbox(node, [pose_topic or "amcl_pose"], pose_kinds, 100, latched=True)] = self.assembler.add_pose
+        self._feeds[Inbox(node, ["odom"], [Odometry], 100)] = self.assembler.add_odometry
+        self._depths = image_inbox(node, "depth", "compressedDepth", self.IMAGES_QUEUED) if depth else None
+        if self._depths:
+            self._feeds[self._depths] = self.assembler.add_depth
+
+    @property
+    def warning(self) -> str:
+        losing = not self._images.reliable and self.infos_read > 2 * self.images_read + 60
+        return super().warning or (f"fewer than half of the images arrive; {LOSS_ADVICE}" if losing else "")
+
+    def frames(self) -> Iterator[Frame]:
+        self.update()
+        self._read_images()
+        return self._ready_frames()
+
+    def last_frames(self) -> Iterator[Frame]:
+        """All that has arrived, without waiting any longer for depth or transforms."""
+        for _ in range(self.IMAGES_QUEUED // self.IMAGES_AT_ONCE):
+            yield from self.frames()
+        yield from self._ready_frames(patient=False)
+
+    def _may_improve(self, frame: Frame, waited_s: float) -> bool:
+        lacks_depth = self._depths is not None and self._depths.published and frame.read_depth is None
+        return (lacks_depth and waited_s < self.DEPTH_PATIENCE_S) or super()._may_improve(frame, waited_s)
