@@ -6,6 +6,7 @@ python benchmarks/kidnaps.py demo_output/map
 import argparse
 import sys
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +41,7 @@ def row(name: str, runs: list[Run]) -> str:
 
 
 def report(runs: list[Run]) -> None:
+    print(f"{len(runs)} episodes\n")
     print("| Place | Starts within 3 s | Median | Kidnaps within 10 s | Median | Wrong seeds |\n" + "|---" * 6 + "|")
     for place in PLACES:
         here = [run for run in runs if run[0].place == place]
@@ -75,12 +77,6 @@ def main() -> None:
     arguments = parser.parse_args()
     localizer = Localizer(arguments.map, runtime=RuntimeSettings(device="cpu", threads=1))
     localizer.warm_up()
-    runs = []
-    for case in map(episode, range(arguments.first, arguments.first + arguments.episodes)):
-        runs.append((case, simulate(case, localizer, arguments.latency)))
-        note_trouble(*runs[-1])
-    if runs:
-        report(runs)
     if arguments.healthy_minutes:
         result = simulate(healthy_drive(arguments.healthy_minutes), localizer, arguments.latency)
         print(
@@ -89,6 +85,13 @@ def main() -> None:
             f"{len(result.wrong_fixes)} wrong fixes, "
             f"{sum(result.query_costs_s) / (60 * arguments.healthy_minutes):.1%} of a core in queries"
         )
+    runs = []
+    with suppress(KeyboardInterrupt):  # Ctrl-C reports on the episodes so far.
+        for case in map(episode, range(arguments.first, arguments.first + arguments.episodes)):
+            runs.append((case, simulate(case, localizer, arguments.latency)))
+            note_trouble(*runs[-1])
+    if runs:
+        report(runs)
 
 
 if __name__ == "__main__":

@@ -64,11 +64,11 @@ def _routes(axes: Axes, transcript: Transcript, drive: Drive, mapping: Drive) ->
 
 def _errors(axes: Axes, transcript: Transcript, drive: Drive) -> None:
     for poses, style, colour, name in ((transcript.amcl, ".-", _AMCL, _STAND_IN), (transcript.fixes, "o", _FIX, "fix")):
-        errors = [max(pose.error(drive)[0], 1e-3) for pose in poses]
+        errors = [max(pose.error(drive)[0], 1e-4) for pose in poses]
         axes.plot([pose.seconds for pose in poses], errors, style, color=colour, markersize=4, label=name)
     for seed in transcript.seeds:
         axes.axvline(seed.seconds, color=_SEED)
     for seconds in drive.kidnaps_s:
         axes.axvline(seconds, color=_KIDNAP, linestyle="--")
-    axes.set(xlabel="time (s)", ylabel="position error (m)", yscale="log", ylim=(7e-4, 100))
+    axes.set(xlabel="time (s)", ylabel="position error (m)", yscale="log", ylim=(7e-5, 100))
     axes.legend(loc="upper left", fontsize=8)

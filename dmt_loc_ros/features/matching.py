@@ -21,15 +21,6 @@ def match(a: Array, b: Array, ratio: float) -> Array:
     return np.stack([clear, nearest[clear]], axis=1)
 
 
-def closest(a: Array, b: Array, min_similarity: float) -> Array:
-    """Index pairs (n, 2): each row of `a` with its nearest in `b`, if they are that similar."""
-    if len(a) == 0 or len(b) == 0:
-        return np.empty((0, 2), dtype=np.intp)
-    similarity = (torch.from_numpy(a) @ torch.from_numpy(b).T).numpy()
-    pairs = np.stack([np.arange(len(a)), similarity.argmax(axis=1)], axis=1)
-    return pairs[similarity[pairs[:, 0], pairs[:, 1]] > min_similarity]
-
-
 def best_of_each(groups: Array, scores: Array) -> Array:
     """The index of the highest score in each group."""
     order = np.argsort(-scores, kind="stable")
