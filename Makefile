@@ -7,28 +7,20 @@ PIP := $(BIN)/python -m pip install --quiet
 TORCH ?= torch==2.13.0
 VENV_FLAGS := $(if $(ROS_DISTRO),--system-site-packages)
 
-# MambaVision needs torchvision, and so a torch that matches it.
-MAMBAVISION_TORCH ?= torch==2.14.1 torchvision==0.29.1
-
-.PHONY: setup demo test lint test-default test-mambavision
+.PHONY: setup demo test lint
 
 setup: .venv/.ready
 
 demo: setup
 	$(BIN)/dmt-loc demo
 
-test: lint test-default test-mambavision
+test: lint
+	$(BIN)/python -m pytest
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-
-test-default: .venv/.dev
-	$(BIN)/python -m pytest
-
-test-mambavision: .venv-mambavision/.ready
-	.venv-mambavision/bin/python -m pytest test/networks/test_mambavision.py
 
 .venv/.ready: setup.py tools/setup_ros.sh
 	$(PYTHON) -m venv $(VENV_FLAGS) .venv
@@ -37,12 +29,7 @@ test-mambavision: .venv-mambavision/.ready
 	tools/setup_ros.sh .venv
 	touch $@
 
-.venv/.dev: .venv/.ready
+.venv/.dev: .venv/.ready tools/setup_mambavision.sh
 	$(PIP) --editable '.[dev]'
-	touch $@
-
-.venv-mambavision/.ready: setup.py tools/setup_mambavision.sh
-	$(PYTHON) -m venv .venv-mambavision
-	.venv-mambavision/bin/python -m pip install --quiet --no-compile $(MAMBAVISION_TORCH) pytest pytest-timeout --editable .
-	tools/setup_mambavision.sh .venv-mambavision
+	tools/setup_mambavision.sh .venv
 	touch $@

@@ -31,50 +31,58 @@ class Settings(BaseModel):
 class SourceSettings(Settings):
     """How to read a recording. An empty name means: find it, if there is one choice."""
 
-    image_topic: str = Field("", description="Image or CompressedImage topic.")
-    camera_info_topic: str = Field("", description="CameraInfo topic.")
-    depth_topic: str = Field("", description="Depth topic, aligned to the image.")
-    pose_topic: str = Field("", description="Topic with the base's pose in the map, used instead of TF.")
-    global_frame_id: str = Field("", description="The map's frame.")
-    odom_frame_id: str = Field("", description="The odometry frame.")
-    base_frame_id: str = Field("", description="The robot's base frame.")
+    image_topic: str = Field(default="", description="Image or CompressedImage topic.")
+    camera_info_topic: str = Field(default="", description="CameraInfo topic.")
+    depth_topic: str = Field(default="", description="Depth topic, aligned to the image.")
+    pose_topic: str = Field(default="", description="Topic with the base's pose in the map, used instead of TF.")
+    global_frame_id: str = Field(default="", description="The map's frame.")
+    odom_frame_id: str = Field(default="", description="The odometry frame.")
+    base_frame_id: str = Field(default="", description="The robot's base frame.")
     rectification: Literal["auto", "raw", "rectified"] = Field(
-        "auto", description="Whether images are already undistorted; 'auto' looks for 'rect' in the topic's name."
+        default="auto",
+        description="Whether images are already undistorted; 'auto' looks for 'rect' in the topic's name.",
     )
-    tf_topic: str = Field("", description="A bag's TF topic; the static one has '_static' added.")
-    odom_topic: str = Field("", description="A bag's Odometry topic, used where TF has no odometry.")
+    tf_topic: str = Field(default="", description="A bag's TF topic; the static one has '_static' added.")
+    odom_topic: str = Field(default="", description="A bag's Odometry topic, used where TF has no odometry.")
     stamps: Literal["header", "receive"] = Field(
-        "header", description="Which time of a bag's messages counts; 'receive' is for sensors on different clocks."
+        default="header",
+        description="Which time of a bag's messages counts; 'receive' is for sensors on different clocks.",
     )
-    depth_units_per_m: float = Field(5000.0, gt=0, description="Scale of a TUM folder's depth images.")
+    depth_units_per_m: float = Field(default=5000.0, gt=0, description="Scale of a TUM folder's depth images.")
 
 
 class RuntimeSettings(Settings):
     """Where the network runs."""
 
-    device: str = Field("auto", description="'auto' (CUDA when there is one), 'cpu', 'cuda' or 'cuda:N'.")
-    threads: int = Field(0, ge=0, description="Most CPU threads to use; 0 takes up to four cores.")
-    weights: str = Field("", description="Folder with the backbone's model.safetensors, instead of the hub.")
+    device: str = Field(default="auto", description="'auto' (CUDA when there is one), 'cpu', 'cuda' or 'cuda:N'.")
+    threads: int = Field(default=0, ge=0, description="Most CPU threads to use; 0 takes up to four cores.")
+    weights: str = Field(default="", description="Folder with the backbone's model.safetensors, instead of the hub.")
 
 
 class BuildSettings(Settings):
     """How to turn recordings into a map."""
 
-    tokens_only: bool = Field(False, description="Store no local features: tiny, coarser, needs no calibration.")
-    depth: bool = Field(True, description="Use the recording's depth images, if it has any.")
-    backbone: str = Field("dinov2-small", description="A backbone from models/backbones.yaml.")
-    preset: Literal["default", "paper"] = Field("default", description="'paper' takes the paper's backbone and sizes.")
-    keyframe_distance_m: float = Field(0.1, gt=0, description="Travel after which a frame becomes a keyframe.")
-    keyframe_angle_deg: float = Field(5.0, gt=0, description="Turn after which a frame becomes a keyframe.")
-    train: bool = Field(True, description="Train MxIT, CMP and SSG on the map.")
-    train_steps: int = Field(0, ge=0, description="Training steps; 0 chooses by the kind of map.")
-    heads: str = Field("", description="Heads from `dmt-loc train` to start from.")
-    seed: int = Field(0, ge=0, description="Seed of everything random in a build.")
+    tokens_only: bool = Field(
+        default=False, description="Store no local features: tiny, coarser, needs no calibration."
+    )
+    depth: bool = Field(default=True, description="Use the recording's depth images, if it has any.")
+    backbone: str = Field(default="dinov2-small", description="A backbone from models/backbones.yaml.")
+    preset: Literal["default", "paper"] = Field(
+        default="default", description="'paper' takes the paper's backbone and sizes."
+    )
+    keyframe_distance_m: float = Field(default=0.1, gt=0, description="Travel after which a frame becomes a keyframe.")
+    keyframe_angle_deg: float = Field(default=5.0, gt=0, description="Turn after which a frame becomes a keyframe.")
+    train: bool = Field(default=True, description="Train MxIT, CMP and SSG on the map.")
+    train_steps: int = Field(default=0, ge=0, description="Training steps; 0 chooses by the kind of map.")
+    heads: str = Field(default="", description="Heads from `dmt-loc train` to start from.")
+    seed: int = Field(default=0, ge=0, description="Seed of everything random in a build.")
 
 
 class QuerySettings(Settings):
     """How to answer a query."""
 
-    mode: Literal["multi-view", "pair-wise"] = Field("multi-view", description="Fuse all anchors, or use the best.")
-    anchors: int = Field(0, ge=0, le=100, description="Keyframes to retrieve (k); 0 takes the map's own value.")
-    max_position_sigma_m: float = Field(0.5, gt=0, description="Reject a pose that is less certain than this.")
+    mode: Literal["multi-view", "pair-wise"] = Field(
+        default="multi-view", description="Fuse all anchors, or use the best."
+    )
+    anchors: int = Field(default=0, ge=0, le=100, description="Keyframes to retrieve (k); 0 takes the map's own value.")
+    max_position_sigma_m: float = Field(default=0.5, gt=0, description="Reject a pose that is less certain than this.")

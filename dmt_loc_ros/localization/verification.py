@@ -94,7 +94,7 @@ class Verifier:
         """Those of the anchors that, from the confirmed pose, show some other place than the query does."""
         counts = np.bincount(found.support.anchors, minlength=len(self._anchor_poses))
         metres, degrees = separation(self._anchor_poses[:, None], self._anchor_poses[counts >= MIN_ANCHOR_SUPPORT])
-        beside_support = ((metres < 0.5) & (degrees < 20)).any(axis=1)
+        beside_support = np.count_nonzero((metres < 0.5) & (degrees < 20), axis=1)
         return [a for a in anchors if not beside_support[a]]
 
     def twin_votes(self, found: Confirmation, anchors: Sequence[int]) -> Array:
@@ -150,7 +150,7 @@ class Verifier:
         low, high = self._tree.mins, self._tree.maxes + 1e-6
 
         def cells(rays: Array) -> Array:
-            return np.histogram2d(*rays.T, bins=COVERAGE_GRID, range=np.column_stack([low, high]))[0]
+            return np.histogram2d(rays[:, 0], rays[:, 1], bins=COVERAGE_GRID, range=np.column_stack([low, high]))[0]
 
         agreeing = cells(support.rays) > 0
         detailed = (cells(expected) >= 6) & (cells(self._query.rays) >= 4)
