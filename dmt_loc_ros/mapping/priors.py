@@ -58,7 +58,7 @@ class PosePriors:
             weights[:fixed] *= 2
         hessian[own, :, own, :] = weights[:, :, None] * np.eye(6)
 
-        known = np.isfinite(self.odometry).all(axis=(1, 2))
+        known = np.isfinite(self.odometry[:, 0, 0])
         before = np.flatnonzero(known[:-1] & known[1:])
         if len(before):
             cost += self._add_odometry(poses, before, gradient, hessian)
