@@ -91,7 +91,7 @@ class Camera(BaseModel):
         return np.stack([u, v], axis=-1)
 
     def _undo_polynomial(self, distorted: Array) -> Array:
-        """Newton's method. OpenCV's five fixed-point steps leave a wide lens's corners pixels off."""
+        """Newton's method. OpenCV's five fixed-point steps can miss a wide lens's corners by many pixels."""
         points, step = distorted.copy(), 1e-7
         for _ in range(_NEWTON_STEPS):
             reached = self._polynomial(points)
