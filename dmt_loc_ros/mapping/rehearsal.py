@@ -77,7 +77,7 @@ def _strain_floors(route: Sequence[Spooled]) -> tuple[float, float]:
     """
     sample = [keyframe for keyframe in route[:: len(route) // _TRIALS + 1] if keyframe.landmark_count]
     nearest_m = [np.quantile(keyframe.landmark_arrays()["points"][:, 2], 0.1) for keyframe in sample]
-    degrees = float(np.median([keyframe.strain_deg for keyframe in route])) / 2
+    degrees = float(np.median([keyframe.strain_deg for keyframe in route]))
     return np.radians(degrees) * float(np.median(nearest_m or [0.0])), degrees
 
 
