@@ -23,9 +23,10 @@ def seconds(stamp: Time) -> float:
 
 
 def time_message(stamp: float) -> Time:
-    """Never later than `stamp`, so that tf2 does not take it for the future."""
-    whole = math.floor(stamp)
-    return Time(sec=whole, nanosec=int((stamp - whole) * 1e9))
+    """Never later than the stamp that this float was rounded from, which tf2 would refuse as the future."""
+    earliest = max(stamp - 2 * math.ulp(stamp), 0.0)
+    whole = math.floor(earliest)
+    return Time(sec=whole, nanosec=int((earliest - whole) * 1e9))
 
 
 def point_message(position: Array) -> Point:

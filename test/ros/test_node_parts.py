@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import yaml
+from builtin_interfaces.msg import Time
 
 from dmt_loc_ros.core.errors import ModelError
 from dmt_loc_ros.core.estimate import Estimate
@@ -83,9 +84,10 @@ def test_simulated_time_meeting_the_wall_clock_is_named():
     assert "ahead of" in watch.mismatch and "use_sim_time to false" in watch.mismatch
 
 
-def test_stamps_survive_the_trip_through_a_float():
-    for stamp in 1.7e9 + np.random.default_rng(0).uniform(0, 1e6, 200):
-        assert seconds(time_message(stamp)) == pytest.approx(stamp, abs=1e-6)
+def test_a_stamp_comes_back_from_a_float_no_later_than_it_was():
+    for nanosec in np.random.default_rng(0).integers(0, 10**9, 200).tolist():
+        back = time_message(seconds(Time(sec=1_700_000_000, nanosec=nanosec)))
+        assert 0 <= nanosec - back.nanosec - (back.sec - 1_700_000_000) * 10**9 < 1000
 
 
 def test_loopback_drops_the_ways_off_the_machine(monkeypatch):

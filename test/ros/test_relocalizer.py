@@ -113,19 +113,21 @@ def test_hands_off_to_amcl_in_a_namespace(rendered_map):
 
 
 @on_loopback
-def test_seeds_a_moving_robot_on_simulated_time_and_again_when_the_bag_restarts(rendered, rendered_map):
+def test_seeds_a_moving_robot_on_simulated_time_and_outlives_a_restart_of_the_bag(rendered, rendered_map):
     truth = short_query_drive().map_from_base
     with Rig() as rig:
         amcl, player = AmclStandIn(rig), Player(rig, rendered.query_bag)
         node = rig.start("relocalizer", {"image": "camera/image_raw/compressed"}, map=rendered_map, use_sim_time=True)
         rig.until_status("waiting")
-        for lap in (1, 2):
-            end = time.monotonic() + 3  # Far enough for the restart to be a jump.
-            player.play(until=lambda lap=lap, end=end: len(amcl.seeds) == lap and time.monotonic() > end)
-            assert len(amcl.seeds) == lap, (amcl.seeds, rig.status)
-            tick = round((seconds(amcl.seeds[-1].header.stamp) - START_S) * TICK_HZ)
-            assert is_at(amcl.seeds[-1], truth[tick], metres=0.15, degrees=3), "not the pose at the seed's stamp"
-        assert "Time jumped back" in node.log
+        end = time.monotonic() + 3  # Far enough for the restart to be a jump.
+        player.play(until=lambda: rig.status.startswith("localized") and time.monotonic() > end)
+        tick = round((seconds(amcl.seeds[0].header.stamp) - START_S) * TICK_HZ)
+        assert is_at(amcl.seeds[0], truth[tick], metres=0.15, degrees=3), "not the pose at the seed's stamp"
+
+        rig.statuses.clear()
+        player.play(until=lambda: "AMCL is already at" in rig.status)
+        assert "Time jumped back" in node.log and rig.status.startswith("localized"), rig.status
+        assert len(amcl.seeds) == 1, "the stand-in follows the odometry back, so it needs no second seed"
 
 
 @on_loopback
