@@ -29,7 +29,7 @@ class Episode:
     drive: Drive
     light: float
     onset_s: float
-    """The first frame, or the kidnap. A lens that is covered then is timed from when it is uncovered."""
+    """The first frame, or the kidnap. A lens that is covered then counts from when it is uncovered."""
 
 
 def episode(number: int) -> Episode:
@@ -38,7 +38,9 @@ def episode(number: int) -> Episode:
         str(rng.choice(list(of), p=list(of.values()))) for of in (KINDS, PLACES, VIEWS, MOTIONS)
     )
     covered_s = COVERED_S if view == "covered" else 0.0
-    drive = _leg(rng, place, motion, covered_s + (15.0 if (place, motion) == ("look-alike", "driving") else 10.5))
+    drive = _leg(
+        rng, place, motion, covered_s + (15.0 if (place, motion) == ("look-alike", "driving") else 10.5), covered_s
+    )
     drive, onset_s = drive.with_lens_covered(0.0, covered_s), covered_s
     while kind == "kidnap":
         before = _leg(rng, "distinct", "driving", rng.uniform(*_BEFORE_KIDNAP_S))
@@ -57,7 +59,7 @@ def _laps(unmapped: bool) -> Drive:
     return routes.patrol(900, seed=2, route=routes.OFFICE_ROUTE if unmapped else routes.MAPPED_ROUTE)
 
 
-def _leg(rng: np.random.Generator, place: str, motion: str, duration_s: float) -> Drive:
+def _leg(rng: np.random.Generator, place: str, motion: str, duration_s: float, onset_s: float = 0.0) -> Drive:
     laps, ticks = _laps(place == "unmapped"), round(duration_s * TICK_HZ)
     while True:
         first = int(rng.integers(len(laps) - ticks))
@@ -66,6 +68,6 @@ def _leg(rng: np.random.Generator, place: str, motion: str, duration_s: float) -
             x, y = leg.map_from_base[0, :2, 3] + rng.uniform(-_STRAY_M, _STRAY_M, 2)
             turn = rng.uniform(-1, 1) * (_STRAY_RAD if motion == "standing" else np.pi)
             leg = stand(x, y, yaw_rad(leg.map_from_base[0]) + turn, duration_s)
-        x, y = leg.map_from_base[0, :2, 3]
+        x, y = leg.map_from_base[round(onset_s * TICK_HZ), :2, 3]
         if floorplan.region(x, y) == place and floorplan.is_free(x, y):
             return leg

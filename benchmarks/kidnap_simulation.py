@@ -1,7 +1,7 @@
 """One episode of kidnaps.py: the real localizer and hand-off policy, in simulated time."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from kidnap_episodes import Episode
@@ -18,6 +18,8 @@ from dmt_loc_ros.localization.localizer import Localizer
 WRONG = (1.0, 30.0)
 """Metres and degrees."""
 _CAMERA_TICKS = 2
+_FRAMES_PER_VIEW = 3
+"""A standing robot, or a covered lens, gives this many noisy frames in turn, whose answers are reused."""
 
 
 @dataclass
@@ -30,6 +32,12 @@ class Result:
     answers: list[str] = field(default_factory=list)
     wrong_fixes: list[str] = field(default_factory=list)
     detail: str = ""
+
+    def note(self, estimate: Estimate, cost_s: float, truth: Pose) -> None:
+        self.query_costs_s.append(cost_s)
+        self.answers.append(estimate.reason.value if estimate.reason else "accepted")
+        if estimate.accepted and not within(estimate.pose, truth, *WRONG):
+            self.wrong_fixes.append(f"{describe(truth)} taken for {describe(estimate.pose)}")
 
 
 class ModelAmcl:
@@ -66,6 +74,7 @@ def simulate(episode: Episode, localizer: Localizer, latency_s: float | None) ->
     handoff.on_map(localizer.map.info, localizer.map.poses)
     handoff.on_grid(occupancy_grid())
     pending: tuple[float, Estimate, Pose] | None = None
+    answers: dict[tuple[bytes, int], tuple[Estimate, float]] = {}
     for tick, (truth, odometry) in enumerate(zip(drive.map_from_base, drive.odom_from_base, strict=True)):
         now = tick / TICK_HZ
         handoff.on_odometry(now, odometry)
@@ -75,8 +84,12 @@ def simulate(episode: Episode, localizer: Localizer, latency_s: float | None) ->
             handoff.on_estimate(now, *pending[1:])
             pending = None
         if pending is None and tick % _CAMERA_TICKS == 0 and handoff.wants_image(now):
-            estimate = _query(episode, tick, localizer, rng, result)
-            pending = now + (result.query_costs_s[-1] if latency_s is None else latency_s), estimate, odometry
+            view = b"" if drive.covered[tick] else truth.tobytes(), len(result.answers) % _FRAMES_PER_VIEW
+            if view not in answers:
+                answers[view] = _query(episode, tick, localizer, rng)
+            estimate, cost_s = answers[view]
+            result.note(estimate, cost_s, truth)
+            pending = now + (cost_s if latency_s is None else latency_s), replace(estimate, stamp=now), odometry
         if seed := handoff.poll(now, listener=True):
             amcl.seed(seed.pose, odometry)
             metres, degrees = separation(seed.pose, truth)
@@ -89,18 +102,14 @@ def simulate(episode: Episode, localizer: Localizer, latency_s: float | None) ->
     return result
 
 
-def _query(episode: Episode, tick: int, localizer: Localizer, rng: np.random.Generator, result: Result) -> Estimate:
+def _query(episode: Episode, tick: int, localizer: Localizer, rng: np.random.Generator) -> tuple[Estimate, float]:
     truth = episode.drive.map_from_base[tick]
     image = robot.covered(rng) if episode.drive.covered[tick] else robot.photograph(truth, rng, light=episode.light)[0]
     if episode.view == "occluded":  # The same third throughout, so that waiting does not help.
         image = robot.occluded(image, np.random.default_rng([episode.number, 2]))
     started = time.process_time()
     estimate = localizer.localize(image, robot.CAMERA, tick / TICK_HZ).moved("base", invert(robot.BASE_FROM_CAMERA))
-    result.query_costs_s.append(time.process_time() - started)
-    result.answers.append(estimate.reason.value if estimate.reason else "accepted")
-    if estimate.accepted and not within(estimate.pose, truth, *WRONG):
-        result.wrong_fixes.append(f"{describe(truth)} taken for {describe(estimate.pose)}")
-    return estimate
+    return estimate, time.process_time() - started
 
 
 def describe(pose: Pose) -> str:

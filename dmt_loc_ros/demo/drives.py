@@ -83,5 +83,5 @@ def _odometry(truth: Array, rng: np.random.Generator) -> Array:
     poses = [np.eye(4)]
     for step in invert(truth[:-1]) @ truth[1:]:
         metres, turn = step[:2, 3] * rng.normal(1.015, 0.03), yaw_rad(step) * rng.normal(1.02, 0.03)
-        poses.append(poses[-1] @ planar_pose(*metres, turn + metres[0] * rng.normal(0.006, 0.03)))
+        poses.append(poses[-1] @ planar_pose(metres[0], metres[1], turn + metres[0] * rng.normal(0.006, 0.03)))
     return np.array(poses)

@@ -31,7 +31,7 @@ def photograph(map_from_base: Pose, rng: Generator, camera: Camera = CAMERA, lig
 
 def covered(rng: Generator, camera: Camera = CAMERA) -> Image:
     """The image through a covered lens: a faint glow, and noise."""
-    glow = np.linspace(*rng.uniform(3, 30, 2), camera.width)[:, None] * [1.0, 0.6, 0.5]
+    glow = np.linspace(rng.uniform(3, 30), rng.uniform(3, 30), camera.width)[:, None] * [1.0, 0.6, 0.5]
     return _exposed(np.tile(glow.astype(np.uint8), (camera.height, 1, 1)), 1.0, rng)
 
 

@@ -21,6 +21,8 @@ _MOST_PLACES = 3
 _RIVAL_ANCHORS = 3
 _SCREENED_ANCHORS = 16
 _MIN_VOTES = 6
+_FALLBACK_VIEWS = 24
+_MIN_FALLBACK_VOTES = 15
 
 _NEARBY_RAY = 0.08
 """About 4.5 degrees."""
@@ -38,11 +40,11 @@ class Verdict:
 
 
 def judge(verifier: Verifier, anchors: int, confidences: Array, min_inliers: float) -> Verdict:
-    """The first `anchors` of the verifier's keyframes may give a pose. The rest only look for a rival place."""
+    """The first `anchors` of the verifier's keyframes are tried for a pose. The rest are a fallback, and rivals."""
     best = verifier.confirm(range(anchors), confidences)
-    if best is None:
-        return Verdict(Reason.UNKNOWN_PLACE)
-    if best.inliers < min_inliers / 2:
+    if anchors > 1 and (best is None or not convincing(best, min_inliers)):
+        best = _further_down(verifier, anchors, confidences, min_inliers) or best
+    if best is None or best.inliers < min_inliers / 2:
         return Verdict(Reason.UNKNOWN_PLACE)
     if not convincing(best, min_inliers):
         return Verdict(Reason.UNCONFIRMED, (best,))
@@ -75,6 +77,22 @@ def _one_object(place: Confirmation) -> bool:
     return bool(place.coverage < np.interp(place.inliers, [30, 70], [MIN_COVERAGE, _MIN_COVERAGE_IF_STRONG]))
 
 
+def _further_down(verifier: Verifier, tried: int, confidences: Array, min_inliers: float) -> Confirmation | None:
+    """Off the mapped headings, the best tokens are often all neighbours at some wrong place."""
+    votes = {anchor: verifier.votes(anchor) for anchor in verifier.different_views(tried, _FALLBACK_VIEWS)}
+    ranked = sorted((a for a in votes if votes[a] >= _MIN_FALLBACK_VOTES), key=lambda anchor: -votes[anchor])
+    found = verifier.confirm(ranked[:_RIVAL_ANCHORS], confidences) if ranked else None
+    return found if found and convincing(found, 2 * min_inliers) else None
+
+
+def _seen_from_there(verifier: Verifier, place: Confirmation, confidences: Array, min_inliers: float) -> Confirmation:
+    """The anchors that give a twin away show little but the twin. Those nearest to it also show its surroundings."""
+    again = verifier.confirm(verifier.nearest_to(place.pose), confidences)
+    return (
+        again if again and convincing(again, max(min_inliers, place.inliers / 2)) and _among(again, [place]) else place
+    )
+
+
 def _with_rivals(verifier: Verifier, best: Confirmation, confidences: Array, min_inliers: float) -> list[Confirmation]:
     places, others = [best], verifier.unexplained(best, range(len(confidences)))[:_SCREENED_ANCHORS]
     votes = verifier.twin_votes(best, others)
@@ -83,7 +101,7 @@ def _with_rivals(verifier: Verifier, best: Confirmation, confidences: Array, min
         rival = verifier.confirm(others[:_RIVAL_ANCHORS], confidences)
         if rival is None or not convincing(rival, min_inliers) or _among(rival, places):
             break
-        places.append(rival)
+        places.append(_seen_from_there(verifier, rival, confidences, min_inliers))
         others = verifier.unexplained(rival, others[_RIVAL_ANCHORS:])
     return places
 

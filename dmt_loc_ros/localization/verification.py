@@ -97,6 +97,25 @@ class Verifier:
         beside_support = np.count_nonzero((metres < 0.5) & (degrees < 20), axis=1)
         return [a for a in anchors if not beside_support[a]]
 
+    def nearest_to(self, pose: Pose) -> list[int]:
+        """The anchors that should see most nearly what a camera there does."""
+        metres, degrees = separation(self._anchor_poses, pose)
+        return np.argsort(metres + degrees / 30)[:BATCH].tolist()
+
+    def different_views(self, tried: int, count: int) -> list[int]:
+        """After the first `tried` anchors, the next `count` that are unlike those and each other."""
+        left, chosen = np.arange(len(self._anchor_poses)), []
+        while len(left) and len(chosen) < count:
+            if left[0] >= tried:
+                chosen.append(int(left[0]))
+            metres, degrees = separation(self._anchor_poses[left[1:]], self._anchor_poses[left[0]])
+            left = left[1:][(metres > 0.7) | (degrees > 20)]
+        return chosen
+
+    def votes(self, anchor: int) -> int:
+        """How many of its landmarks clearly match a feature of the query."""
+        return len(match(self._placed(anchor).descriptors, self._query.descriptors, SCREEN_RATIO))
+
     def twin_votes(self, found: Confirmation, anchors: Sequence[int]) -> Array:
         """By anchor, how many of the confirmed features it has too, but somewhere else. Cheaper than a pose."""
         pose = found.pose.copy()

@@ -36,15 +36,14 @@ class Player:
         """What the last `play` added to each stamp."""
         with Reader(bag) as reader:
             self._start_ns, self._seconds = reader.start_time, reader.duration // 10**9
-            self.publishers = {
-                topic: node.create_publisher(
-                    _message_type(info.msgtype),
-                    topic[1:],
-                    LATCHED if topic in _LATCHED_TOPICS else QoSProfile(depth=100),
-                )
-                for topic, info in reader.topics.items()
-                if topic not in skip
-            }
+            kinds = {connection.topic: _message_type(connection.msgtype) for connection in reader.connections}
+        self.publishers = {
+            topic: node.create_publisher(
+                kind, topic[1:], LATCHED if topic in _LATCHED_TOPICS else QoSProfile(depth=100)
+            )
+            for topic, kind in kinds.items()
+            if topic not in skip
+        }
 
     def play(
         self, rate: float = 1.0, until: Callable[[], bool] = lambda: False, progress: Progress = no_progress

@@ -35,14 +35,14 @@ def landmarks(patches):
     return Landmarks(np.zeros((count, 2)), points, np.full(count, 0.01), np.arange(count), descriptors)
 
 
-def verdict(seen, *keyframes):
-    """The first keyframe is the anchor, and the others are runners-up."""
+def verdict(seen, *keyframes, anchors=1):
+    """Keyframes after the first `anchors` are runners-up."""
     points, descriptors = joined(seen)
     rays = points[:, :2] / points[:, 2:] + np.random.default_rng(9).normal(0, 5e-4, (len(points), 2))
     query = Features(pixels=500 * rays, rays=rays, sigmas=np.full(len(rays), 1e-3), descriptors=descriptors)
     poses = np.array([pose for pose, _ in keyframes])
     verifier = Verifier(query, poses, lambda anchor: landmarks(keyframes[anchor][1]))
-    return judge(verifier, 1, np.eye(len(keyframes))[0], MIN_INLIERS)
+    return judge(verifier, anchors, np.eye(len(keyframes))[0], MIN_INLIERS)
 
 
 def places(result):
@@ -82,3 +82,18 @@ def test_two_places_that_each_refute_the_other_are_both_kept():
 
 def test_an_unrelated_view_is_an_unknown_place():
     assert verdict([UNRELATED], (HERE, [SHELF, WALL])).reason is Reason.UNKNOWN_PLACE
+
+
+def test_a_place_that_the_best_anchors_miss_is_found_further_down():
+    wrong = [(planar_pose(0.1 * step, 20, 0), [UNRELATED]) for step in range(40)]
+    result = verdict([SHELF, WALL], *wrong, (HERE, [SHELF, WALL]), anchors=2)
+    assert (result.reason, places(result)) == (None, [0])
+
+
+def test_a_twin_is_judged_by_the_keyframes_that_show_its_surroundings():
+    def close_up(x):
+        return planar_pose(8 + x, 0, 0), [(SHELF[0] - [x, 0, 0], SHELF[1])]
+
+    beside = [(planar_pose(8, 0, 0), [tuple(column[::2] for column in SHELF), OTHER_WALL])]
+    result = verdict([SHELF, WALL], (HERE, [SHELF, WALL]), *map(close_up, (1.0, 1.1, 1.2)), *beside)
+    assert (result.reason, places(result)) == (None, [0])
