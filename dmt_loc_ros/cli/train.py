@@ -18,8 +18,10 @@ _BUILD = BuildSettings.model_fields
 class TrainSettings(Settings):
     """The settings of a build that bear on training."""
 
-    train_steps: int = Field(4000, ge=1, description="Training steps, and synthetic views to make.")
-    same_scene: bool = Field(False, description="The sources share one map frame. Otherwise each is its own scene.")
+    train_steps: int = Field(default=4000, ge=1, description="Training steps, and synthetic views to make.")
+    same_scene: bool = Field(
+        default=False, description="The sources share one map frame. Otherwise each is its own scene."
+    )
     heads: str = _BUILD["heads"]  # type: ignore[assignment]
     depth: bool = _BUILD["depth"]  # type: ignore[assignment]
     backbone: str = _BUILD["backbone"]  # type: ignore[assignment]

@@ -17,7 +17,9 @@ RIVAL_SUPPORT = 0.75
 """Another place with this share of the best one's support makes a view ambiguous."""
 UNCALIBRATED_GATE = {"support": 0.3, "similarity": 0.95}
 """What a map asks for when it was too small to calibrate, or was not trained: nearly a keyframe's own view."""
-SIGMA_AT_FULL_SUPPORT = 0.01
+SIGMA_AT_FULL_SUPPORT_RAD = 0.004
+UNCALIBRATED_SIGMA_RAD = 0.035
+"""Without training a pose is its anchor's own, so it is off by up to the spacing of the keyframes."""
 
 
 @dataclass(frozen=True)
@@ -70,12 +72,14 @@ def _fuse(poses: Pose, pointing: Pointing, place: Array, calibration: Calibratio
         place = place[[np.argmax(pointing.confidences[place])]]
     weights = pointing.confidences[place] + 1e-12
     pose = mean_pose(poses[place], weights)
-    covariance = mixture(poses[place], _anchor_covariances(pointing)[place], weights, pose)
+    covariance = mixture(poses[place], _anchor_covariances(pointing, calibration)[place], weights, pose)
     return Hypothesis(pose, calibrated(covariance, calibration))
 
 
-def _anchor_covariances(pointing: Pointing) -> Covariance:
+def _anchor_covariances(pointing: Pointing, calibration: Calibration) -> Covariance:
     """An angle that shrinks with support. In position it is seen from the range of the scene."""
-    angles = SIGMA_AT_FULL_SUPPORT / np.maximum(pointing.support, 0.02) ** 0.75
+    angles = SIGMA_AT_FULL_SUPPORT_RAD / np.maximum(pointing.support, 0.02) ** 0.75
+    if "support" not in calibration.gate:
+        angles = np.maximum(angles, UNCALIBRATED_SIGMA_RAD)
     sigmas = np.repeat(np.stack([angles * pointing.range_m, angles], axis=1), 3, axis=1)
     return sigmas[:, :, None] ** 2 * np.eye(6)

@@ -21,14 +21,14 @@ class NetworkConfig(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     backbone: str = "dinov2-small"
-    patches: int = Field(192, ge=16, le=1200)
+    patches: int = Field(default=192, ge=16, le=1200)
     """Most patches in the backbone's feature map."""
-    anchors: int = Field(10, ge=1, le=100)
+    anchors: int = Field(default=10, ge=1, le=100)
     """k."""
-    pointer_layers: int = Field(2, ge=1, le=8)
+    pointer_layers: int = Field(default=2, ge=1, le=8)
     """τ."""
-    pointer_width: int = Field(64, ge=8, le=1568, multiple_of=8)
-    regressor_width: int = Field(128, ge=8, le=2048)
+    pointer_width: int = Field(default=64, ge=8, le=1568, multiple_of=8)
+    regressor_width: int = Field(default=128, ge=8, le=2048)
     without: tuple[Part, ...] = ()
     """Parts that are switched off, for ablations."""
 

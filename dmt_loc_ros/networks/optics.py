@@ -30,8 +30,9 @@ def fit_optics(camera: Camera) -> Array:
     aspect = camera.height / camera.width * camera.fx / camera.fy
     positions = np.stack(np.meshgrid(*2 * [np.linspace(0.03, 0.97, 12)]), axis=-1).reshape(-1, 2)
     radii = np.linalg.norm((positions - centre) * [1.0, aspect], axis=1)
-    angles = np.arctan(np.linalg.norm(camera.normalize(positions * size - 0.5), axis=1))
-    in_front = angles < np.radians(85)  # The corners of a fisheye image have no point on the plane z = 1.
+    pixels = positions * size - 0.5
+    angles = np.arctan(np.linalg.norm(camera.normalize(pixels), axis=1))
+    in_front = camera.has_ray(pixels)  # The rim of a fisheye image has no point on the plane z = 1.
     polynomial = np.linalg.lstsq(radii[in_front, None] ** [1, 3, 5], angles[in_front], rcond=None)[0]
     return np.array([*centre, aspect, *polynomial], dtype=np.float32)
 

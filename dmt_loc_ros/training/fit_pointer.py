@@ -66,7 +66,7 @@ def _train(buffer: Buffer, episodes: Episodes, loop: Loop, steps: int) -> None:
         rows = rng.integers(len(episodes), size=BATCH)
         synthetic = episodes.samples[rows] >= len(buffer.views)  # Only those may find their own keyframe.
         windows = rng.integers(-synthetic.astype(int), widest + 1)
-        return pointer_and_pose_loss(heads, episodes.take(rows, windows, rng.integers((most + 1) // 2, most + 1)))
+        return pointer_and_pose_loss(heads, episodes.take(rows, windows, int(rng.integers((most + 1) // 2, most + 1))))
 
     shortcut = heads.cmp.shortcut.weight
     deep = [

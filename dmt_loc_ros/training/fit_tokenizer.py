@@ -42,7 +42,8 @@ def fit_tokenizer(buffer: Buffer, loop: Loop, steps: int) -> tuple[Tensor, bool]
     with torch.no_grad():
         after = buffer.tokens(everything)
     held_out = np.flatnonzero(buffer.held_out)
-    if beats(*(_retrieval_cost(buffer, tokens, held_out, ranges) for tokens in (after, before)), held_out):
+    cost_after, cost_before = (_retrieval_cost(buffer, tokens, held_out, ranges) for tokens in (after, before))
+    if beats(cost_after, cost_before, held_out):
         return after, True
     mxit.load_state_dict(start)
     return before, False

@@ -16,6 +16,8 @@ from dmt_loc_ros.training.synthesis import pixel_bearings
 
 EPIPOLAR_TOLERANCE_RAD = 0.03
 FULL_PARALLAX_RAD = 0.1
+LEAST_FORWARD = 0.2
+"""Depth along the axis says little of the range on the rim of a fisheye image."""
 
 
 def depth_ranges(depth: Depth, camera: Camera, columns: int, rows: int) -> tuple[Array, Array]:
@@ -24,7 +26,10 @@ def depth_ranges(depth: Depth, camera: Camera, columns: int, rows: int) -> tuple
     known, total = (
         cv2.resize(image, (columns, rows), interpolation=cv2.INTER_AREA).ravel() for image in (valid.astype("f4"), logs)
     )
-    return np.exp(total / np.maximum(known, 1e-6)) / pixel_bearings(camera, columns, rows)[:, 2], known
+    forward = pixel_bearings(camera, columns, rows)[:, 2]
+    return np.exp(total / np.maximum(known, 1e-6)) / np.maximum(forward, LEAST_FORWARD), known * (
+        forward > LEAST_FORWARD
+    )
 
 
 def landmark_ranges(points: Array, camera: Camera, columns: int, rows: int) -> tuple[Array, Array]:

@@ -51,5 +51,5 @@ def warp_view(image: Image, camera: Camera, ranges: Array, source_from_new: Pose
         pixels = np.clip(camera.project(points), -2 * width, 3 * width).astype(np.float32).reshape(rows, columns, 2)
         met = cv2.remap(surface, pixels[..., 0], pixels[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         distances *= (met.ravel() / np.linalg.norm(points, axis=1)) ** 0.7
-    pixels = cv2.resize(pixels, (width, height))
-    return cv2.remap(image, pixels[..., 0], pixels[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+    sources = cv2.resize(pixels, (width, height))
+    return cv2.remap(image, sources[..., 0], sources[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)

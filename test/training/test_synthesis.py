@@ -44,3 +44,12 @@ def test_a_long_route_is_sampled_in_stretches_from_end_to_end():
     sampled = sample_route(views, 160)
     assert len(sampled) == 160 and sampled[-1] is views[-1]
     assert held_out(sampled).mean() == 0.25 and list(held_out(sampled)[7:17]) == [False, *8 * [True], False]
+
+
+def test_a_fisheye_that_sees_behind_itself_is_warped_without_nan():
+    camera = CAMERA.model_copy(update={"fx": 140.0, "fy": 140.0, "model": "equidistant", "distortion": (0.01, 0, 0, 0)})
+    image, depth, _ = photograph(*place(0))
+    ranges, weights = depth_ranges(depth, camera, 16, 12)
+    assert np.isfinite(ranges).all() and weights[0] == 0 and weights[6 * 16 + 8] > 0.9
+    still = warp_view(image, camera, ranges.reshape(12, 16), np.eye(4))
+    assert np.abs(still.astype(float) - image)[80:-80, 140:-140].mean() < 3
