@@ -30,8 +30,8 @@ from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.networks.device import limit_threads
 from dmt_loc_ros.networks.layout import LAYOUT_BYTES
 
-RIVAL_CANDIDATES = 40
-"""Keyframes to retrieve in all. The k best may all come from one of two look-alike places."""
+RIVAL_CANDIDATES = 200
+"""Keyframes to retrieve in all. The k best may all show one place, which may be the wrong one or have a twin."""
 
 _MIN_CONTRAST = 2.0
 

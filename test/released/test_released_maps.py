@@ -1,0 +1,43 @@
+"""Maps of rendered images, as a release wrote them. They must always open: add a folder for a new version, and never
+change an old one."""
+
+import json
+import shutil
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from support.scenes import write_scene
+
+from dmt_loc_ros import BuildSettings, Camera, Localizer, build_map
+from dmt_loc_ros.core.transforms import separation
+from dmt_loc_ros.maps.stored import StoredMap
+
+V1 = Path(__file__).parent / "v1"
+FACTS = json.loads((V1 / "facts.json").read_text())
+
+
+@pytest.mark.parametrize(("kind", "metres"), [("default", 0.03), ("tokens-only", 0.25)])
+def test_a_map_opens_whole_and_answers(kind, metres):
+    stored = StoredMap(V1 / kind)
+    stored.verify()
+    assert (stored.info.kind, list(stored.info.trained_stages)) == (kind, FACTS[kind]["trained_stages"])
+    assert stored.runs.tolist() == [0] * 12 + [1] * 3
+    np.testing.assert_allclose(stored.given_poses[-1], FACTS["last_keyframe_pose"], atol=1e-5)
+
+    image = cv2.cvtColor(cv2.imread(str(V1 / "query.jpg")), cv2.COLOR_BGR2RGB)
+    estimate = Localizer(V1 / kind).localize(image, Camera(**FACTS["camera"]))
+    assert estimate.accepted
+    assert separation(estimate.pose, np.array(FACTS["query_pose"]))[0] < metres
+
+
+def test_a_map_takes_another_run(tmp_path):
+    path = shutil.copytree(V1 / "default", tmp_path / "map")
+    build_map([write_scene(tmp_path / "drive", range(18, 21))], path, append=True)
+    assert len(StoredMap(path)) == 18
+
+
+def test_a_journal_becomes_a_map(tmp_path):
+    build_map([V1 / "drive.journal"], tmp_path / "map", BuildSettings(train=False))
+    assert StoredMap(tmp_path / "map").stamps.tolist() == [0.0, 2.0]
