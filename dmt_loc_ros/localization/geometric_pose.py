@@ -21,6 +21,8 @@ _MOST_PLACES = 3
 _RIVAL_ANCHORS = 3
 _SCREENED_ANCHORS = 16
 _MIN_VOTES = 6
+_MIN_BREADTH = 0.6
+"""A pose that rests on less of the view may rest on a twin that retrieval barely noticed: more is screened."""
 _FALLBACK_VIEWS = 24
 _MIN_FALLBACK_VOTES = 15
 
@@ -95,6 +97,8 @@ def _seen_from_there(verifier: Verifier, place: Confirmation, confidences: Array
 
 def _with_rivals(verifier: Verifier, best: Confirmation, confidences: Array, min_inliers: float) -> list[Confirmation]:
     places, others = [best], verifier.unexplained(best, range(len(confidences)))[:_SCREENED_ANCHORS]
+    if verifier.breadth(best) < _MIN_BREADTH:
+        others = sorted({*others, *verifier.unexplained(best, verifier.different_views(0, 2 * _FALLBACK_VIEWS))})
     votes = verifier.twin_votes(best, others)
     others = sorted((anchor for anchor in others if votes[anchor] >= _MIN_VOTES), key=lambda anchor: -votes[anchor])
     while others and len(places) < _MOST_PLACES:

@@ -112,6 +112,11 @@ class Verifier:
             left = left[1:][(metres > 0.7) | (degrees > 20)]
         return chosen
 
+    def breadth(self, found: Confirmation) -> float:
+        """The share of the query's features that lie between the left and right ends of the support."""
+        left, right = np.quantile(found.support.rays[:, 0], [0.02, 0.98])
+        return float(np.mean((self._query.rays[:, 0] >= left) & (self._query.rays[:, 0] <= right)))
+
     def votes(self, anchor: int) -> int:
         """How many of its landmarks clearly match a feature of the query."""
         return len(match(self._placed(anchor).descriptors, self._query.descriptors, SCREEN_RATIO))

@@ -97,3 +97,10 @@ def test_a_twin_is_judged_by_the_keyframes_that_show_its_surroundings():
     beside = [(planar_pose(8, 0, 0), [tuple(column[::2] for column in SHELF), OTHER_WALL])]
     result = verdict([SHELF, WALL], (HERE, [SHELF, WALL]), *map(close_up, (1.0, 1.1, 1.2)), *beside)
     assert (result.reason, places(result)) == (None, [0])
+
+
+def test_a_twin_at_the_edge_of_the_view_is_looked_for_far_down_the_ranking():
+    rest = patch(6, 0.2, 1.2, 400)
+    wrong = [(planar_pose(0.01 * step, 20, 0), [UNRELATED]) for step in range(40)]
+    result = verdict([SHELF, rest], (TWIN, [SHELF]), *wrong, (HERE, [SHELF, rest]))
+    assert (result.reason, places(result)) == (Reason.AMBIGUOUS, [0, 8])
