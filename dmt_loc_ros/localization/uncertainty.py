@@ -45,22 +45,30 @@ def fit_calibration(
 ) -> Calibration:
     """Fit scale and floor to held-out errors (n, 6) and the uncalibrated covariances that came with them.
 
-    The floor is the typical error per axis, and at least `least_floors` (metres, degrees). The scale is the least,
-    from one up, that puts 95% of the errors in their 95% region. `margin` widens every sigma, for queries that are
-    harder than held-out keyframes.
+    Of the choices that put 95% of the errors in their 95% region, this is the one with the smallest regions. The
+    scale is at least one. The floor is at least the typical error per axis, and `least_floors` (metres, degrees).
+    `margin` widens every sigma, for queries that are harder than held-out keyframes.
     """
     if len(errors) < MIN_HELD_OUT:
         return Calibration()
     typical = np.median(np.linalg.norm(errors.reshape(-1, 2, 3), axis=2), axis=0) / np.sqrt(3)
     position = max(float(typical[0]), least_floors[0] / margin, 1e-3)
     rotation = max(float(np.degrees(typical[1])), least_floors[1] / margin, 1e-2)
-    for scale in np.geomspace(1, 1024, 41):
-        trial = Calibration(covariance_scale=scale, position_floor_m=position, rotation_floor_deg=rotation)
-        if np.mean(mahalanobis_squared(errors, calibrated(covariances, trial)) < CHI2_95) >= 0.95:
-            break
+
+    def cost(trial: Calibration) -> tuple[float, float]:
+        regions = calibrated(covariances, trial)
+        shortfall = max(0.95 - float(np.mean(mahalanobis_squared(errors, regions) < CHI2_95)), 0.0)
+        return shortfall, float(np.mean(np.linalg.slogdet(regions)[1]))
+
+    trials = (
+        Calibration(covariance_scale=scale, position_floor_m=position * lift, rotation_floor_deg=rotation * lift)
+        for scale in np.geomspace(1, 1024, 31)
+        for lift in np.geomspace(1, 2, 8)
+    )
+    best = min(trials, key=cost)
     return Calibration(
         held_out=len(errors),
-        covariance_scale=scale * margin**2,
-        position_floor_m=position * margin,
-        rotation_floor_deg=rotation * margin,
+        covariance_scale=best.covariance_scale * margin**2,
+        position_floor_m=best.position_floor_m * margin,
+        rotation_floor_deg=best.rotation_floor_deg * margin,
     )

@@ -22,3 +22,12 @@ def test_calibration_covers_fresh_errors():
 
 def test_too_few_held_out_views_give_the_conservative_defaults():
     assert fit_calibration(np.zeros((3, 6)), np.tile(np.eye(6), (3, 1, 1))) == Calibration()
+
+
+def test_noise_in_the_map_poses_raises_the_floor_and_not_the_scale():
+    """A large scale would make every weaker view too imprecise to accept."""
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        claimed = rng.lognormal(-7, 0.7, (40, 1, 1)) ** 2 * np.eye(6)
+        scale = fit_calibration(rng.normal(0, 0.03, (40, 6)), claimed).covariance_scale
+        assert np.sqrt(scale * np.median(claimed[:, 0, 0])) < 0.03 / 2
