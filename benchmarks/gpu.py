@@ -79,7 +79,7 @@ def main() -> None:
     if not torch.cuda.is_available():
         parser.exit(1, f"torch {torch.__version__} sees no CUDA device\n")
     print(f"{torch.cuda.get_device_name(arguments.device)}, torch {torch.__version__}, {cuda_scan().__name__}")
-    report("default", BuildSettings(), RuntimeSettings(device=arguments.device), arguments.queries)
+    report("dinov2-small", BuildSettings(tokens_only=True), RuntimeSettings(device=arguments.device), arguments.queries)
     if not find_spec("mambavision"):
         parser.exit(0, "paper preset: skipped, since tools/setup_mambavision.sh has not been run\n")
     with tempfile.TemporaryDirectory() as folder:
