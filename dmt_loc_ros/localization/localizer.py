@@ -24,6 +24,7 @@ from dmt_loc_ros.features.sift import Features
 from dmt_loc_ros.localization.geometric_pose import MIN_INLIERS, judge
 from dmt_loc_ros.localization.map_network import load_network
 from dmt_loc_ros.localization.token_pose import token_pose
+from dmt_loc_ros.localization.twins import Twins
 from dmt_loc_ros.localization.uncertainty import calibrated, position_sigma_m
 from dmt_loc_ros.localization.verification import Verifier
 from dmt_loc_ros.maps.stored import StoredMap
@@ -50,6 +51,7 @@ class Localizer:
         self.map = StoredMap(Path(map_path))
         self.network = load_network(self.map, runtime)
         self.device = self.network.device
+        self._twins = Twins(self.map)
         self._k = self._settings.anchors or self.network.config.anchors
         self._beside = (
             ThreadPoolExecutor(1, "features") if _share_threads(runtime, self.map.info.kind == "default") else None
@@ -121,9 +123,10 @@ class Localizer:
         if verdict.reason is Reason.UNKNOWN_PLACE:
             return replace(guess, reason=verdict.reason)
         best, *rivals = (Hypothesis(place.pose, calibrated(place.covariance, calibration)) for place in verdict.places)
+        twinned = not verdict.reason and self._twins.surround(best.pose, verifier.in_map(verdict.places[0].support))
         return replace(
             guess,
-            reason=verdict.reason,
+            reason=Reason.AMBIGUOUS if twinned else verdict.reason,
             pose=best.pose,
             covariance=best.covariance,
             rivals=tuple(rivals),

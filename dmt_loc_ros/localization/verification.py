@@ -104,7 +104,8 @@ class Verifier:
 
     def different_views(self, tried: int, count: int) -> list[int]:
         """After the first `tried` anchors, the next `count` that are unlike those and each other."""
-        left, chosen = np.arange(len(self._anchor_poses)), []
+        chosen: list[int] = []
+        left = np.arange(len(self._anchor_poses))
         while len(left) and len(chosen) < count:
             if left[0] >= tried:
                 chosen.append(int(left[0]))
@@ -116,6 +117,10 @@ class Verifier:
         """The share of the query's features that lie between the left and right ends of the support."""
         left, right = np.quantile(found.support.rays[:, 0], [0.02, 0.98])
         return float(np.mean((self._query.rays[:, 0] >= left) & (self._query.rays[:, 0] <= right)))
+
+    def in_map(self, matches: Matches) -> Array:
+        """Their points in the map's frame."""
+        return matches.points + self._origin
 
     def votes(self, anchor: int) -> int:
         """How many of its landmarks clearly match a feature of the query."""

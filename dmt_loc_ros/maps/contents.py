@@ -58,6 +58,10 @@ class MapInfo(Record):
     calibration: Calibration = Calibration()
     runs: tuple[Run, ...] = ()
 
+    def look_alike_keyframes(self) -> list[int]:
+        findings = (finding for run in self.runs for finding in run.findings if finding.kind == "look_alike")
+        return [keyframe for finding in findings for keyframe in finding.keyframes]
+
 
 @dataclass(frozen=True)
 class Keyframe:

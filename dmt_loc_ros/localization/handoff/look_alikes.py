@@ -21,9 +21,7 @@ class LookAlikes:
 
     @classmethod
     def of_map(cls, info: MapInfo, keyframe_poses: Array) -> "LookAlikes":
-        findings = [finding for run in info.runs for finding in run.findings if finding.kind == "look_alike"]
-        ids = [keyframe for finding in findings for keyframe in finding.keyframes]
-        return cls(keyframe_poses[np.isin(np.arange(len(keyframe_poses)), ids)])
+        return cls(keyframe_poses[np.isin(np.arange(len(keyframe_poses)), info.look_alike_keyframes())])
 
     def contain(self, pose: Pose) -> bool:
         return bool((np.linalg.norm(self._centres - pose[:2, 3], axis=1) < _RADIUS_M).any())
