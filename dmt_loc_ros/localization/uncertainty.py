@@ -58,7 +58,8 @@ def fit_calibration(
     def cost(trial: Calibration) -> tuple[float, float]:
         regions = calibrated(covariances, trial)
         shortfall = max(0.95 - float(np.mean(mahalanobis_squared(errors, regions) < CHI2_95)), 0.0)
-        return shortfall, float(np.mean(np.linalg.slogdet(regions)[1]))
+        # A scale that costs little on easy held-out views would inflate hard queries, so it must earn its size.
+        return shortfall, float(np.mean(np.linalg.slogdet(regions)[1]) + 0.3 * np.log(trial.covariance_scale))
 
     trials = (
         Calibration(covariance_scale=scale, position_floor_m=position * lift, rotation_floor_deg=rotation * lift)

@@ -116,12 +116,13 @@ def _train(
 
 
 def _training_view(run: int, keyframe: Spooled) -> TrainingView:
+    """Where a keyframe has landmarks, they give its ranges: they already include depth where that was needed."""
     return TrainingView(
         run=run,
         pose=keyframe.pose,
         camera=keyframe.camera,
         read_image=keyframe.read_image,
-        read_depth=keyframe.read_depth if keyframe.has_depth else None,
+        read_depth=keyframe.read_depth if keyframe.has_depth and not keyframe.landmark_count else None,
         points=keyframe.landmark_arrays()["points"] if keyframe.landmark_count else None,
     )
 
