@@ -39,6 +39,8 @@ class Verdict:
     reason: Reason | None
     places: tuple[Confirmation, ...] = ()
     """The best first, then its rivals."""
+    refuted: int = 0
+    """Rival places that were found, and ruled out."""
 
 
 def judge(verifier: Verifier, anchors: int, confidences: Array, min_inliers: float) -> Verdict:
@@ -55,7 +57,7 @@ def judge(verifier: Verifier, anchors: int, confidences: Array, min_inliers: flo
     standing = [place for place in places if not any(refutes(other, place) for other in places if other is not place)]
     if len(standing) != 1:
         return Verdict(Reason.AMBIGUOUS, tuple(standing or places))
-    return Verdict(Reason.UNCONFIRMED if _one_object(standing[0]) else None, tuple(standing))
+    return Verdict(Reason.UNCONFIRMED if _one_object(standing[0]) else None, tuple(standing), len(places) - 1)
 
 
 def refutes(winner: Confirmation, loser: Confirmation) -> bool:

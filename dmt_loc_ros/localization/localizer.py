@@ -123,7 +123,8 @@ class Localizer:
         if verdict.reason is Reason.UNKNOWN_PLACE:
             return replace(guess, reason=verdict.reason)
         best, *rivals = (Hypothesis(place.pose, calibrated(place.covariance, calibration)) for place in verdict.places)
-        twinned = not verdict.reason and self._twins.surround(best.pose, verifier.in_map(verdict.places[0].support))
+        seen = verifier.in_map(verdict.places[0].support)
+        twinned = not verdict.reason and self._twins.leave_doubt(best.pose, seen, verdict.refuted > 0)
         return replace(
             guess,
             reason=Reason.AMBIGUOUS if twinned else verdict.reason,

@@ -28,8 +28,11 @@ class Twins:
         ]
         self._tree = cKDTree(np.concatenate(points)) if points else None
 
-    def surround(self, pose: Pose, points: Array) -> bool:
-        """Whether a camera stands among things that exist twice, and these points that it sees show little else."""
-        if self._tree is None or self._tree.query(pose[:3, 3])[0] > _AMONG_M:
+    def leave_doubt(self, pose: Pose, points: Array, refuted_a_rival: bool) -> bool:
+        """Whether a view of these points shows little but things that exist twice, and so may be of the twin.
+
+        A camera that stands outside of them can settle that by refuting the twin. Among them, nothing can.
+        """
+        if self._tree is None or (refuted_a_rival and self._tree.query(pose[:3, 3])[0] > _AMONG_M):
             return False
         return bool(np.mean(np.isinf(self._tree.query(points, distance_upper_bound=_REACH_M)[0])) < _MIN_OTHER_SHARE)

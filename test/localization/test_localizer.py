@@ -131,7 +131,7 @@ def test_an_image_of_the_wrong_shape_is_an_error(localizer, image):
 
 
 @pytest.mark.parametrize(("twinned", "reason"), [(slice(None), Reason.AMBIGUOUS), (slice(-3, None), None)])
-def test_standing_among_things_that_exist_twice_is_ambiguous(rendered_map, tmp_path, twinned, reason):
+def test_a_view_of_things_that_exist_twice_is_ambiguous_though_no_rival_shows(rendered_map, tmp_path, twinned, reason):
     stored = StoredMap(rendered_map)
     finding = Finding(kind="look_alike", message="", keyframes=tuple(range(len(stored))[twinned]))
     run = stored.info.runs[0].model_copy(update={"findings": (finding,)})
@@ -139,7 +139,4 @@ def test_standing_among_things_that_exist_twice_is_ambiguous(rendered_map, tmp_p
         for i, token in enumerate(stored.tokens(np.arange(len(stored)))):
             writer.add(Keyframe(0, stored.stamps[i], stored.given_poses[i], stored.poses[i], token, stored.arrays(i)))
         writer.commit(stored.info.model_copy(update={"runs": (run,)}), stored.heads())
-    beside_a_wall, _, _ = photograph(1.3, 3.9, 3.6)
-    localizer = Localizer(tmp_path / "map")
-    assert localizer.localize(beside_a_wall, robot.CAMERA).reason is reason
-    assert localizer.localize(query(6)[0], robot.CAMERA).accepted
+    assert Localizer(tmp_path / "map").localize(query(6)[0], robot.CAMERA).reason is reason
