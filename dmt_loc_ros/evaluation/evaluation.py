@@ -63,9 +63,7 @@ def evaluate_map(
 def _with_reach(settings: EvaluationSettings, stored: StoredMap) -> EvaluationSettings:
     if settings.reach_m:
         return settings
-    steps = np.linalg.norm(np.diff(stored.given_poses[:, :3, 3], axis=0), axis=1)[np.diff(stored.runs) == 0]
-    spacing = float(np.median(steps)) if len(steps) else 0.0
-    return settings.model_copy(update={"reach_m": max(1.0, round(2 * spacing, 2))})
+    return settings.model_copy(update={"reach_m": max(1.0, round(2 * stored.spacing_m(), 2))})
 
 
 def _as_seen_from(name: str, query: Frame) -> Frame:

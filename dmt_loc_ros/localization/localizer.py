@@ -25,8 +25,8 @@ from dmt_loc_ros.localization.geometric_pose import MIN_INLIERS, judge
 from dmt_loc_ros.localization.map_network import load_network
 from dmt_loc_ros.localization.token_pose import token_pose
 from dmt_loc_ros.localization.twins import Twins
-from dmt_loc_ros.localization.uncertainty import calibrated, position_sigma_m
-from dmt_loc_ros.localization.verification import Verifier
+from dmt_loc_ros.localization.uncertainty import calibrated, off_route, position_sigma_m
+from dmt_loc_ros.localization.verification import Confirmation, Verifier
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.networks.device import limit_threads
 from dmt_loc_ros.networks.layout import LAYOUT_BYTES
@@ -51,6 +51,7 @@ class Localizer:
         self.map = StoredMap(Path(map_path))
         self.network = load_network(self.map, runtime)
         self.device = self.network.device
+        self._spacing_m = self.map.spacing_m()
         self._twins = Twins(self.map)
         self._k = self._settings.anchors or self.network.config.anchors
         self._beside = (
@@ -111,8 +112,7 @@ class Localizer:
         return guess if features is None else self._confirm(guess, features.result(), candidates[k:])
 
     def _confirm(self, guess: Estimate, features: Features, runners_up: Array) -> Estimate:
-        calibration = self.map.info.calibration
-        min_inliers = max(calibration.gate.get("min_inliers", 0), MIN_INLIERS)
+        min_inliers = max(self.map.info.calibration.gate.get("min_inliers", 0), MIN_INLIERS)
         if len(features) < min_inliers:
             return replace(guess, reason=Reason.FEATURELESS)
         ids = [anchor.keyframe for anchor in guess.anchors] + runners_up.tolist()
@@ -122,7 +122,7 @@ class Localizer:
         verdict = judge(verifier, anchors, confidences, min_inliers)
         if verdict.reason is Reason.UNKNOWN_PLACE:
             return replace(guess, reason=verdict.reason)
-        best, *rivals = (Hypothesis(place.pose, calibrated(place.covariance, calibration)) for place in verdict.places)
+        best, *rivals = (self._hypothesis(place, ids) for place in verdict.places)
         seen = verifier.in_map(verdict.places[0].support)
         twinned = not verdict.reason and self._twins.leave_doubt(best.pose, seen, verdict.refuted > 0)
         return replace(
@@ -133,6 +133,10 @@ class Localizer:
             rivals=tuple(rivals),
             inlier_pixels=features.pixels[np.unique(verdict.places[0].support.features)],
         )
+
+    def _hypothesis(self, place: Confirmation, keyframes: list[int]) -> Hypothesis:
+        covariance = calibrated(place.covariance, self.map.info.calibration)
+        return Hypothesis(place.pose, covariance + off_route(place.pose, self.map.poses[keyframes], self._spacing_m))
 
     def _layout(self, keyframe: int) -> Array:
         layout = self.map.arrays(keyframe).get("layout")

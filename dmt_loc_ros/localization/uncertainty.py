@@ -12,6 +12,9 @@ CHI2_95 = 12.59
 
 MIN_HELD_OUT = 6
 
+OFF_ROUTE_DRIFT = 0.03
+"""Metres of sigma for each metre off the route, where nothing has held the structure to the user's frame."""
+
 
 def mean_pose(poses: Pose, weights: Array) -> Pose:
     """The weighted mean. Its rotation does not depend on the signs of quaternions."""
@@ -30,6 +33,12 @@ def calibrated(covariance: Covariance, calibration: Calibration) -> Covariance:
     floor = np.repeat([calibration.position_floor_m, np.radians(calibration.rotation_floor_deg)], 3)
     symmetric = (covariance + np.swapaxes(covariance, -1, -2)) / 2
     return calibration.covariance_scale * symmetric + np.diag(floor**2)
+
+
+def off_route(pose: Pose, keyframe_poses: Pose, spacing_m: float) -> Covariance:
+    """What to add for a pose that is further from every keyframe than they are from each other."""
+    beyond_m = np.linalg.norm(keyframe_poses[:, :3, 3] - pose[:3, 3], axis=1).min() - spacing_m
+    return np.diag(np.repeat([(OFF_ROUTE_DRIFT * max(beyond_m, 0.0)) ** 2, 0.0], 3))
 
 
 def position_sigma_m(covariance: Covariance) -> float:

@@ -1,7 +1,14 @@
 import numpy as np
 
 from dmt_loc_ros.core.transforms import planar_pose
-from dmt_loc_ros.localization.uncertainty import CHI2_95, calibrated, fit_calibration, mahalanobis_squared, mixture
+from dmt_loc_ros.localization.uncertainty import (
+    CHI2_95,
+    calibrated,
+    fit_calibration,
+    mahalanobis_squared,
+    mixture,
+    off_route,
+)
 from dmt_loc_ros.maps.contents import Calibration
 
 
@@ -31,3 +38,9 @@ def test_noise_in_the_map_poses_raises_the_floor_and_not_the_scale():
         claimed = rng.lognormal(-7, 0.7, (40, 1, 1)) ** 2 * np.eye(6)
         scale = fit_calibration(rng.normal(0, 0.03, (40, 6)), claimed).covariance_scale
         assert np.sqrt(scale * np.median(claimed[:, 0, 0])) < 0.03 / 2
+
+
+def test_only_a_pose_off_the_route_is_widened():
+    route = np.array([planar_pose(x, 0, 0) for x in (0, 2, 4)])
+    assert not off_route(planar_pose(3, 0.5, 0), route, 2.0).any()
+    np.testing.assert_allclose(np.diag(off_route(planar_pose(9, 0, 0), route, 2.0)), [0.09**2] * 3 + [0] * 3)
