@@ -51,7 +51,7 @@ class Localizer:
         self.map = StoredMap(Path(map_path))
         self.network = load_network(self.map, runtime)
         self.device = self.network.device
-        self._spacing_m = self.map.spacing_m()
+        self._spacing_m = self.map.spacing_m(0.9)
         self._twins = Twins(self.map)
         self._k = self._settings.anchors or self.network.config.anchors
         self._beside = (

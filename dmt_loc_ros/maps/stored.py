@@ -59,10 +59,10 @@ class StoredMap:
     def given_poses(self) -> Array:
         return self._poses("given_pose")
 
-    def spacing_m(self) -> float:
-        """The median step between keyframes of one run."""
+    def spacing_m(self, quantile: float = 0.5) -> float:
+        """The step between keyframes of one run: by default, the median."""
         steps = np.linalg.norm(np.diff(self.given_poses[:, :3, 3], axis=0), axis=1)[np.diff(self.runs) == 0]
-        return float(np.median(steps)) if len(steps) else 0.0
+        return float(np.quantile(steps, quantile)) if len(steps) else 0.0
 
     def tokens(self, ids: ArrayLike) -> Array:
         """The tokens of these keyframes, as float32."""
