@@ -14,8 +14,9 @@ setup: .venv/.ready
 demo: setup
 	$(BIN)/dmt-loc demo
 
+# Many tests run several processes at once, and torch's threads are slow on cores that they share.
 test: lint
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

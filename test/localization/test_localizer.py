@@ -111,9 +111,10 @@ def test_without_a_calibration_there_is_only_a_guess(localizer):
     assert separation(estimate.pose, truth)[0] < 2
 
 
-def test_pair_wise_mode_on_one_thread(rendered_map):
+@pytest.mark.parametrize("threads", [2, 1])
+def test_pair_wise_mode_with_and_without_a_second_thread(rendered_map, threads):
     image, truth = query(6)
-    localizer = Localizer(rendered_map, QuerySettings(mode="pair-wise"), RuntimeSettings(threads=1))
+    localizer = Localizer(rendered_map, QuerySettings(mode="pair-wise"), RuntimeSettings(threads=threads))
     assert_at(localizer.localize(image, robot.CAMERA), truth, metres=0.1)
 
 
