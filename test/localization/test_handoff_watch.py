@@ -83,8 +83,9 @@ def test_a_kidnap_into_a_look_alike_aisle_waits_until_the_robot_has_left_it(rig)
     assert len(rig.run(5, speed=0.4).seeds) == 2
 
 
-def test_a_robot_that_drives_from_a_clear_place_into_a_look_alike_aisle_is_followed(rig):
-    rig.truth = ELSEWHERE
+@pytest.mark.parametrize("blind_s", [0, 8])
+def test_a_robot_that_drives_from_a_clear_place_into_a_look_alike_aisle_is_followed(rig, blind_s):
+    rig.run(blind_s, blind, speed=0.4).truth = ELSEWHERE
     while rig.handoff.state is State.LOCALIZED:
         rig.run(0.1, speed=0.4)
     rig.run(0.8, speed=0.4).run(3, sees_both, speed=0.4)

@@ -61,10 +61,7 @@ class Evidence:
                 self._doubt(streak.viewpoints[-1])
             viewpoints = deque([fix], maxlen=self._settings.viewpoints)
             streak = self._streak = _Streak(fix, fix, viewpoints, now, now, contested=streak is not None)
-        if all(self._moved(viewpoint, fix) for viewpoint in streak.viewpoints):
-            streak.viewpoints.append(fix)
-        streak.latest, streak.until = fix, now
-        streak.frames += 1
+        self._extend(streak, now, fix)
         streak.clear_frames += not (self._look_alikes.contain(fix.pose) or self._doubted(fix))
 
     def add_ambiguous(self, now: float, places: Sequence[Fix]) -> Fix | None:
@@ -73,7 +70,7 @@ class Evidence:
         if streak is not None and streak.clear_frames >= 2 and self._moved(streak.first, places[0]):
             reached = [place for place in places if self._agree(streak.viewpoints[-1], place)]
             if len(reached) == 1:
-                streak.latest, streak.until = reached[0], now
+                self._extend(streak, now, reached[0])
                 return streak.latest
         self.restart()
         for place in places:
@@ -114,6 +111,12 @@ class Evidence:
         if self._spans_motion(streak) or (self._vouched is not None and _nearby(self._vouched, streak.first)):
             return self.lacking_for_seed()
         return "one viewpoint cannot overrule AMCL; drive or turn the robot, or call ~/relocalize"
+
+    def _extend(self, streak: _Streak, now: float, fix: Fix) -> None:
+        if all(self._moved(viewpoint, fix) for viewpoint in streak.viewpoints):
+            streak.viewpoints.append(fix)
+        streak.latest, streak.until = fix, now
+        streak.frames += 1
 
     def _live_streak(self, now: float) -> _Streak | None:
         silence_s = max(_MAX_SILENCE_S, 2 * self._settings.watch_period_s)
