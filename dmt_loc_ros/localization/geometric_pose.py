@@ -1,14 +1,18 @@
 """The acceptance gate of a default map: one pose that geometry confirms, and no rival to it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from scipy.spatial import cKDTree
 
-from dmt_loc_ros.core.arrays import Array
+from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.estimate import Reason
 from dmt_loc_ros.core.transforms import separation
-from dmt_loc_ros.localization.verification import Confirmation, Verifier
+from dmt_loc_ros.localization.keyframe_choice import different_views
+from dmt_loc_ros.localization.twins import Twins
+from dmt_loc_ros.localization.verification import ENOUGH_INLIERS, Confirmation, Verifier, best_anchors
 
 MIN_INLIERS = 18
 """The least that any map asks for. Calibration may raise it."""
@@ -39,25 +43,27 @@ class Verdict:
     reason: Reason | None
     places: tuple[Confirmation, ...] = ()
     """The best first, then its rivals."""
-    refuted: int = 0
-    """Rival places that were found, and ruled out."""
 
 
-def judge(verifier: Verifier, anchors: int, confidences: Array, min_inliers: float) -> Verdict:
-    """The first `anchors` of the verifier's keyframes are tried for a pose. The rest are a fallback, and rivals."""
-    best = verifier.confirm(range(anchors), confidences)
-    if anchors > 1 and (best is None or not convincing(best, min_inliers)):
-        best = _further_down(verifier, anchors, confidences, min_inliers) or best
+def judge(verifier: Verifier, ranked: Sequence[int], anchors: int, min_inliers: float, twins: Twins) -> Verdict:
+    """The first `anchors` of the ranked keyframes are tried for a pose. The rest are a fallback, and rivals."""
+    best = verifier.confirm(ranked[:anchors])
+    if anchors > 1:
+        best = _improved(verifier, best, ranked, anchors, min_inliers)
     if best is None or best.inliers < min_inliers / 2:
         return Verdict(Reason.UNKNOWN_PLACE)
     if not convincing(best, min_inliers):
         return Verdict(Reason.UNCONFIRMED, (best,))
 
-    places = sorted(_with_rivals(verifier, best, confidences, min_inliers), key=lambda place: -place.inliers)
-    standing = [place for place in places if not any(refutes(other, place) for other in places if other is not place)]
-    if len(standing) != 1:
+    places = _with_rivals(verifier, best, ranked, min_inliers)
+    poses = _with_twins(places, twins)
+    if len(poses) > 1:
+        closer = [_closer(verifier, pose, places, min_inliers) for pose in poses[:_MOST_PLACES]]
+        places = [place for place in closer if place]
+    standing = _standing(places)
+    if len(standing) != 1 or len(places) < len(poses) or _shut_in(standing[0], twins):
         return Verdict(Reason.AMBIGUOUS, tuple(standing or places))
-    return Verdict(Reason.UNCONFIRMED if _one_object(standing[0]) else None, tuple(standing), len(places) - 1)
+    return Verdict(Reason.UNCONFIRMED if _one_object(standing[0]) else None, tuple(standing))
 
 
 def refutes(winner: Confirmation, loser: Confirmation) -> bool:
@@ -81,37 +87,82 @@ def _one_object(place: Confirmation) -> bool:
     return bool(place.coverage < np.interp(place.inliers, [30, 70], [MIN_COVERAGE, _MIN_COVERAGE_IF_STRONG]))
 
 
-def _further_down(verifier: Verifier, tried: int, confidences: Array, min_inliers: float) -> Confirmation | None:
+def _improved(
+    verifier: Verifier, best: Confirmation | None, ranked: Sequence[int], tried: int, min_inliers: float
+) -> Confirmation | None:
+    """What replaces the first pose has had more chances, and must have twice the inliers."""
+    best = _second_look(verifier, best, min_inliers)
+    if best is not None and convincing(best, min_inliers):
+        return best
+    found = _second_look(verifier, _further_down(verifier, ranked, tried), min_inliers)
+    return found if found and convincing(found, 2 * min_inliers) else best
+
+
+def _second_look(verifier: Verifier, lead: Confirmation | None, min_inliers: float) -> Confirmation | None:
+    """A weak pose is only a lead to the keyframes that can confirm it."""
+    if lead is None or lead.inliers >= ENOUGH_INLIERS:
+        return lead
+    again = verifier.confirm_around(lead.pose)
+    return again if again and convincing(again, max(2 * min_inliers, lead.inliers)) else lead
+
+
+def _further_down(verifier: Verifier, ranked: Sequence[int], tried: int) -> Confirmation | None:
     """Off the mapped headings, the best tokens are often all neighbours at some wrong place."""
-    votes = {anchor: verifier.votes(anchor) for anchor in verifier.different_views(tried, _FALLBACK_VIEWS)}
-    ranked = sorted((a for a in votes if votes[a] >= _MIN_FALLBACK_VOTES), key=lambda anchor: -votes[anchor])
-    found = verifier.confirm(ranked[:_RIVAL_ANCHORS], confidences) if ranked else None
-    return found if found and convincing(found, 2 * min_inliers) else None
+    views = (keyframe for keyframe in different_views(verifier.poses, ranked) if keyframe not in ranked[:tried])
+    votes = {keyframe: verifier.votes(keyframe) for keyframe in islice(views, _FALLBACK_VIEWS)}
+    likely = sorted((k for k in votes if votes[k] >= _MIN_FALLBACK_VOTES), key=lambda keyframe: -votes[keyframe])
+    return verifier.confirm(likely[:_RIVAL_ANCHORS]) if likely else None
 
 
-def _seen_from_there(verifier: Verifier, place: Confirmation, confidences: Array, min_inliers: float) -> Confirmation:
-    """The anchors that give a twin away show little but the twin. Those nearest to it also show its surroundings."""
-    again = verifier.confirm(verifier.nearest_to(place.pose), confidences)
-    return (
-        again if again and convincing(again, max(min_inliers, place.inliers / 2)) and _among(again, [place]) else place
-    )
-
-
-def _with_rivals(verifier: Verifier, best: Confirmation, confidences: Array, min_inliers: float) -> list[Confirmation]:
-    places, others = [best], verifier.unexplained(best, range(len(confidences)))[:_SCREENED_ANCHORS]
+def _with_rivals(
+    verifier: Verifier, best: Confirmation, ranked: Sequence[int], min_inliers: float
+) -> list[Confirmation]:
+    places, others = [best], verifier.unexplained(best, ranked)[:_SCREENED_ANCHORS]
     if verifier.breadth(best) < _MIN_BREADTH:
-        others = sorted({*others, *verifier.unexplained(best, verifier.different_views(0, 2 * _FALLBACK_VIEWS))})
+        views = list(islice(different_views(verifier.poses, ranked), 2 * _FALLBACK_VIEWS))
+        others = list(dict.fromkeys(others + verifier.unexplained(best, views)))
     votes = verifier.twin_votes(best, others)
     others = sorted((anchor for anchor in others if votes[anchor] >= _MIN_VOTES), key=lambda anchor: -votes[anchor])
     while others and len(places) < _MOST_PLACES:
-        rival = verifier.confirm(others[:_RIVAL_ANCHORS], confidences)
-        if rival is None or not convincing(rival, min_inliers) or _among(rival, places):
+        rival = verifier.confirm(others[:_RIVAL_ANCHORS])
+        if rival is None or not convincing(rival, min_inliers) or _among(rival.pose, [place.pose for place in places]):
             break
-        places.append(_seen_from_there(verifier, rival, confidences, min_inliers))
+        places.append(rival)
         others = verifier.unexplained(rival, others[_RIVAL_ANCHORS:])
     return places
 
 
-def _among(place: Confirmation, others: list[Confirmation]) -> bool:
-    metres, degrees = separation(place.pose, np.array([other.pose for other in others]))
+def _with_twins(places: list[Confirmation], twins: Twins) -> list[Pose]:
+    """The places' poses, and then those that the build knows to give the same view."""
+    poses = [place.pose for place in places]
+    for pose in twins.alternatives(places[0].pose, places[0].support.points):
+        if not _among(pose, poses):
+            poses.append(pose)
+    return poses
+
+
+def _closer(verifier: Verifier, pose: Pose, known: list[Confirmation], min_inliers: float) -> Confirmation | None:
+    """The anchors that give a twin away show little but the twin. Others there also show its surroundings."""
+    before = next((place for place in known if place.pose is pose), None)
+    least = max(min_inliers, before.inliers / 2) if before else min_inliers
+    for first in ([], best_anchors(before.support)) if before else ([],):
+        again = verifier.confirm_around(pose, first)
+        if again and convincing(again, least) and _among(again.pose, [pose]):
+            return again
+    return before
+
+
+def _standing(places: list[Confirmation]) -> list[Confirmation]:
+    """Those that no other refutes, the strongest first."""
+    left = [place for place in places if not any(refutes(other, place) for other in places if other is not place)]
+    return sorted(left, key=lambda place: -place.inliers)
+
+
+def _shut_in(place: Confirmation, twins: Twins) -> bool:
+    """Among things that exist twice, and seeing little else, whatever refutes the twin is an accident of mapping."""
+    return twins.surround(place.pose) and bool(twins.alternatives(place.pose, place.support.points))
+
+
+def _among(pose: Pose, others: list[Pose]) -> bool:
+    metres, degrees = separation(pose, np.array(others))
     return bool(((metres < SAME_PLACE_M) & (degrees < SAME_PLACE_DEG)).any())

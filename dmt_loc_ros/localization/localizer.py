@@ -52,7 +52,6 @@ class Localizer:
         self.network = load_network(self.map, runtime)
         self.device = self.network.device
         self._spacing_m = self.map.spacing_m(0.9)
-        self._twins = Twins(self.map)
         self._k = self._settings.anchors or self.network.config.anchors
         self._beside = (
             ThreadPoolExecutor(1, "features") if _share_threads(runtime, self.map.info.kind == "default") else None
@@ -60,6 +59,7 @@ class Localizer:
         self._landmarks = functools.lru_cache(64)(
             lambda keyframe, map=self.map: Landmarks.from_arrays(map.arrays(keyframe))
         )
+        self._twins = Twins(self.map.info.twins, self.map.poses, self._landmarks)
 
     def warm_up(self) -> None:
         """Pay every first-use cost now, so that the first real query is as quick as the rest."""
@@ -116,18 +116,16 @@ class Localizer:
         if len(features) < min_inliers:
             return replace(guess, reason=Reason.FEATURELESS)
         ids = [anchor.keyframe for anchor in guess.anchors] + runners_up.tolist()
-        confidences = np.pad([anchor.confidence for anchor in guess.anchors], (0, len(runners_up)))
-        verifier = Verifier(features, self.map.poses[ids], lambda anchor: self._landmarks(ids[anchor]))
+        confidences = {anchor.keyframe: anchor.confidence for anchor in guess.anchors}
+        verifier = Verifier(features, self.map.poses, self._landmarks, confidences)
         anchors = len(guess.anchors) if self._settings.mode == "multi-view" else 1
-        verdict = judge(verifier, anchors, confidences, min_inliers)
+        verdict = judge(verifier, ids, anchors, min_inliers, self._twins)
         if verdict.reason is Reason.UNKNOWN_PLACE:
             return replace(guess, reason=verdict.reason)
         best, *rivals = (self._hypothesis(place, ids) for place in verdict.places)
-        seen = verifier.in_map(verdict.places[0].support)
-        twinned = not verdict.reason and self._twins.leave_doubt(best.pose, seen, verdict.refuted > 0)
         return replace(
             guess,
-            reason=Reason.AMBIGUOUS if twinned else verdict.reason,
+            reason=verdict.reason,
             pose=best.pose,
             covariance=best.covariance,
             rivals=tuple(rivals),
@@ -135,6 +133,7 @@ class Localizer:
         )
 
     def _hypothesis(self, place: Confirmation, keyframes: list[int]) -> Hypothesis:
+        keyframes = keyframes + np.unique(place.support.anchors).tolist()
         covariance = calibrated(place.covariance, self.map.info.calibration)
         return Hypothesis(place.pose, covariance + off_route(place.pose, self.map.poses[keyframes], self._spacing_m))
 

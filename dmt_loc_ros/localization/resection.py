@@ -53,12 +53,13 @@ def search(matches: Matches) -> Pose | None:
     options = cv2.UsacParams()
     options.threshold, options.confidence, options.maxIterations = ROUGH_SIGMAS, 0.999, 1500
     options.loMethod = cv2.LOCAL_OPTIM_NULL
+    origin = np.median(matches.points, axis=0)  # OpenCV solves in single precision.
     found, _, turn, shift, _ = cv2.solvePnPRansac(
-        matches.points, matches.rays * focal, np.diag([focal, focal, 1.0]), None, params=options
+        matches.points - origin, matches.rays * focal, np.diag([focal, focal, 1.0]), None, params=options
     )
     if not found or not np.isfinite([turn, shift]).all():
         return None
-    return invert(compose(cv2.Rodrigues(turn)[0], shift.ravel()))
+    return compose(np.eye(3), origin) @ invert(compose(cv2.Rodrigues(turn)[0], shift.ravel()))
 
 
 def misfit(pose: Pose, matches: Matches) -> Array:

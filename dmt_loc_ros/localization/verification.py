@@ -1,7 +1,8 @@
 """Geometric confirmation: which poses the anchors' landmarks support, and how strongly."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial import cKDTree
@@ -12,6 +13,7 @@ from dmt_loc_ros.features.landmarks import Landmarks
 from dmt_loc_ros.features.matching import best_of_each, match
 from dmt_loc_ros.features.sift import Features
 from dmt_loc_ros.localization import resection
+from dmt_loc_ros.localization.keyframe_choice import around, covering
 from dmt_loc_ros.localization.resection import MIN_MATCHES, ROUGH_SIGMAS, Matches
 from dmt_loc_ros.localization.uncertainty import mixture
 
@@ -25,6 +27,8 @@ MIN_ANCHOR_SUPPORT = 12
 COVERAGE_GRID = 8, 6
 SCREEN_FEATURES = 128
 SCREEN_RATIO = 0.7
+AROUND_ANCHORS = 8
+RECOGNISABLE_DEG, RECOGNISABLE_ZOOM = 35.0, 2.0
 
 
 @dataclass(frozen=True)
@@ -53,20 +57,27 @@ class _Placed:
 
 
 class Verifier:
-    """One query against a list of anchors. It reads and matches an anchor only when that is needed."""
+    """One query against a map's keyframes. It reads and matches a keyframe only when that is needed."""
 
-    def __init__(self, query: Features, anchor_poses: Pose, read_landmarks: Callable[[int], Landmarks]) -> None:
+    def __init__(
+        self,
+        query: Features,
+        poses: Pose,
+        read_landmarks: Callable[[int], Landmarks],
+        confidences: Mapping[int, float] | None = None,
+    ) -> None:
+        """`confidences` holds η for the keyframes that have one."""
+        self.poses = poses
         self._query = query
-        self._anchor_poses = anchor_poses
         self._read_landmarks = read_landmarks
-        self._origin = anchor_poses[0, :3, 3].copy()  # OpenCV solves in single precision.
+        self._confidences = confidences or {}
         self._landmarks: dict[int, _Placed] = {}
         self._matches: dict[int, Matches] = {}
         self._tree = cKDTree(query.rays)
         self._radius = GUIDED_SIGMAS * float(np.median(query.sigmas))
 
-    def confirm(self, anchors: Sequence[int], confidences: Array) -> Confirmation | None:
-        """The best pose from these anchors, tried in the order given. `confidences` holds η for every anchor."""
+    def confirm(self, anchors: Sequence[int]) -> Confirmation | None:
+        """The best pose from these keyframes, tried in the order given."""
         best: tuple[int, Pose, Matches] | None = None
         for count in sorted({min(BATCH, len(anchors)), len(anchors)}):
             matches = Matches.join([self._matched(anchor) for anchor in anchors[:count]])
@@ -85,51 +96,37 @@ class Verifier:
         pose = resection.refine(pose, support, 4)
         support = support.where(resection.misfit(pose, support) < INLIER_SIGMAS)
         inliers = matches.where(resection.misfit(pose, matches) < INLIER_SIGMAS).distinct()
-        covariance = _mixed_covariance(pose, support, confidences)
+        covariance = _mixed_covariance(pose, support, self._confidences)
         expected = self._expected(pose, support)
-        pose[:3, 3] += self._origin
         return Confirmation(pose, covariance, inliers, self._coverage(expected, support), support, expected)
+
+    def confirm_around(self, pose: Pose, first: Sequence[int] = ()) -> Confirmation | None:
+        """The same, from `first` and the keyframes that together show most of what a camera there would see."""
+        detailed = self._cells(self._query.rays) > 0
+        rays = {keyframe: self._recognisable(keyframe, pose) for keyframe in around(self.poses, pose)}
+        anchors = covering({keyframe: self._cells(rays[keyframe]) * detailed for keyframe in rays}, AROUND_ANCHORS)
+        anchors = list(dict.fromkeys([*first, *anchors]))
+        found = self.confirm(anchors) if anchors else None
+        return found and replace(found, expected=np.concatenate([self._recognisable(a, found.pose) for a in anchors]))
 
     def unexplained(self, found: Confirmation, anchors: Sequence[int]) -> list[int]:
         """Those of the anchors that, from the confirmed pose, show some other place than the query does."""
-        counts = np.bincount(found.support.anchors, minlength=len(self._anchor_poses))
-        metres, degrees = separation(self._anchor_poses[:, None], self._anchor_poses[counts >= MIN_ANCHOR_SUPPORT])
-        beside_support = np.count_nonzero((metres < 0.5) & (degrees < 20), axis=1)
-        return [a for a in anchors if not beside_support[a]]
-
-    def nearest_to(self, pose: Pose) -> list[int]:
-        """The anchors that should see most nearly what a camera there does."""
-        metres, degrees = separation(self._anchor_poses, pose)
-        return np.argsort(metres + degrees / 30)[:BATCH].tolist()
-
-    def different_views(self, tried: int, count: int) -> list[int]:
-        """After the first `tried` anchors, the next `count` that are unlike those and each other."""
-        chosen: list[int] = []
-        left = np.arange(len(self._anchor_poses))
-        while len(left) and len(chosen) < count:
-            if left[0] >= tried:
-                chosen.append(int(left[0]))
-            metres, degrees = separation(self._anchor_poses[left[1:]], self._anchor_poses[left[0]])
-            left = left[1:][(metres > 0.7) | (degrees > 20)]
-        return chosen
+        supporting, counts = np.unique(found.support.anchors, return_counts=True)
+        supporting = supporting[counts >= MIN_ANCHOR_SUPPORT]
+        metres, degrees = separation(self.poses[list(anchors), None], self.poses[supporting])
+        return [anchors[i] for i in np.flatnonzero(~((metres < 0.5) & (degrees < 20)).any(axis=1)).tolist()]
 
     def breadth(self, found: Confirmation) -> float:
         """The share of the query's features that lie between the left and right ends of the support."""
         left, right = np.quantile(found.support.rays[:, 0], [0.02, 0.98])
         return float(np.mean((self._query.rays[:, 0] >= left) & (self._query.rays[:, 0] <= right)))
 
-    def in_map(self, matches: Matches) -> Array:
-        """Their points in the map's frame."""
-        return matches.points + self._origin
-
     def votes(self, anchor: int) -> int:
         """How many of its landmarks clearly match a feature of the query."""
         return len(match(self._placed(anchor).descriptors, self._query.descriptors, SCREEN_RATIO))
 
-    def twin_votes(self, found: Confirmation, anchors: Sequence[int]) -> Array:
+    def twin_votes(self, found: Confirmation, anchors: Sequence[int]) -> Counter[int]:
         """By anchor, how many of the confirmed features it has too, but somewhere else. Cheaper than a pose."""
-        pose = found.pose.copy()
-        pose[:3, 3] -= self._origin
         features = np.unique(found.support.features)
         features = features[:: len(features) // SCREEN_FEATURES + 1]
         descriptors, parts = self._query.descriptors[features], []
@@ -137,8 +134,8 @@ class Verifier:
             pairs = match(descriptors, self._placed(anchor).descriptors, SCREEN_RATIO)
             parts.append(self._pair(anchor, pairs[:, 1], features[pairs[:, 0]]))
         matches = Matches.join([found.support.where(np.arange(0)), *parts])
-        elsewhere = resection.misfit(pose, matches) > 4 * ROUGH_SIGMAS
-        return np.bincount(matches.anchors[elsewhere], minlength=len(self._anchor_poses))
+        elsewhere = resection.misfit(found.pose, matches) > 4 * ROUGH_SIGMAS
+        return Counter(matches.anchors[elsewhere].tolist())
 
     def _solve(self, matches: Matches) -> tuple[int, Pose] | None:
         pose = resection.search(matches)
@@ -170,20 +167,27 @@ class Verifier:
         return self._pair(anchor, landmarks[best], features[best])
 
     def _expected(self, pose: Pose, support: Matches) -> Array:
-        counts = np.bincount(support.anchors, minlength=1)
-        anchors = np.argsort(-counts)[:BATCH]
-        return np.concatenate([self._projected(a, pose)[1] for a in anchors if counts[a]] or [np.empty((0, 2))])
+        return np.concatenate([self._projected(a, pose)[1] for a in best_anchors(support)] or [np.empty((0, 2))])
+
+    def _recognisable(self, anchor: int, pose: Pose) -> Array:
+        """The rays of the landmarks in view that the anchor saw from about this direction and distance."""
+        visible, rays = self._projected(anchor, pose)
+        sights = self._placed(anchor).points[visible] - np.array([pose, self.poses[anchor]])[:, None, :3, 3]
+        ours, theirs = np.linalg.norm(sights, axis=2)
+        aligned = np.einsum("ij,ij->i", *sights) > np.cos(np.radians(RECOGNISABLE_DEG)) * ours * theirs
+        return rays[aligned & (ours < RECOGNISABLE_ZOOM * theirs) & (theirs < RECOGNISABLE_ZOOM * ours)]
 
     def _coverage(self, expected: Array, support: Matches) -> float:
         """Of the parts of the image where both the query and the anchors have detail, the share that agrees."""
-        low, high = self._tree.mins, self._tree.maxes + 1e-6
-
-        def cells(rays: Array) -> Array:
-            return np.histogram2d(rays[:, 0], rays[:, 1], bins=COVERAGE_GRID, range=np.column_stack([low, high]))[0]
-
-        agreeing = cells(support.rays) > 0
-        detailed = (cells(expected) >= 6) & (cells(self._query.rays) >= 4)
+        agreeing = self._cells(support.rays) > 0
+        detailed = (self._cells(expected) >= 6) & (self._cells(self._query.rays) >= 4)
         return float(agreeing.sum() / max((detailed | agreeing).sum(), 1))
+
+    def _cells(self, rays: Array) -> Array:
+        """How many of the rays fall in each cell of a grid over the query's features."""
+        cells = np.floor((rays - self._tree.mins) / (self._tree.maxes + 1e-6 - self._tree.mins) * COVERAGE_GRID)
+        cells = cells[((cells >= 0) & (cells < COVERAGE_GRID)).all(axis=1)].astype(np.intp)
+        return np.bincount(np.ravel_multi_index(tuple(cells.T), COVERAGE_GRID), minlength=np.prod(COVERAGE_GRID))
 
     def _projected(self, anchor: int, pose: Pose) -> tuple[Array, Array]:
         """The anchor's landmarks that lie in the query's view, and their rays."""
@@ -200,20 +204,24 @@ class Verifier:
 
     def _placed(self, anchor: int) -> _Placed:
         if anchor not in self._landmarks:
-            landmarks, pose = self._read_landmarks(anchor), self._anchor_poses[anchor]
+            landmarks, pose = self._read_landmarks(anchor), self.poses[anchor]
             sights = landmarks.points @ pose[:3, :3].T
-            points, slides = sights + (pose[:3, 3] - self._origin), sights * landmarks.range_sigmas[:, None]
+            points, slides = sights + pose[:3, 3], sights * landmarks.range_sigmas[:, None]
             self._landmarks[anchor] = _Placed(points, landmarks.points[:, 2], slides, landmarks.descriptors)
         return self._landmarks[anchor]
 
 
-def _mixed_covariance(pose: Pose, support: Matches, confidences: Array) -> Covariance:
+def best_anchors(support: Matches) -> list[int]:
+    return [anchor for anchor, _ in Counter(support.anchors.tolist()).most_common(BATCH)]
+
+
+def _mixed_covariance(pose: Pose, support: Matches, confidences: Mapping[int, float]) -> Covariance:
     """The η-weighted mixture of the poses that each supporting anchor gives on its own."""
-    counts = np.bincount(support.anchors, minlength=1)
-    anchors = np.flatnonzero(counts >= max(MIN_MATCHES + 2, counts.max() / 3))
+    anchors, counts = np.unique(support.anchors, return_counts=True)
+    anchors = anchors[counts >= max(MIN_MATCHES + 2, counts.max(initial=0) / 3)]
     system = resection.linearize(pose, support)
     if len(anchors) == 0:
         return resection.solve_step(pose, system)[1]
     alone = [resection.solve_step(pose, system[:, :, support.anchors == anchor]) for anchor in anchors]
     poses, covariances = map(np.array, zip(*alone, strict=True))
-    return mixture(poses, covariances, confidences[anchors] + 1e-9, pose)
+    return mixture(poses, covariances, np.array([confidences.get(anchor, 0.0) for anchor in anchors]) + 1e-9, pose)

@@ -67,8 +67,8 @@ def _offset(old: StoredMap, keyframe: Spooled, token: Array) -> tuple[float, flo
     if len(features) < MIN_INLIERS:
         return None
     ids = old.nearest(token, _ANCHORS)[0]
-    verifier = Verifier(features, old.poses[ids], lambda anchor: Landmarks.from_arrays(old.arrays(ids[anchor])))
-    found = verifier.confirm(range(len(ids)), np.ones(len(ids)))
+    verifier = Verifier(features, old.poses, lambda anchor: Landmarks.from_arrays(old.arrays(anchor)))
+    found = verifier.confirm(ids.tolist())
     if found is None or not convincing(found):
         return None
     metres, degrees = separation(found.pose, keyframe.pose)

@@ -63,8 +63,9 @@ def build_map(
         calibration = info.calibration
         if not settings.tokens_only:
             route = [keyframe for survey in surveys for keyframe in survey.route]
-            rehearsal = rehearse(route, tokens, progress)
-            calibration, notes = rehearsal.calibration, [_look_alikes(rehearsal, first_id)]
+            rehearsal = rehearse(route, tokens, first_id, progress)
+            calibration, notes = rehearsal.calibration, [_look_alikes(rehearsal)]
+            info = info.model_copy(update={"twins": (*info.twins, *rehearsal.twins)})
             if old is not None:
                 calibration = appending.wider(info.calibration, calibration)
                 notes.append(appending.check_origin(old, route, tokens))
@@ -146,10 +147,10 @@ def _runs(surveys: list[Survey], first_id: int, tokens_only: bool) -> list[Run]:
     return [survey.run(int(start), tokens_only) for survey, start in zip(surveys, starts, strict=False)]
 
 
-def _look_alikes(rehearsal: Rehearsal, first_id: int) -> Finding | None:
-    if not rehearsal.look_alikes:
+def _look_alikes(rehearsal: Rehearsal) -> Finding | None:
+    if not rehearsal.twins:
         return None
-    keyframes = sorted({first_id + keyframe for pair in rehearsal.look_alikes for keyframe in pair})
+    keyframes = sorted({keyframe for twin in rehearsal.twins for keyframe in (twin.keyframe, twin.other)})
     return Finding(
         kind="look_alike",
         message=f"{len(keyframes)} of the keyframes tried look like another place. The robot will have to move there "

@@ -15,7 +15,8 @@ from dmt_loc_ros.localization.uncertainty import fit_calibration
 from dmt_loc_ros.localization.verification import Confirmation, Verifier
 from dmt_loc_ros.mapping.findings import LOST_DEG, LOST_M
 from dmt_loc_ros.mapping.spool import Spooled
-from dmt_loc_ros.maps.contents import Calibration
+from dmt_loc_ros.maps.contents import Calibration, Twin
+from dmt_loc_ros.maps.pose_vectors import pose_vector
 
 MARGIN = 1.5
 """Held-out keyframes share the map's light, and helped to place its points. Real queries do neither."""
@@ -29,11 +30,10 @@ _LOOK_ALIKE_INLIERS = 2 * MIN_INLIERS
 @dataclass
 class Rehearsal:
     calibration: Calibration
-    look_alikes: list[tuple[int, int]] = field(default_factory=list)
-    """Pairs of keyframes that geometry cannot tell apart, though their poses differ."""
+    twins: list[Twin] = field(default_factory=list)
 
 
-def rehearse(route: Sequence[Spooled], tokens: Array, progress: Progress) -> Rehearsal:
+def rehearse(route: Sequence[Spooled], tokens: Array, first_id: int, progress: Progress) -> Rehearsal:
     poses = np.array([keyframe.pose for keyframe in route])
     count = min(len(route), max(_TRIALS, len(route) // _KEYFRAMES_PER_TRIAL))
     errors, covariances, chance, look_alikes = [], [], [], []
@@ -41,8 +41,7 @@ def rehearse(route: Sequence[Spooled], tokens: Array, progress: Progress) -> Reh
     def confirm(features: Features, ids: Array) -> Confirmation | None:
         if len(ids) == 0 or len(features) < MIN_INLIERS:
             return None
-        verifier = Verifier(features, poses[ids], lambda anchor: route[ids[anchor]].landmarks())
-        return verifier.confirm(range(len(ids)), np.ones(len(ids)))
+        return Verifier(features, poses, lambda keyframe: route[keyframe].landmarks()).confirm(ids.tolist())
 
     for done, index in enumerate(np.linspace(0, len(route) - 1, count).round().astype(int), 1):
         keyframe = route[index]
@@ -61,7 +60,9 @@ def rehearse(route: Sequence[Spooled], tokens: Array, progress: Progress) -> Reh
             if found.inliers < _LOOK_ALIKE_INLIERS:
                 chance.append(found.inliers)
             elif not ((own := confirm(features, np.array([index]))) and refutes(own, found)):
-                look_alikes.append((int(index), int(far[np.bincount(found.support.anchors).argmax()])))
+                other = np.bincount(found.support.anchors).argmax()
+                pose = tuple(pose_vector(found.pose))
+                look_alikes.append(Twin(keyframe=first_id + int(index), other=first_id + int(other), pose=pose))
         progress("Calibrating", done, count)
 
     calibration = fit_calibration(np.array(errors), np.array(covariances), MARGIN, _strain_floors(route))

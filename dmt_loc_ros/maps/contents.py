@@ -47,6 +47,16 @@ class Calibration(Record):
     """Acceptance thresholds, by name."""
 
 
+class Twin(Record):
+    """A keyframe whose view also fits another place."""
+
+    keyframe: int
+    other: int
+    """A keyframe that shows the other place."""
+    pose: tuple[float, float, float, float, float, float, float]
+    """Where the view fits there: x y z qx qy qz qw."""
+
+
 class MapInfo(Record):
     kind: Literal["default", "tokens-only"]
     frame_id: str
@@ -57,6 +67,7 @@ class MapInfo(Record):
     trained_stages: tuple[str, ...] = ()
     calibration: Calibration = Calibration()
     runs: tuple[Run, ...] = ()
+    twins: tuple[Twin, ...] = ()
 
     def look_alike_keyframes(self) -> list[int]:
         findings = (finding for run in self.runs for finding in run.findings if finding.kind == "look_alike")

@@ -16,7 +16,7 @@ from dmt_loc_ros.maps.blocks import pack, unpack
 from dmt_loc_ros.maps.contents import Record
 from dmt_loc_ros.maps.files import Damage
 from dmt_loc_ros.maps.manifest import first_problem
-from dmt_loc_ros.maps.segment import are_poses, pose_vector
+from dmt_loc_ros.maps.pose_vectors import are_poses, pose_vector
 
 MAX_PIXELS = 2**26
 _PNG_START = b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR"

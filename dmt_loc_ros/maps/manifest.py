@@ -6,12 +6,14 @@ import zlib
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 from pydantic import Field, ValidationError, model_validator
 
 from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.maps import limits
 from dmt_loc_ros.maps.contents import MapInfo, Record
 from dmt_loc_ros.maps.files import Damage, MappedFile
+from dmt_loc_ros.maps.pose_vectors import are_poses
 
 MANIFEST = "manifest.json"
 FORMAT = "dmt-loc-map"
@@ -61,8 +63,11 @@ class Manifest(Record):
         if len(self.file_names) != len(self.segments) + 2:
             raise ValueError("a file is named twice")
         named = [keyframe for run in self.info.runs for finding in run.findings for keyframe in finding.keyframes]
+        named += [keyframe for twin in self.info.twins for keyframe in (twin.keyframe, twin.other)]
         if named and not 0 <= min(named) <= max(named) < self.keyframes:
-            raise ValueError("a finding names a keyframe that does not exist")
+            raise ValueError("a finding or twin names a keyframe that does not exist")
+        if not are_poses(np.reshape([twin.pose for twin in self.info.twins], (-1, 7))):
+            raise ValueError("a twin's pose is not a rigid transform in range")
         return self
 
 

@@ -8,7 +8,9 @@ from dmt_loc_ros.core.transforms import planar_pose
 from dmt_loc_ros.features.landmarks import Landmarks
 from dmt_loc_ros.features.sift import Features
 from dmt_loc_ros.localization.geometric_pose import MIN_INLIERS, judge
+from dmt_loc_ros.localization.twins import Twins
 from dmt_loc_ros.localization.verification import Verifier
+from dmt_loc_ros.maps.contents import Twin
 
 HERE, TWIN = planar_pose(0, 0, 0), planar_pose(8, 0, 0)
 
@@ -35,14 +37,16 @@ def landmarks(patches):
     return Landmarks(np.zeros((count, 2)), points, np.full(count, 0.01), np.arange(count), descriptors)
 
 
-def verdict(seen, *keyframes, anchors=1):
-    """Keyframes after the first `anchors` are runners-up."""
+def verdict(seen, *keyframes, anchors=1, retrieved=None, twins=()):
+    """Keyframes after the first `anchors` are runners-up, and those after the first `retrieved` are missed."""
     points, descriptors = joined(seen)
     rays = points[:, :2] / points[:, 2:] + np.random.default_rng(9).normal(0, 5e-4, (len(points), 2))
     query = Features(pixels=500 * rays, rays=rays, sigmas=np.full(len(rays), 1e-3), descriptors=descriptors)
     poses = np.array([pose for pose, _ in keyframes])
-    verifier = Verifier(query, poses, lambda anchor: landmarks(keyframes[anchor][1]))
-    return judge(verifier, anchors, np.eye(len(keyframes))[0], MIN_INLIERS)
+    read = [landmarks(patches) for _, patches in keyframes].__getitem__
+    return judge(
+        Verifier(query, poses, read), range(len(poses))[:retrieved], anchors, MIN_INLIERS, Twins(twins, poses, read)
+    )
 
 
 def places(result):
@@ -104,3 +108,22 @@ def test_a_twin_at_the_edge_of_the_view_is_looked_for_far_down_the_ranking():
     wrong = [(planar_pose(0.01 * step, 20, 0), [UNRELATED]) for step in range(40)]
     result = verdict([SHELF, rest], (TWIN, [SHELF]), *wrong, (HERE, [SHELF, rest]))
     assert (result.reason, places(result)) == (Reason.AMBIGUOUS, [0, 8])
+
+
+@pytest.mark.parametrize(
+    ("seen", "expected"), [([SHELF], (Reason.AMBIGUOUS, [0, 8])), ([SHELF, WALL], (None, [0]))], ids=["shelf", "wall"]
+)
+def test_a_twin_that_the_build_found_is_tried_though_retrieval_missed_it(seen, expected):
+    keyframes = (HERE, [SHELF, WALL]), (TWIN, [SHELF, OTHER_WALL])
+    result = verdict(seen, *keyframes, retrieved=1, twins=[Twin(keyframe=0, other=1, pose=(8, 0, 0, 0, 0, 0, 1))])
+    assert (result.reason, sorted(places(result))) == expected
+
+
+def test_a_weak_pose_leads_to_the_keyframes_that_confirm_it():
+    glimpse = (HERE, [tuple(column[:14] for column in SHELF)])
+    points, descriptors = joined([SHELF, WALL])
+    beside = planar_pose(0.4, 0, 0), [(points - [0.4, 0, 0], descriptors)]
+    elsewhere = planar_pose(0, 20, 0), [UNRELATED]
+    assert verdict([SHELF, WALL], glimpse, elsewhere, anchors=2).reason is Reason.UNCONFIRMED
+    result = verdict([SHELF, WALL], glimpse, elsewhere, beside, anchors=2, retrieved=2)
+    assert (result.reason, places(result)) == (None, [0])

@@ -18,6 +18,8 @@ from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.maps.segment import row_type
 from dmt_loc_ros.maps.stored import StoredMap
 
+TWIN = {"keyframe": 0, "other": 1, "pose": [0, 0, 0, 0, 0, 0, 1]}
+
 
 def forge(folder, change):
     contents = json.loads((folder / "manifest.json").read_text())["map"]
@@ -165,6 +167,8 @@ def test_a_forged_graph_never_reaches_hnswlib(folder, change, message):
         (lambda contents: contents.update(token_size=10**9), "token_size"),
         (lambda contents: contents.update(segments=contents["segments"] * 2), "named twice"),
         (lambda contents: contents["info"].update(runs=[]), "run that does not exist"),
+        (lambda contents: contents["info"].update(twins=[TWIN | {"other": 10**6}]), "keyframe that does not exist"),
+        (lambda contents: contents["info"].update(twins=[TWIN | {"pose": [0] * 7}]), "not a rigid transform"),
     ],
 )
 def test_false_claims_are_refused_before_memory_is_spent(folder, change, message):
