@@ -59,6 +59,7 @@ class Localizer:
         self._landmarks = functools.lru_cache(64)(
             lambda keyframe, map=self.map: Landmarks.from_arrays(map.arrays(keyframe))
         )
+        self._layout = functools.lru_cache(256)(functools.partial(_read_layout, self.map))
         self._twins = Twins(self.map.info.twins, self.map.poses, self._landmarks)
 
     def warm_up(self) -> None:
@@ -96,7 +97,7 @@ class Localizer:
         k = self._k
         candidates, similarities = self.map.nearest(query.token, max(k, RIVAL_CANDIDATES if geometric else 0))
         ids = candidates[:k]
-        layouts = np.stack([self._layout(keyframe) for keyframe in ids])
+        layouts = np.stack([self._layout(keyframe) for keyframe in ids.tolist()])
         pointing = self.network.point(query, self.map.tokens(ids), layouts)
         order = np.argsort(-pointing.confidences, kind="stable")
         anchors = tuple(
@@ -137,12 +138,6 @@ class Localizer:
         covariance = calibrated(place.covariance, self.map.info.calibration)
         return Hypothesis(place.pose, covariance + off_route(place.pose, self.map.poses[keyframes], self._spacing_m))
 
-    def _layout(self, keyframe: int) -> Array:
-        layout = self.map.arrays(keyframe).get("layout")
-        if layout is None or layout.shape != (LAYOUT_BYTES,):
-            raise MapError(f"keyframe {keyframe} of {self.map.path} has no usable layout: build the map again")
-        return layout
-
     def _extract(self, image: Image, camera: Camera) -> "Future[Features]":
         """Local features, found beside the backbone where there is a thread to spare."""
         if self._beside:
@@ -163,6 +158,13 @@ def _share_threads(runtime: RuntimeSettings, local_features: bool) -> bool:
     return local_features and threads > 1
 
 
+def _read_layout(stored: StoredMap, keyframe: int) -> Array:
+    layout = stored.arrays(keyframe).get("layout")
+    if layout is None or layout.shape != (LAYOUT_BYTES,):
+        raise MapError(f"keyframe {keyframe} of {stored.path} has no usable layout: build the map again")
+    return layout
+
+
 def _check(image: Image, camera: Camera | None) -> None:
     if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or image.size == 0:
         raise ImageError(f"an image must be height x width x 3 uint8 (RGB), not {image.shape} {image.dtype}")
@@ -172,4 +174,4 @@ def _check(image: Image, camera: Camera | None) -> None:
 
 
 def _blank(image: Image) -> bool:
-    return bool(image[::8, ::8].std(axis=(0, 1)).max() < _MIN_CONTRAST)
+    return bool(cv2.meanStdDev(image[::8, ::8])[1].max() < _MIN_CONTRAST)

@@ -1,7 +1,6 @@
 """Covariance from the CMP confidences η, and its calibration."""
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from dmt_loc_ros.core.arrays import Array, Covariance, Pose
 from dmt_loc_ros.core.transforms import compose, pose_error
@@ -17,9 +16,10 @@ OFF_ROUTE_DRIFT = 0.03
 
 
 def mean_pose(poses: Pose, weights: Array) -> Pose:
-    """The weighted mean. Its rotation does not depend on the signs of quaternions."""
-    rotation = Rotation.from_matrix(np.array(poses[:, :3, :3])).mean(np.array(weights, dtype=np.float64))
-    return compose(rotation.as_matrix(), np.average(poses[:, :3, 3], axis=0, weights=weights))
+    """The weighted mean, with the rotation that is nearest to the mean of the rotation matrices."""
+    mean = np.average(poses, axis=0, weights=weights)
+    left, _, right = np.linalg.svd(mean[:3, :3])
+    return compose(left * [1, 1, np.linalg.det(left @ right)] @ right, mean[:3, 3])
 
 
 def mixture(poses: Pose, covariances: Covariance, confidences: Array, fused: Pose) -> Covariance:
