@@ -20,6 +20,8 @@ from dmt_loc_ros.ros.settings import NodeSettings
 from dmt_loc_ros.ros.status import ERROR, WARN, Status, StatusReporter
 
 TICK_S = 0.1
+RESTING_TICK_S = 0.3
+"""Each wake of rclpy's executor costs over a millisecond, whether or not there is work."""
 Answer = tuple[bool, str]
 """A Trigger service's success and message."""
 INACTIVE: Answer = (False, "The node is not active.")
@@ -36,7 +38,7 @@ class ManagedNode(LifecycleNode):
         self._idle = Status("unconfigured", "waiting for the lifecycle's configure transition", WARN)
         declare_settings(self, models)
         self.add_on_set_parameters_callback(self._on_parameters)
-        self.create_timer(TICK_S, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        self._timer = self.create_timer(TICK_S, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
         self.wake = self.create_guard_condition(self._tick).trigger
 
     def load(self) -> None:
@@ -48,6 +50,10 @@ class ManagedNode(LifecycleNode):
     def step(self) -> tuple[Status, Mapping[str, object]]:
         """Do what is due, and say how things stand."""
         raise NotImplementedError
+
+    def may_rest(self) -> bool:
+        """Whether the next step can wait for `RESTING_TICK_S`."""
+        return False
 
     def stop(self) -> None:
         raise NotImplementedError
@@ -131,6 +137,7 @@ class ManagedNode(LifecycleNode):
             self.reporter.report(*self.step())
         else:
             self.reporter.report(self._idle)
+        self._timer.timer_period_ns = round(1e9 * (RESTING_TICK_S if self.active and self.may_rest() else TICK_S))
 
     def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
         ours = {name for model in self.models for name in model.model_fields}

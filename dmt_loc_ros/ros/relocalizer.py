@@ -64,6 +64,9 @@ class Relocalizer(ManagedNode):
             self._answer((outcome.success, status.detail if blocked else outcome.message))
         return status, self._figures()
 
+    def may_rest(self) -> bool:
+        return self._handoff.state is State.LOCALIZED and not self._settings.pose_rate_hz and not self._query_is_due()
+
     def stop(self) -> None:
         self._answer(INACTIVE)
         self._link.close()
