@@ -29,7 +29,9 @@ class Camera(BaseModel):
     """In OpenCV's order. Missing coefficients are zero."""
 
     @model_validator(mode="after")
-    def _check_distortion(self) -> "Camera":
+    def _check(self) -> "Camera":
+        if min(self.fx, self.fy) < 1:
+            raise ValueError("a focal length is under one pixel: give fx and fy in pixels")
         most = _MOST_COEFFICIENTS[self.model]
         if any(self.distortion[most:]):
             raise ValueError(f"the {self.model} model takes at most {most} distortion coefficients")

@@ -63,6 +63,7 @@ def test_a_region_that_is_the_whole_image():
         ({"k": PINHOLE.matrix.T.ravel()}, "row by row"),
         ({"d": np.full(5, np.nan)}, "finite"),
         ({"k": np.array([-5.0, 0, 1, 0, 5, 1, 0, 0, 1])}, "fx .*greater than 0"),
+        ({"k": np.array([1e-320, 0, 1, 0, 5, 1, 0, 0, 1])}, "fx and fy in pixels"),
         ({"binning_x": 1000}, "leaves no pixels"),
         ({"roi": make.info(roi=(600, 0, 100, 100, False)).roi}, "outside the calibrated image"),
     ],
