@@ -4,7 +4,8 @@
     python benchmarks/versus_colmap.py SCENE...
 
 A scene is a folder with the sources `map` and `query`, both with poses. Depth is not used. Each step runs in a
-process of its own, so that its memory is its own.
+process of its own, so that its memory is its own. Mirrored queries look like the scene and mostly fit no pose, which
+makes them the slowest to reject.
 """
 
 import argparse
@@ -56,6 +57,9 @@ def our_queries(scene: Path, work: Path) -> Figures:
     estimates = [localizer.localize_frame(query, base=False) for query in queries]
     p50, p99 = np.percentile([estimate.latency_ms for estimate in estimates], [50, 99])
     times = {"p50_ms": round(p50, 1), "p99_ms": round(p99, 1), "stages_ms": stopwatch.mean_ms(len(queries))}
+    mirrored = [localizer.localize(query.read_image()[:, ::-1], query.camera) for query in queries]
+    times["p99_with_mirrored_ms"] = round(np.percentile([each.latency_ms for each in estimates + mirrored], 99), 1)
+    times["mirrored_rejected"] = sum(not estimate.accepted for estimate in mirrored)
     return times | accuracy([estimate.pose if estimate.accepted else None for estimate in estimates], queries)
 
 
