@@ -11,7 +11,6 @@ from dmt_loc_ros.cli.console import console, progress_bars
 from dmt_loc_ros.cli.options import with_settings
 from dmt_loc_ros.cli.output import replacing
 from dmt_loc_ros.core.errors import SettingsError
-from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings, SourceSettings
 
 
@@ -41,19 +40,10 @@ def localize(
     outcomes: Counter[str] = Counter()
     with replacing(output) as lines, progress_bars() as progress:
         for image in recording.frames():
-            if frame not in ("auto", "camera", image.names.camera):
-                _check_base(frame, image)
-            estimate = localizer.localize_frame(image, base=frame not in ("camera", image.names.camera))
+            estimate = localizer.localize_frame(image.standing_for(frame))
             print(json.dumps(estimate.to_json()), file=lines)
             outcomes[estimate.reason.value if estimate.reason else "accepted"] += 1
             progress("Localizing", outcomes.total(), recording.count)
     for warning in recording.warnings:
         console.print(f"warning: {warning}")
     console.print(f"Wrote {output}: " + ", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common()))
-
-
-def _check_base(name: str, image: Frame) -> None:
-    if image.base_from_camera is None:
-        raise SettingsError(f"--frame {name}: the source has no robot base, only the camera '{image.names.camera}'")
-    if name not in ("base", image.names.base):
-        raise SettingsError(f"--frame {name}: choose 'camera' or 'base', and name another base with --base-frame-id")

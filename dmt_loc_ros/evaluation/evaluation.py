@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Pose
-from dmt_loc_ros.core.errors import ImageError, SettingsError, SourceError
+from dmt_loc_ros.core.errors import ImageError, SourceError
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.progress import Progress, no_progress
 from dmt_loc_ros.core.settings import SourceSettings
@@ -50,7 +50,7 @@ def evaluate_map(
     settings = _with_reach(settings or EvaluationSettings(), stored)
     localizer.warm_up()
     for query in source.frames():
-        trials.append(_trial(localizer, _as_seen_from(frame, query), settings))
+        trials.append(_trial(localizer, query.standing_for(frame), settings))
         notes.update(dict.fromkeys(_doubts(stored, query)))
         progress("Localizing", len(trials), source.count)
     if not trials:
@@ -64,16 +64,6 @@ def _with_reach(settings: EvaluationSettings, stored: StoredMap) -> EvaluationSe
     if settings.reach_m:
         return settings
     return settings.model_copy(update={"reach_m": max(1.0, round(2 * stored.spacing_m(), 2))})
-
-
-def _as_seen_from(name: str, query: Frame) -> Frame:
-    """A frame without a mount is localized and scored as the camera."""
-    if name in ("camera", query.names.camera):
-        return replace(query, base_from_camera=None)
-    if name == "auto" or (query.base_from_camera is not None and name in ("base", query.names.base)):
-        return query
-    choices = "'camera', since the source has no robot base" if query.base_from_camera is None else "'camera' or 'base'"
-    raise SettingsError(f"--frame {name}: choose {choices}")
 
 
 def _doubts(stored: StoredMap, query: Frame) -> list[str]:
