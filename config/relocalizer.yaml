@@ -32,7 +32,7 @@
     # Pause between queries while the pose is in question.
     search_period_s: 0.2
     # Pause between queries while AMCL is healthy.
-    watch_period_s: 3.0
+    watch_period_s: 3.5
     # How long fixes must disagree with AMCL to be a kidnap.
     kidnap_after_s: 2.0
     # Poses closer than this, plus their uncertainty, agree.

@@ -10,7 +10,7 @@ class HandoffSettings(Settings):
 
     reseed_after_kidnap: bool = Field(False, description="Seed AMCL again after a kidnap, besides reporting it.")
     search_period_s: float = Field(0.2, ge=0, description="Pause between queries while the pose is in question.")
-    watch_period_s: float = Field(3.0, ge=0, description="Pause between queries while AMCL is healthy.")
+    watch_period_s: float = Field(3.5, ge=0, description="Pause between queries while AMCL is healthy.")
     kidnap_after_s: float = Field(2.0, ge=0, description="How long fixes must disagree with AMCL to be a kidnap.")
     agreement_m: float = Field(0.5, gt=0, description="Poses closer than this, plus their uncertainty, agree.")
     agreement_deg: float = Field(20.0, gt=0, lt=180, description="The same for headings.")
