@@ -15,7 +15,7 @@ ASSUMED_FOCAL_IN_WIDTHS = 0.8
 
 
 def assumed_camera(width: int, height: int) -> Camera:
-    focal = ASSUMED_FOCAL_IN_WIDTHS * width
+    focal = max(ASSUMED_FOCAL_IN_WIDTHS * width, 1.0)
     return Camera(width=width, height=height, fx=focal, fy=focal, cx=(width - 1) / 2, cy=(height - 1) / 2)
 
 
