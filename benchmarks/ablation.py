@@ -19,7 +19,7 @@ from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings
 from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.localization.token_pose import token_pose
 from dmt_loc_ros.mapping.pretraining import read_views
-from dmt_loc_ros.maps.contents import Calibration
+from dmt_loc_ros.maps.contents import ErrorModel
 from dmt_loc_ros.networks.config import Part, network_config
 from dmt_loc_ros.networks.device import limit_threads
 from dmt_loc_ros.networks.network import TokenNetwork
@@ -31,7 +31,7 @@ VARIANTS = {"nothing": (), **{part: (part,) for part in get_args(Part)}}
 METHODS = ("Multi-view", "Pair-wise", "First anchor", "Nearest token")
 
 
-def errors(network: TokenNetwork, views: list[TrainingView], calibration: Calibration, source: Path) -> Array:
+def errors(network: TokenNetwork, views: list[TrainingView], calibration: ErrorModel, source: Path) -> Array:
     """Metres and degrees (2, queries, METHODS)."""
     described = [network.describe(view.read_image(), view.camera) for view in views]
     tokens, layouts = np.stack([each.token for each in described]), np.stack([each.layout for each in described])

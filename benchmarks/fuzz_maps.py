@@ -28,7 +28,7 @@ from dmt_loc_ros.core.errors import DmtLocError
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.transforms import planar_pose
 from dmt_loc_ros.maps.blocks import pack, unpack
-from dmt_loc_ros.maps.contents import Finding, Keyframe, MapInfo, Run, Twin
+from dmt_loc_ros.maps.contents import Finding, Keyframe, LookAlike, MapInfo, Run
 from dmt_loc_ros.maps.journal import JournalSource, JournalWriter, frame_record
 from dmt_loc_ros.maps.journal_entry import Entry
 from dmt_loc_ros.maps.segment import row_type
@@ -86,7 +86,7 @@ class MapTarget:
                 for i, token in enumerate(np.random.default_rng(run).normal(size=(30, TOKEN_SIZE))):
                     pose = planar_pose(i, run, i)
                     writer.add(Keyframe(run, i, pose, pose, token / np.linalg.norm(token), {"layout": token}))
-                twins = (Twin(keyframe=1, other=20, pose=(20, 0, 0, 0, 0, 0, 1)),)
+                twins = (LookAlike(keyframe=1, other=20, pose=(20, 0, 0, 0, 0, 0, 1)),)
                 info = MapInfo(kind="default", frame_id="map", network={}, runs=runs, twins=twins, **hashes)
                 writer.commit(info, {"w": token})
         self.files = {file.name: file.read_bytes() for file in self.path.iterdir()}

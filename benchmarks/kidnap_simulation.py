@@ -12,7 +12,7 @@ from dmt_loc_ros.core.transforms import invert, planar_pose, separation, yaw_rad
 from dmt_loc_ros.demo import robot
 from dmt_loc_ros.demo.drives import TICK_HZ
 from dmt_loc_ros.demo.laser_map import occupancy_grid
-from dmt_loc_ros.localization.handoff import Handoff, HandoffSettings, State
+from dmt_loc_ros.handoff import Handoff, HandoffSettings, State
 from dmt_loc_ros.localization.localizer import Localizer
 
 WRONG = (1.0, 30.0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from dmt_loc_ros.core.transforms import planar_pose
 from dmt_loc_ros.demo.floorplan import ROOMS, Rectangle
-from dmt_loc_ros.localization.handoff.grid import OccupancyGrid
+from dmt_loc_ros.handoff.grid import OccupancyGrid
 
 _RESOLUTION_M = 0.05
 _BORDER_M = 0.5

@@ -10,7 +10,7 @@ from dmt_loc_ros.core.arrays import Array, Depth, Image, Pose
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.transforms import quaternion_xyzw
 from dmt_loc_ros.demo.robot import LASER_ANGLES_RAD, LASER_RANGE_M
-from dmt_loc_ros.localization.handoff.grid import OccupancyGrid
+from dmt_loc_ros.handoff.grid import OccupancyGrid
 
 TYPES = get_typestore(Stores.ROS2_JAZZY)
 BASE_FRAME, CAMERA_FRAME, LASER_FRAME = "base_link", "camera_optical", "laser"

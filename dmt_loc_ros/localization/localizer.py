@@ -60,7 +60,7 @@ class Localizer:
             lambda keyframe, map=self.map: Landmarks.from_arrays(map.arrays(keyframe))
         )
         self._layout = functools.lru_cache(256)(functools.partial(_read_layout, self.map))
-        self._twins = Twins(self.map.info.twins, self.map.poses, self._landmarks)
+        self._twins = Twins(self.map.info.look_alikes, self.map.poses, self._landmarks)
 
     def warm_up(self) -> None:
         """Pay every first-use cost now, so that the first real query is as quick as the rest."""

@@ -8,7 +8,7 @@ from dmt_loc_ros.core.arrays import Array, Covariance, Pose
 from dmt_loc_ros.core.estimate import Hypothesis, Reason
 from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.localization.uncertainty import calibrated, mean_pose, mixture
-from dmt_loc_ros.maps.contents import Calibration
+from dmt_loc_ros.maps.contents import ErrorModel
 from dmt_loc_ros.networks.pointing import Pointing
 
 AGREEMENT_RANGES, AGREEMENT_DEG = 0.25, 20.0
@@ -33,7 +33,7 @@ class TokenPose:
 
 
 def token_pose(
-    anchor_poses: Pose, pointing: Pointing, similarities: Array, calibration: Calibration, mode: str
+    anchor_poses: Pose, pointing: Pointing, similarities: Array, calibration: ErrorModel, mode: str
 ) -> TokenPose:
     """Fuse the anchors that agree with the most confident place. In pair-wise mode, the best anchor speaks alone."""
     poses = anchor_poses @ pointing.anchor_from_query
@@ -67,7 +67,7 @@ def _places(poses: Pose, pointing: Pointing, by_best_anchor: bool) -> list[Array
     return places
 
 
-def _fuse(poses: Pose, pointing: Pointing, place: Array, calibration: Calibration, mode: str) -> Hypothesis:
+def _fuse(poses: Pose, pointing: Pointing, place: Array, calibration: ErrorModel, mode: str) -> Hypothesis:
     if mode == "pair-wise":
         place = place[[np.argmax(pointing.confidences[place])]]
     weights = pointing.confidences[place] + 1e-12
@@ -76,7 +76,7 @@ def _fuse(poses: Pose, pointing: Pointing, place: Array, calibration: Calibratio
     return Hypothesis(pose, calibrated(covariance, calibration))
 
 
-def _anchor_covariances(pointing: Pointing, calibration: Calibration) -> Covariance:
+def _anchor_covariances(pointing: Pointing, calibration: ErrorModel) -> Covariance:
     """An angle that shrinks with support. In position it is seen from the range of the scene."""
     angles = SIGMA_AT_FULL_SUPPORT_RAD / np.maximum(pointing.support, 0.02) ** 0.75
     if "support" not in calibration.gate:

@@ -10,7 +10,7 @@ from scipy.spatial import cKDTree
 from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.transforms import invert, pose_from, transform_points
 from dmt_loc_ros.features.landmarks import Landmarks
-from dmt_loc_ros.maps.contents import Twin
+from dmt_loc_ros.maps.contents import LookAlike
 
 _ONE_PLACE_M = 1.5
 """Look-alike keyframes this close together belong to one place."""
@@ -27,7 +27,7 @@ class Twins:
     distance, only one of them may have been mapped.
     """
 
-    def __init__(self, twins: Sequence[Twin], poses: Pose, read_landmarks: Callable[[int], Landmarks]) -> None:
+    def __init__(self, twins: Sequence[LookAlike], poses: Pose, read_landmarks: Callable[[int], Landmarks]) -> None:
         self._poses, self._read_landmarks = poses, read_landmarks
         here, there = np.array([(twin.keyframe, twin.other) for twin in twins], dtype=np.intp).reshape(-1, 2).T
         self._keyframes = np.concatenate([here, there])

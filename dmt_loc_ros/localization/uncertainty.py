@@ -4,7 +4,7 @@ import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Covariance, Pose
 from dmt_loc_ros.core.transforms import compose, pose_error
-from dmt_loc_ros.maps.contents import Calibration
+from dmt_loc_ros.maps.contents import ErrorModel
 
 CHI2_95 = 12.59
 """The squared Mahalanobis distance that bounds 95% of a Gaussian in six dimensions."""
@@ -28,7 +28,7 @@ def mixture(poses: Pose, covariances: Covariance, confidences: Array, fused: Pos
     return np.average(covariances + offsets[:, :, None] * offsets[:, None, :], axis=0, weights=confidences)
 
 
-def calibrated(covariance: Covariance, calibration: Calibration) -> Covariance:
+def calibrated(covariance: Covariance, calibration: ErrorModel) -> Covariance:
     """Scale one covariance or a batch, and add the floor that stands for the error of the map's own poses."""
     floor = np.repeat([calibration.position_floor_m, np.radians(calibration.rotation_floor_deg)], 3)
     symmetric = (covariance + np.swapaxes(covariance, -1, -2)) / 2
@@ -49,9 +49,9 @@ def mahalanobis_squared(errors: Array, covariances: Covariance) -> Array:
     return np.einsum("...i,...i->...", errors, np.linalg.solve(covariances, errors[..., None])[..., 0])
 
 
-def fit_calibration(
+def fit_error_model(
     errors: Array, covariances: Covariance, margin: float = 1.0, least_floors: tuple[float, float] = (0.0, 0.0)
-) -> Calibration:
+) -> ErrorModel:
     """Fit scale and floor to held-out errors (n, 6) and the uncalibrated covariances that came with them.
 
     Of the choices that put 95% of the errors in their 95% region, this is the one with the smallest regions. The
@@ -59,24 +59,24 @@ def fit_calibration(
     `margin` widens every sigma, for queries that are harder than held-out keyframes.
     """
     if len(errors) < MIN_HELD_OUT:
-        return Calibration()
+        return ErrorModel()
     typical = np.median(np.linalg.norm(errors.reshape(-1, 2, 3), axis=2), axis=0) / np.sqrt(3)
     position = max(float(typical[0]), least_floors[0] / margin, 1e-3)
     rotation = max(float(np.degrees(typical[1])), least_floors[1] / margin, 1e-2)
 
-    def cost(trial: Calibration) -> tuple[float, float]:
+    def cost(trial: ErrorModel) -> tuple[float, float]:
         regions = calibrated(covariances, trial)
         shortfall = max(0.95 - float(np.mean(mahalanobis_squared(errors, regions) < CHI2_95)), 0.0)
         # A scale that costs little on easy held-out views would inflate hard queries, so it must earn its size.
         return shortfall, float(np.mean(np.linalg.slogdet(regions)[1]) + 0.3 * np.log(trial.covariance_scale))
 
     trials = (
-        Calibration(covariance_scale=scale, position_floor_m=position * lift, rotation_floor_deg=rotation * lift)
+        ErrorModel(covariance_scale=scale, position_floor_m=position * lift, rotation_floor_deg=rotation * lift)
         for scale in np.geomspace(1, 1024, 31)
         for lift in np.geomspace(1, 2, 8)
     )
     best = min(trials, key=cost)
-    return Calibration(
+    return ErrorModel(
         held_out=len(errors),
         covariance_scale=best.covariance_scale * margin**2,
         position_floor_m=best.position_floor_m * margin,

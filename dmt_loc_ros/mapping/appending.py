@@ -14,7 +14,7 @@ from dmt_loc_ros.localization.geometric_pose import MIN_INLIERS, convincing
 from dmt_loc_ros.localization.verification import Verifier
 from dmt_loc_ros.mapping.findings import LOST_DEG, LOST_M
 from dmt_loc_ros.mapping.spool import Spooled
-from dmt_loc_ros.maps.contents import Calibration, Finding, MapInfo
+from dmt_loc_ros.maps.contents import ErrorModel, Finding, MapInfo
 from dmt_loc_ros.maps.stored import StoredMap
 
 _TRIALS = 20
@@ -47,11 +47,11 @@ def check_origin(old: StoredMap, route: Sequence[Spooled], tokens: Array) -> Fin
     return Finding(kind="origin", message=message)
 
 
-def wider(old: Calibration, new: Calibration) -> Calibration:
+def wider(old: ErrorModel, new: ErrorModel) -> ErrorModel:
     """One calibration serves all runs, so it must cover the noisiest."""
     if not (old.held_out and new.held_out):
         return new if new.held_out else old
-    return Calibration(
+    return ErrorModel(
         held_out=old.held_out + new.held_out,
         covariance_scale=max(old.covariance_scale, new.covariance_scale),
         position_floor_m=max(old.position_floor_m, new.position_floor_m),

@@ -65,7 +65,7 @@ def build_map(
             route = [keyframe for survey in surveys for keyframe in survey.route]
             rehearsal = rehearse(route, tokens, first_id, progress)
             calibration, notes = rehearsal.calibration, [_look_alikes(rehearsal)]
-            info = info.model_copy(update={"twins": (*info.twins, *rehearsal.twins)})
+            info = info.model_copy(update={"look_alikes": (*info.look_alikes, *rehearsal.twins)})
             if old is not None:
                 calibration = appending.wider(info.calibration, calibration)
                 notes.append(appending.check_origin(old, route, tokens))

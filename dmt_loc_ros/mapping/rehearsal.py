@@ -11,11 +11,11 @@ from dmt_loc_ros.core.transforms import pose_error, separation
 from dmt_loc_ros.features import sift
 from dmt_loc_ros.features.sift import Features
 from dmt_loc_ros.localization.geometric_pose import MIN_INLIERS, convincing, refutes
-from dmt_loc_ros.localization.uncertainty import fit_calibration
+from dmt_loc_ros.localization.uncertainty import fit_error_model
 from dmt_loc_ros.localization.verification import Confirmation, Verifier
 from dmt_loc_ros.mapping.findings import LOST_DEG, LOST_M
 from dmt_loc_ros.mapping.spool import Spooled
-from dmt_loc_ros.maps.contents import Calibration, Twin
+from dmt_loc_ros.maps.contents import ErrorModel, LookAlike
 from dmt_loc_ros.maps.pose_vectors import pose_vector
 
 MARGIN = 1.5
@@ -29,8 +29,8 @@ _LOOK_ALIKE_INLIERS = 2 * MIN_INLIERS
 
 @dataclass
 class Rehearsal:
-    calibration: Calibration
-    twins: list[Twin] = field(default_factory=list)
+    calibration: ErrorModel
+    twins: list[LookAlike] = field(default_factory=list)
 
 
 def rehearse(route: Sequence[Spooled], tokens: Array, first_id: int, progress: Progress) -> Rehearsal:
@@ -62,10 +62,10 @@ def rehearse(route: Sequence[Spooled], tokens: Array, first_id: int, progress: P
             elif not ((own := confirm(features, np.array([index]))) and refutes(own, found)):
                 other = np.bincount(found.support.anchors).argmax()
                 pose = tuple(pose_vector(found.pose))
-                look_alikes.append(Twin(keyframe=first_id + int(index), other=first_id + int(other), pose=pose))
+                look_alikes.append(LookAlike(keyframe=first_id + int(index), other=first_id + int(other), pose=pose))
         progress("Calibrating", done, count)
 
-    calibration = fit_calibration(np.array(errors), np.array(covariances), MARGIN, _strain_floors(route))
+    calibration = fit_error_model(np.array(errors), np.array(covariances), MARGIN, _strain_floors(route))
     chance += [0] * (count - len(chance))
     gate = {"min_inliers": max(float(np.quantile(chance, 0.98)) + 1, MIN_INLIERS)}
     return Rehearsal(calibration.model_copy(update={"gate": gate}), look_alikes)

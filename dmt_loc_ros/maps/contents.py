@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.camera import Camera
@@ -35,7 +35,7 @@ class Run(Record):
     findings: tuple[Finding, ...] = ()
 
 
-class Calibration(Record):
+class ErrorModel(Record):
     """Covariance and acceptance, fitted on held-out stretches of the map itself."""
 
     held_out: int = 0
@@ -47,7 +47,7 @@ class Calibration(Record):
     """Acceptance thresholds, by name."""
 
 
-class Twin(Record):
+class LookAlike(Record):
     """A keyframe whose view also fits another place."""
 
     keyframe: int
@@ -59,15 +59,17 @@ class Twin(Record):
 
 class MapInfo(Record):
     kind: Literal["default", "tokens-only"]
+    features: str = "sift"
+    """The kind of local feature in a default map."""
     frame_id: str
     network: dict[str, Any]
     """The backbone and the sizes of the heads: a `NetworkConfig`."""
     backbone_sha256: str
     tokenizer_sha256: str
     trained_stages: tuple[str, ...] = ()
-    calibration: Calibration = Calibration()
+    calibration: ErrorModel = ErrorModel()
     runs: tuple[Run, ...] = ()
-    twins: tuple[Twin, ...] = ()
+    look_alikes: tuple[LookAlike, ...] = Field(default=(), validation_alias=AliasChoices("look_alikes", "twins"))
 
     def look_alike_keyframes(self) -> list[int]:
         findings = (finding for run in self.runs for finding in run.findings if finding.kind == "look_alike")

@@ -63,10 +63,10 @@ class Manifest(Record):
         if len(self.file_names) != len(self.segments) + 2:
             raise ValueError("a file is named twice")
         named = [keyframe for run in self.info.runs for finding in run.findings for keyframe in finding.keyframes]
-        named += [keyframe for twin in self.info.twins for keyframe in (twin.keyframe, twin.other)]
+        named += [keyframe for twin in self.info.look_alikes for keyframe in (twin.keyframe, twin.other)]
         if named and not 0 <= min(named) <= max(named) < self.keyframes:
             raise ValueError("a finding or twin names a keyframe that does not exist")
-        if not are_poses(np.reshape([twin.pose for twin in self.info.twins], (-1, 7))):
+        if not are_poses(np.reshape([twin.pose for twin in self.info.look_alikes], (-1, 7))):
             raise ValueError("a twin's pose is not a rigid transform in range")
         return self
 

@@ -11,7 +11,7 @@ from rclpy.task import Future
 
 from dmt_loc_ros.core.estimate import Estimate
 from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings
-from dmt_loc_ros.localization.handoff import Handoff, HandoffSettings, State
+from dmt_loc_ros.handoff import Handoff, HandoffSettings, State
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.ros.inputs import Inputs
 from dmt_loc_ros.ros.managed import INACTIVE, TICK_S, Answer, ManagedNode

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from dmt_loc_ros.core.settings import BuildSettings, QuerySettings, RuntimeSettings, Settings
-from dmt_loc_ros.localization.handoff import HandoffSettings
+from dmt_loc_ros.handoff import HandoffSettings
 
 
 class NodeSettings(Settings):

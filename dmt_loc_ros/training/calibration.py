@@ -5,8 +5,8 @@ import torch
 
 from dmt_loc_ros.core.transforms import pose_error, separation
 from dmt_loc_ros.localization.token_pose import TokenPose, token_pose
-from dmt_loc_ros.localization.uncertainty import fit_calibration
-from dmt_loc_ros.maps.contents import Calibration
+from dmt_loc_ros.localization.uncertainty import fit_error_model
+from dmt_loc_ros.maps.contents import ErrorModel
 from dmt_loc_ros.networks.pointing import Pointing, pointing_table
 from dmt_loc_ros.training.buffer import Buffer
 from dmt_loc_ros.training.episodes import Episodes
@@ -17,10 +17,10 @@ WRONG_RANGES, WRONG_DEG = 0.4, 25.0
 MARGIN = 1.25
 """A second pass differs more from the map than its held-out stretches do."""
 
-_RAW = Calibration(covariance_scale=1.0, position_floor_m=0.0, rotation_floor_deg=0.0, gate={"support": 0.0})
+_RAW = ErrorModel(covariance_scale=1.0, position_floor_m=0.0, rotation_floor_deg=0.0, gate={"support": 0.0})
 
 
-def calibrate(buffer: Buffer, validation: Episodes) -> Calibration:
+def calibrate(buffer: Buffer, validation: Episodes) -> ErrorModel:
     """Ask for more support than held-out mistakes had, then fit the covariance to what passes."""
     answers, truths = _answers(buffer, validation), buffer.poses[validation.samples]
     poses, supports = np.stack([answer.pose for answer in answers]), np.array([answer.support for answer in answers])
@@ -31,7 +31,7 @@ def calibrate(buffer: Buffer, validation: Episodes) -> Calibration:
 
     passed = unambiguous & (supports >= needed)
     covariances = np.stack([answer.covariance for answer in answers])
-    fitted = fit_calibration(pose_error(poses, truths)[passed], covariances[passed], MARGIN)
+    fitted = fit_error_model(pose_error(poses, truths)[passed], covariances[passed], MARGIN)
     if not fitted.held_out:
         return fitted
     held_out = len(np.unique(buffer.sources[validation.samples[passed]]))

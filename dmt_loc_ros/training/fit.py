@@ -10,7 +10,7 @@ from torch import Tensor
 
 from dmt_loc_ros.core.progress import Progress
 from dmt_loc_ros.core.settings import BuildSettings
-from dmt_loc_ros.maps.contents import Calibration
+from dmt_loc_ros.maps.contents import ErrorModel
 from dmt_loc_ros.networks.heads import Heads
 from dmt_loc_ros.networks.network import TokenNetwork
 from dmt_loc_ros.training.budget import Budget
@@ -34,7 +34,7 @@ STAGES = ("mxit", "layout", "alignment", "cmp", "ssg")
 class FitResult:
     stages: tuple[str, ...]
     """The trained stages that the heads hold, of `STAGES`."""
-    calibration: Calibration = field(default_factory=Calibration)
+    calibration: ErrorModel = field(default_factory=ErrorModel)
     """For poses from tokens alone."""
 
 
@@ -43,7 +43,7 @@ def fit_heads(
 ) -> FitResult:
     """Train the network's heads in place. Called again with the same arguments, it resumes from `scratch`."""
     kept = load_heads(Path(settings.heads).expanduser(), network) if settings.heads else []
-    calibration = Calibration()
+    calibration = ErrorModel()
     if settings.train and len(views) >= FEWEST_KEYFRAMES:
         budget, loop = Budget.of(settings), Loop(scratch / "training", settings.seed, progress)
         loop.folder.mkdir(parents=True, exist_ok=True)

@@ -10,7 +10,7 @@ from dmt_loc_ros.features.sift import Features
 from dmt_loc_ros.localization.geometric_pose import MIN_INLIERS, judge
 from dmt_loc_ros.localization.twins import Twins
 from dmt_loc_ros.localization.verification import Verifier
-from dmt_loc_ros.maps.contents import Twin
+from dmt_loc_ros.maps.contents import LookAlike
 
 HERE, TWIN = planar_pose(0, 0, 0), planar_pose(8, 0, 0)
 
@@ -115,7 +115,7 @@ def test_a_twin_at_the_edge_of_the_view_is_looked_for_far_down_the_ranking():
 )
 def test_a_twin_that_the_build_found_is_tried_though_retrieval_missed_it(seen, expected):
     keyframes = (HERE, [SHELF, WALL]), (TWIN, [SHELF, OTHER_WALL])
-    result = verdict(seen, *keyframes, retrieved=1, twins=[Twin(keyframe=0, other=1, pose=(8, 0, 0, 0, 0, 0, 1))])
+    result = verdict(seen, *keyframes, retrieved=1, twins=[LookAlike(keyframe=0, other=1, pose=(8, 0, 0, 0, 0, 0, 1))])
     assert (result.reason, sorted(places(result))) == expected
 
 

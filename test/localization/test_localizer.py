@@ -10,7 +10,7 @@ from dmt_loc_ros import Camera, ImageError, Localizer, QuerySettings, Reason, Ru
 from dmt_loc_ros.core.transforms import invert, planar_pose, pose_error, separation
 from dmt_loc_ros.demo import robot
 from dmt_loc_ros.localization.uncertainty import CHI2_95, mahalanobis_squared
-from dmt_loc_ros.maps.contents import Keyframe, Twin
+from dmt_loc_ros.maps.contents import Keyframe, LookAlike
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.maps.writer import MapWriter
 from dmt_loc_ros.sources.opening import open_source
@@ -134,9 +134,9 @@ def test_an_image_of_the_wrong_shape_is_an_error(localizer, image):
 @pytest.mark.parametrize(("twinned", "reason"), [(slice(None), Reason.AMBIGUOUS), (slice(-3, None), None)])
 def test_a_view_of_things_that_exist_twice_is_ambiguous_though_no_rival_shows(rendered_map, tmp_path, twinned, reason):
     stored = StoredMap(rendered_map)
-    twins = tuple(Twin(keyframe=i, other=i, pose=(50, 0, 0, 0, 0, 0, 1)) for i in range(len(stored))[twinned])
+    twins = tuple(LookAlike(keyframe=i, other=i, pose=(50, 0, 0, 0, 0, 0, 1)) for i in range(len(stored))[twinned])
     with MapWriter(tmp_path / "map") as writer:
         for i, token in enumerate(stored.tokens(np.arange(len(stored)))):
             writer.add(Keyframe(0, stored.stamps[i], stored.given_poses[i], stored.poses[i], token, stored.arrays(i)))
-        writer.commit(stored.info.model_copy(update={"twins": twins}), stored.heads())
+        writer.commit(stored.info.model_copy(update={"look_alikes": twins}), stored.heads())
     assert Localizer(tmp_path / "map").localize(query(6)[0], robot.CAMERA).reason is reason

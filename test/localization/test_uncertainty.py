@@ -4,12 +4,12 @@ from dmt_loc_ros.core.transforms import planar_pose
 from dmt_loc_ros.localization.uncertainty import (
     CHI2_95,
     calibrated,
-    fit_calibration,
+    fit_error_model,
     mahalanobis_squared,
     mixture,
     off_route,
 )
-from dmt_loc_ros.maps.contents import Calibration
+from dmt_loc_ros.maps.contents import ErrorModel
 
 
 def test_the_mixture_adds_the_anchors_spread_to_their_own_covariance():
@@ -22,13 +22,13 @@ def test_calibration_covers_fresh_errors():
     rng = np.random.default_rng(0)
     sigmas = rng.lognormal(-5, 1, (2000, 1))
     errors, claimed = 4 * sigmas * rng.normal(size=(2000, 6)), sigmas[:, :, None] ** 2 * np.eye(6)
-    calibration = fit_calibration(errors[:500], claimed[:500])
+    calibration = fit_error_model(errors[:500], claimed[:500])
     covered = np.mean(mahalanobis_squared(errors[500:], calibrated(claimed[500:], calibration)) < CHI2_95)
     assert 0.92 < covered < 0.98
 
 
 def test_too_few_held_out_views_give_the_conservative_defaults():
-    assert fit_calibration(np.zeros((3, 6)), np.tile(np.eye(6), (3, 1, 1))) == Calibration()
+    assert fit_error_model(np.zeros((3, 6)), np.tile(np.eye(6), (3, 1, 1))) == ErrorModel()
 
 
 def test_noise_in_the_map_poses_raises_the_floor_and_not_the_scale():
@@ -36,7 +36,7 @@ def test_noise_in_the_map_poses_raises_the_floor_and_not_the_scale():
     for seed in range(10):
         rng = np.random.default_rng(seed)
         claimed = rng.lognormal(-7, 0.7, (40, 1, 1)) ** 2 * np.eye(6)
-        scale = fit_calibration(rng.normal(0, 0.03, (40, 6)), claimed).covariance_scale
+        scale = fit_error_model(rng.normal(0, 0.03, (40, 6)), claimed).covariance_scale
         assert np.sqrt(scale * np.median(claimed[:, 0, 0])) < 0.03 / 2
 
 

@@ -167,8 +167,11 @@ def test_a_forged_graph_never_reaches_hnswlib(folder, change, message):
         (lambda contents: contents.update(token_size=10**9), "token_size"),
         (lambda contents: contents.update(segments=contents["segments"] * 2), "named twice"),
         (lambda contents: contents["info"].update(runs=[]), "run that does not exist"),
-        (lambda contents: contents["info"].update(twins=[TWIN | {"other": 10**6}]), "keyframe that does not exist"),
-        (lambda contents: contents["info"].update(twins=[TWIN | {"pose": [0] * 7}]), "not a rigid transform"),
+        (
+            lambda contents: contents["info"].update(look_alikes=[TWIN | {"other": 10**6}]),
+            "keyframe that does not exist",
+        ),
+        (lambda contents: contents["info"].update(look_alikes=[TWIN | {"pose": [0] * 7}]), "not a rigid transform"),
     ],
 )
 def test_false_claims_are_refused_before_memory_is_spent(folder, change, message):

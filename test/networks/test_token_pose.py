@@ -4,10 +4,10 @@ import pytest
 from dmt_loc_ros.core.estimate import Reason
 from dmt_loc_ros.core.transforms import planar_pose, separation
 from dmt_loc_ros.localization.token_pose import token_pose
-from dmt_loc_ros.maps.contents import Calibration
+from dmt_loc_ros.maps.contents import ErrorModel
 from dmt_loc_ros.networks.pointing import Pointing
 
-CALIBRATION = Calibration(covariance_scale=1.0, gate={"support": 0.1})
+CALIBRATION = ErrorModel(covariance_scale=1.0, gate={"support": 0.1})
 
 
 def answer(
@@ -55,6 +55,6 @@ def test_acceptance_follows_support_and_not_confidence(support, reason):
 
 def test_a_map_without_calibration_asks_for_much_more():
     def reason(support, similarity):
-        return answer([0], [1.0], support, similarity=similarity, calibration=Calibration()).reason
+        return answer([0], [1.0], support, similarity=similarity, calibration=ErrorModel()).reason
 
     assert (reason(0.2, 0.99), reason(0.5, 0.9), reason(0.5, 0.99)) == (Reason.UNCONFIRMED, Reason.UNKNOWN_PLACE, None)

@@ -21,7 +21,7 @@ from dmt_loc_ros.demo.laser_map import occupancy_grid
 from dmt_loc_ros.demo.recording import START_S
 from dmt_loc_ros.demo.robot import CAMERA
 from dmt_loc_ros.demo.samples import short_query_drive
-from dmt_loc_ros.localization.handoff import OccupancyGrid
+from dmt_loc_ros.handoff import OccupancyGrid
 from dmt_loc_ros.ros.amcl_stand_in import AmclStandIn
 from dmt_loc_ros.ros.messages import LATCHED, fix_message, seconds
 from dmt_loc_ros.ros.playback import Player

@@ -4,7 +4,7 @@ import numpy as np
 
 from dmt_loc_ros.core.estimate import Estimate, Hypothesis, Reason
 from dmt_loc_ros.core.transforms import invert, planar_pose
-from dmt_loc_ros.localization.handoff import Handoff, HandoffSettings
+from dmt_loc_ros.handoff import Handoff, HandoffSettings
 
 TIGHT = np.diag([0.02, 0.02, 0.02, 0.01, 0.01, 0.01]) ** 2
 STEP_S = 0.1

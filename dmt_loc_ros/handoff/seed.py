@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Covariance, Pose
-from dmt_loc_ros.localization.handoff.fix import PLANAR, Fix
-from dmt_loc_ros.localization.handoff.grid import OccupancyGrid
-from dmt_loc_ros.localization.handoff.settings import HandoffSettings
+from dmt_loc_ros.handoff.fix import PLANAR, Fix
+from dmt_loc_ros.handoff.grid import OccupancyGrid
+from dmt_loc_ros.handoff.settings import HandoffSettings
 
 _MAX_TILT_DEG = 25.0
 _GRID_SLACK_M = 0.05

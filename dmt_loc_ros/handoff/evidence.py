@@ -4,9 +4,9 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dmt_loc_ros.localization.handoff.fix import Fix
-from dmt_loc_ros.localization.handoff.look_alikes import LookAlikes
-from dmt_loc_ros.localization.handoff.settings import HandoffSettings
+from dmt_loc_ros.handoff.fix import Fix
+from dmt_loc_ros.handoff.look_alikes import LookAlikes
+from dmt_loc_ros.handoff.settings import HandoffSettings
 
 _NEARBY_M = 2.0
 """How far from where it was gathered a doubt or a confirmation still counts."""

@@ -6,7 +6,7 @@ from support.handoff_rig import ELSEWHERE, HOME, Rig, blind, sees_both, sees_twi
 
 from dmt_loc_ros.core.estimate import Reason
 from dmt_loc_ros.core.transforms import planar_pose
-from dmt_loc_ros.localization.handoff import State
+from dmt_loc_ros.handoff import State
 
 
 @pytest.fixture

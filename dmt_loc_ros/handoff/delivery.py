@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Pose
-from dmt_loc_ros.localization.handoff.fix import Fix
-from dmt_loc_ros.localization.handoff.seed import Seed, make_seed
-from dmt_loc_ros.localization.handoff.settings import HandoffSettings
+from dmt_loc_ros.handoff.fix import Fix
+from dmt_loc_ros.handoff.seed import Seed, make_seed
+from dmt_loc_ros.handoff.settings import HandoffSettings
 
 _SCAN_LAG_S = 0.5
 """AMCL stamps its answer with a scan's time, and that scan may be a little older than the seed."""

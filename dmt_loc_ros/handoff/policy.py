@@ -6,15 +6,15 @@ import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Covariance, Pose
 from dmt_loc_ros.core.estimate import Estimate, Hypothesis, Reason
-from dmt_loc_ros.localization.handoff.delivery import Delivery
-from dmt_loc_ros.localization.handoff.evidence import Evidence
-from dmt_loc_ros.localization.handoff.fix import Fix
-from dmt_loc_ros.localization.handoff.grid import OccupancyGrid
-from dmt_loc_ros.localization.handoff.look_alikes import LookAlikes
-from dmt_loc_ros.localization.handoff.odometry import Odometry
-from dmt_loc_ros.localization.handoff.seed import Seed, objection
-from dmt_loc_ros.localization.handoff.settings import HandoffSettings
-from dmt_loc_ros.localization.handoff.state import Outcome, State
+from dmt_loc_ros.handoff.delivery import Delivery
+from dmt_loc_ros.handoff.evidence import Evidence
+from dmt_loc_ros.handoff.fix import Fix
+from dmt_loc_ros.handoff.grid import OccupancyGrid
+from dmt_loc_ros.handoff.look_alikes import LookAlikes
+from dmt_loc_ros.handoff.odometry import Odometry
+from dmt_loc_ros.handoff.seed import Seed, objection
+from dmt_loc_ros.handoff.settings import HandoffSettings
+from dmt_loc_ros.handoff.state import Outcome, State
 from dmt_loc_ros.maps.contents import MapInfo
 
 _WATCHING = (State.LOCALIZED, State.OPERATOR, State.DISAGREEING, State.KIDNAPPED)

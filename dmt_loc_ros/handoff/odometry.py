@@ -3,7 +3,7 @@
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Pose
-from dmt_loc_ros.localization.handoff.fix import Fix
+from dmt_loc_ros.handoff.fix import Fix
 
 _MAX_LAG_S = 0.5
 

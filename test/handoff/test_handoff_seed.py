@@ -5,9 +5,9 @@ import pytest
 from support.handoff_rig import HOME, TIGHT, Rig, sees
 
 from dmt_loc_ros.core.transforms import perturb, planar_pose, quaternion_xyzw, yaw_rad
-from dmt_loc_ros.localization.handoff import HandoffSettings, OccupancyGrid
-from dmt_loc_ros.localization.handoff.fix import PLANAR, Fix
-from dmt_loc_ros.localization.handoff.seed import make_seed
+from dmt_loc_ros.handoff import HandoffSettings, OccupancyGrid
+from dmt_loc_ros.handoff.fix import PLANAR, Fix
+from dmt_loc_ros.handoff.seed import make_seed
 
 
 @pytest.mark.parametrize("seed", range(30))

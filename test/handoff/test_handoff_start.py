@@ -9,7 +9,7 @@ from support.handoff_rig import ELSEWHERE, HOME, TIGHT, Rig, blind, sees, sees_b
 from dmt_loc_ros.core.estimate import Estimate, Reason
 from dmt_loc_ros.core.transforms import planar_pose
 from dmt_loc_ros.demo.robot import LINK_FROM_OPTICAL
-from dmt_loc_ros.localization.handoff import Handoff, HandoffSettings, State
+from dmt_loc_ros.handoff import Handoff, HandoffSettings, State
 from dmt_loc_ros.maps.contents import Finding, MapInfo, Run
 
 
