@@ -28,8 +28,8 @@ from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.transforms import invert, planar_pose
 from dmt_loc_ros.demo import messages
 from dmt_loc_ros.localization.localizer import Localizer
-from dmt_loc_ros.ros.messages import LATCHED, seconds
-from dmt_loc_ros.ros.playback import spin_until
+from dmt_loc_ros.ros.common.messages import LATCHED, seconds
+from dmt_loc_ros.ros.demo.playback import spin_until
 from dmt_loc_ros.sources.opening import open_source
 
 IMAGE_HZ = 30

@@ -15,7 +15,7 @@ from rclpy.serialization import deserialize_message
 
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.demo import messages
-from dmt_loc_ros.ros.loopback import is_isolated, loopback_command, loopback_environment
+from dmt_loc_ros.ros.demo.loopback import is_isolated, loopback_command, loopback_environment
 
 
 def stay_on_loopback() -> None:

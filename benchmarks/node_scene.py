@@ -33,8 +33,8 @@ from dmt_loc_ros.demo.robot import BASE_FROM_CAMERA
 from dmt_loc_ros.localization.localizer import Localizer
 from dmt_loc_ros.mapping.builder import build_map
 from dmt_loc_ros.maps.stored import StoredMap
-from dmt_loc_ros.ros.messages import LATCHED, read_pose, seconds
-from dmt_loc_ros.ros.playback import Player, spin_until
+from dmt_loc_ros.ros.common.messages import LATCHED, read_pose, seconds
+from dmt_loc_ros.ros.demo.playback import Player, spin_until
 from dmt_loc_ros.sources.opening import open_source
 
 MOUNT = (messages.BASE_FRAME, messages.CAMERA_FRAME, BASE_FROM_CAMERA)

@@ -1,6 +1,6 @@
 """ros2 launch dmt_loc_ros build_map.launch.py map:=MAP"""
 
-from dmt_loc_ros.ros.launching import describe_launch
+from dmt_loc_ros.ros.common.launching import describe_launch
 from launch import LaunchDescription
 
 

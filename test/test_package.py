@@ -1,3 +1,5 @@
+import ast
+import importlib.util
 import runpy
 import subprocess
 import sys
@@ -6,6 +8,47 @@ from pathlib import Path
 import pytest
 
 import dmt_loc_ros
+
+LAYERS = (
+    "cli",
+    "ros",
+    "demo",
+    "evaluation doctor",
+    "mapping",
+    "handoff training",
+    "localization",
+    "maps sources",
+    "networks features geometry",
+    "core",
+)
+ROS = {"ament_index_python", "cv_bridge", "launch", "launch_ros", "rclpy", "tf2_ros"}
+ROS_SUFFIXES = ("_msgs", "_srvs", "_interfaces")
+
+
+def imports(path, package):
+    """The full name of everything that a module imports, also inside functions."""
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+def test_packages_import_only_from_lower_layers_and_only_ros_imports_ros():
+    root, faults = Path(dmt_loc_ros.__file__).parent, []
+    depth = {package: index for index, layer in enumerate(LAYERS) for package in layer.split()}
+    for path in sorted(root.glob("*/**/*.py")):
+        folders = path.relative_to(root).parent.parts
+        for name in imports(path, ".".join([root.name, *folders])):
+            top, other, *_ = *name.split("."), ""
+            if top == root.name:
+                allowed = other == folders[0] or depth.get(other, -1) > depth[folders[0]]
+            else:
+                allowed = folders[0] == "ros" or not (top in ROS or top.endswith(ROS_SUFFIXES))
+            if not allowed:
+                faults.append(f"{path.relative_to(root)} imports {name}")
+    assert not faults, "\n".join(faults)
 
 
 def test_every_public_name_resolves():

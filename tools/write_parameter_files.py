@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dmt_loc_ros.core.settings import Settings
-from dmt_loc_ros.ros.settings import MAP_BUILDER, RELOCALIZER
+from dmt_loc_ros.ros.map_builder.settings import MAP_BUILDER
+from dmt_loc_ros.ros.relocalizer.settings import RELOCALIZER
 
 
 def parameter_file(node: str, models: Sequence[type[Settings]]) -> str:

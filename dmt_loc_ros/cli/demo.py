@@ -12,7 +12,7 @@ from rich.console import Console
 
 from dmt_loc_ros.cli.console import console, progress_bars
 from dmt_loc_ros.core.errors import DmtLocError
-from dmt_loc_ros.ros.loopback import loopback_command, loopback_environment
+from dmt_loc_ros.ros.demo.loopback import loopback_command, loopback_environment
 
 _MARK = ".dmt-loc-demo"
 
@@ -69,7 +69,7 @@ def _claim(output: Path) -> None:
 
 
 def _play(output: Path, bag: Path, rate: float) -> None:
-    command = [sys.executable, "-m", "dmt_loc_ros.ros.demo_session", str(output), str(bag), str(rate)]
+    command = [sys.executable, "-m", "dmt_loc_ros.cli.demo_session", str(output), str(bag), str(rate)]
     with subprocess.Popen(loopback_command(command), env=loopback_environment()) as session:
         try:
             status = session.wait()

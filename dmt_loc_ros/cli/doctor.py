@@ -45,7 +45,7 @@ def doctor(
 
 def _listen(settings: SourceSettings, seconds: float) -> "Capture":
     try:
-        from dmt_loc_ros.ros.probe import listen
+        from dmt_loc_ros.ros.doctor.probe import listen
     except ImportError as error:
         raise SourceError(f"--live needs ROS 2 ({error}): source your ROS installation first") from None
     return listen(settings, seconds)

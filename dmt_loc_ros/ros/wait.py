@@ -14,7 +14,7 @@ from rclpy.utilities import remove_ros_args
 from std_msgs.msg import String
 
 from dmt_loc_ros.core.errors import DmtLocError
-from dmt_loc_ros.ros.messages import LATCHED
+from dmt_loc_ros.ros.common.messages import LATCHED
 
 
 def wait_until_localized(node: Node, timeout_s: float = math.inf, relocalizer: str = "relocalizer") -> None:

@@ -13,9 +13,9 @@ from support.ros_rig import PATIENCE_S, Rig, StandingRobot
 from dmt_loc_ros.core.settings import RuntimeSettings, SourceSettings
 from dmt_loc_ros.demo import messages
 from dmt_loc_ros.doctor.examination import examine
-from dmt_loc_ros.ros.loopback import loopback_environment
-from dmt_loc_ros.ros.playback import spin_until
-from dmt_loc_ros.ros.probe import listen
+from dmt_loc_ros.ros.demo.loopback import loopback_environment
+from dmt_loc_ros.ros.demo.playback import spin_until
+from dmt_loc_ros.ros.doctor.probe import listen
 
 
 def beside(rig, job, *arguments, **options):

@@ -14,8 +14,8 @@ from visualization_msgs.msg import MarkerArray
 
 from dmt_loc_ros.maps.journal import JournalSource, journal_path
 from dmt_loc_ros.maps.stored import StoredMap
-from dmt_loc_ros.ros.messages import LATCHED
-from dmt_loc_ros.ros.playback import Player
+from dmt_loc_ros.ros.common.messages import LATCHED
+from dmt_loc_ros.ros.demo.playback import Player
 
 TOPICS = {"image": "camera/image_raw", "depth": "camera/depth/image_raw"}
 

@@ -12,11 +12,12 @@ from builtin_interfaces.msg import Time
 from dmt_loc_ros.core.errors import ModelError
 from dmt_loc_ros.core.estimate import Estimate
 from dmt_loc_ros.core.frame import Frame
-from dmt_loc_ros.ros import loopback
-from dmt_loc_ros.ros.clock_watch import ClockWatch
-from dmt_loc_ros.ros.messages import seconds, time_message
-from dmt_loc_ros.ros.query_worker import QueryWorker
-from dmt_loc_ros.ros.settings import MAP_BUILDER, RELOCALIZER
+from dmt_loc_ros.ros.common.clock_watch import ClockWatch
+from dmt_loc_ros.ros.common.messages import seconds, time_message
+from dmt_loc_ros.ros.demo import loopback
+from dmt_loc_ros.ros.map_builder.settings import MAP_BUILDER
+from dmt_loc_ros.ros.relocalizer.query_worker import QueryWorker
+from dmt_loc_ros.ros.relocalizer.settings import RELOCALIZER
 
 ROOT = Path(__file__).parents[2]
 NODES = [("relocalizer", RELOCALIZER), ("map_builder", MAP_BUILDER)]

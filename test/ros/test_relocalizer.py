@@ -22,9 +22,9 @@ from dmt_loc_ros.demo.recording import START_S
 from dmt_loc_ros.demo.robot import CAMERA
 from dmt_loc_ros.demo.samples import short_query_drive
 from dmt_loc_ros.handoff import OccupancyGrid
-from dmt_loc_ros.ros.amcl_stand_in import AmclStandIn
-from dmt_loc_ros.ros.messages import LATCHED, fix_message, seconds
-from dmt_loc_ros.ros.playback import Player
+from dmt_loc_ros.ros.common.messages import LATCHED, fix_message, seconds
+from dmt_loc_ros.ros.demo.amcl_stand_in import AmclStandIn
+from dmt_loc_ros.ros.demo.playback import Player
 from dmt_loc_ros.ros.wait import wait_until_localized
 
 IMAGE = {"image": "camera/image"}

@@ -10,7 +10,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from dmt_loc_ros.ros.loopback import is_isolated, loopback_command, loopback_environment
+from dmt_loc_ros.ros.demo.loopback import is_isolated, loopback_command, loopback_environment
 
 
 def on_loopback(test):

@@ -21,9 +21,9 @@ from std_srvs.srv import Trigger
 
 from dmt_loc_ros.core.transforms import planar_pose, separation
 from dmt_loc_ros.demo import messages, robot
-from dmt_loc_ros.ros.loopback import loopback_environment
-from dmt_loc_ros.ros.messages import LATCHED, read_pose
-from dmt_loc_ros.ros.playback import spin_until
+from dmt_loc_ros.ros.common.messages import LATCHED, read_pose
+from dmt_loc_ros.ros.demo.loopback import loopback_environment
+from dmt_loc_ros.ros.demo.playback import spin_until
 
 PATIENCE_S = 120
 HALL = planar_pose(3.6, 4.2, np.pi + 0.08)

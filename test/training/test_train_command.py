@@ -12,7 +12,7 @@ from dmt_loc_ros.core.progress import no_progress
 from dmt_loc_ros.core.settings import BuildSettings, SourceSettings
 from dmt_loc_ros.mapping.pretraining import train_heads
 from dmt_loc_ros.networks.weights import read_weights
-from dmt_loc_ros.ros.loopback import loopback_command, loopback_environment
+from dmt_loc_ros.ros.demo.loopback import loopback_command, loopback_environment
 from dmt_loc_ros.training.loop import Loop
 
 SPARSE = {"keyframe_distance_m": 0.35, "keyframe_angle_deg": 40}

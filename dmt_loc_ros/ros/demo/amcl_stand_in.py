@@ -7,7 +7,7 @@ from rclpy.node import Node
 
 from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.transforms import invert, separation
-from dmt_loc_ros.ros.messages import LATCHED, fix_message, read_pose
+from dmt_loc_ros.ros.common.messages import LATCHED, fix_message, read_pose
 
 _UPDATE_M, _UPDATE_DEG = 0.25, 11.5
 """Nav2's default `update_min_d` and `update_min_a`."""

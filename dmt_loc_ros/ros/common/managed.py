@@ -15,9 +15,9 @@ from std_srvs.srv import Trigger
 
 from dmt_loc_ros.core.errors import DmtLocError, SettingsError
 from dmt_loc_ros.core.settings import Settings
-from dmt_loc_ros.ros.parameters import declare_settings, read_settings, refuse_misspelt
-from dmt_loc_ros.ros.settings import NodeSettings
-from dmt_loc_ros.ros.status import ERROR, WARN, Status, StatusReporter
+from dmt_loc_ros.ros.common.parameters import declare_settings, read_settings, refuse_misspelt
+from dmt_loc_ros.ros.common.settings import NodeSettings
+from dmt_loc_ros.ros.common.status import ERROR, WARN, Status, StatusReporter
 
 TICK_S = 0.1
 RESTING_TICK_S = 0.3

@@ -11,7 +11,7 @@ from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.errors import DmtLocError
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.maps.journal import JournalWriter
-from dmt_loc_ros.ros.recording import Recording
+from dmt_loc_ros.ros.map_builder.recording import Recording
 
 if TYPE_CHECKING:
     from dmt_loc_ros.networks.network import TokenNetwork

@@ -15,7 +15,7 @@ from tf2_msgs.msg import TFMessage
 
 from dmt_loc_ros.core.settings import SourceSettings
 from dmt_loc_ros.doctor.live import Capture, Heard
-from dmt_loc_ros.ros.inbox import Inbox
+from dmt_loc_ros.ros.common.inbox import Inbox
 from dmt_loc_ros.sources.bags.storage import Received
 from dmt_loc_ros.sources.frame_roles import leaf
 from dmt_loc_ros.sources.messages import stamp_of

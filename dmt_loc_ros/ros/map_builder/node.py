@@ -11,16 +11,16 @@ from dmt_loc_ros.core.errors import DmtLocError, MapError
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings
 from dmt_loc_ros.mapping.keyframes import KeyframeSelector
-from dmt_loc_ros.ros.coverage import CoverageDisplay
-from dmt_loc_ros.ros.managed import Answer, ManagedNode
-from dmt_loc_ros.ros.mapping_inputs import MappingInputs
-from dmt_loc_ros.ros.messages import LATCHED
-from dmt_loc_ros.ros.parameters import read_settings
-from dmt_loc_ros.ros.process import run
-from dmt_loc_ros.ros.recorder import Recorder
-from dmt_loc_ros.ros.recording import Recording
-from dmt_loc_ros.ros.settings import MAP_BUILDER, InputSettings, RecordSettings
-from dmt_loc_ros.ros.status import ERROR, OK, WARN, Status
+from dmt_loc_ros.ros.common.managed import Answer, ManagedNode
+from dmt_loc_ros.ros.common.messages import LATCHED
+from dmt_loc_ros.ros.common.parameters import read_settings
+from dmt_loc_ros.ros.common.settings import InputSettings
+from dmt_loc_ros.ros.common.status import ERROR, OK, WARN, Status
+from dmt_loc_ros.ros.map_builder.coverage import CoverageDisplay
+from dmt_loc_ros.ros.map_builder.inputs import MappingInputs
+from dmt_loc_ros.ros.map_builder.recorder import Recorder
+from dmt_loc_ros.ros.map_builder.recording import Recording
+from dmt_loc_ros.ros.map_builder.settings import MAP_BUILDER, RecordSettings
 
 
 class MapBuilder(ManagedNode):
@@ -145,11 +145,3 @@ class MapBuilder(ManagedNode):
 
     def _on_progress(self, stage: str, done: int, total: int | None) -> None:
         self._stage = f"{stage}, {done} of {total}" if total else f"{stage}, {done}"
-
-
-def main() -> None:
-    run(MapBuilder)
-
-
-if __name__ == "__main__":
-    main()

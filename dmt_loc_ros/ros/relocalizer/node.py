@@ -13,15 +13,15 @@ from dmt_loc_ros.core.estimate import Estimate
 from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings
 from dmt_loc_ros.handoff import Handoff, HandoffSettings, State
 from dmt_loc_ros.maps.stored import StoredMap
-from dmt_loc_ros.ros.inputs import Inputs
-from dmt_loc_ros.ros.managed import INACTIVE, TICK_S, Answer, ManagedNode
-from dmt_loc_ros.ros.nav2_link import Nav2Link
-from dmt_loc_ros.ros.outputs import Outputs
-from dmt_loc_ros.ros.parameters import read_settings
-from dmt_loc_ros.ros.process import run
-from dmt_loc_ros.ros.query_worker import QueryWorker, Result
-from dmt_loc_ros.ros.settings import RELOCALIZER, InputSettings, OutputSettings
-from dmt_loc_ros.ros.status import ERROR, OK, WARN, Status
+from dmt_loc_ros.ros.common.inputs import Inputs
+from dmt_loc_ros.ros.common.managed import INACTIVE, TICK_S, Answer, ManagedNode
+from dmt_loc_ros.ros.common.parameters import read_settings
+from dmt_loc_ros.ros.common.settings import InputSettings
+from dmt_loc_ros.ros.common.status import ERROR, OK, WARN, Status
+from dmt_loc_ros.ros.relocalizer.nav2_link import Nav2Link
+from dmt_loc_ros.ros.relocalizer.outputs import Outputs
+from dmt_loc_ros.ros.relocalizer.query_worker import QueryWorker, Result
+from dmt_loc_ros.ros.relocalizer.settings import RELOCALIZER, OutputSettings
 
 if TYPE_CHECKING:
     from dmt_loc_ros.localization.localizer import Localizer
@@ -168,11 +168,3 @@ def _load_localizer(path: Path, settings: QuerySettings, runtime: RuntimeSetting
     localizer = Localizer(path, settings, runtime)
     localizer.warm_up()
     return localizer
-
-
-def main() -> None:
-    run(Relocalizer)
-
-
-if __name__ == "__main__":
-    main()

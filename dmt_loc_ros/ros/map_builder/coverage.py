@@ -9,8 +9,8 @@ from visualization_msgs.msg import Marker
 
 from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.frame import Frame
-from dmt_loc_ros.ros.markers import GREY, keyframe_markers, new_marker, red_to_green
-from dmt_loc_ros.ros.messages import point_message
+from dmt_loc_ros.ros.common.markers import GREY, keyframe_markers, new_marker, red_to_green
+from dmt_loc_ros.ros.common.messages import point_message
 
 CELL_M = 1.0
 HEADINGS = 4

@@ -13,9 +13,9 @@ from rclpy.lifecycle import TransitionCallbackReturn
 from rclpy.signals import SignalHandlerOptions
 
 from dmt_loc_ros.core.errors import SettingsError
-from dmt_loc_ros.ros.managed import ManagedNode
-from dmt_loc_ros.ros.parameters import read_settings
-from dmt_loc_ros.ros.settings import NodeSettings
+from dmt_loc_ros.ros.common.managed import ManagedNode
+from dmt_loc_ros.ros.common.parameters import read_settings
+from dmt_loc_ros.ros.common.settings import NodeSettings
 
 ECHO_S = 2.0
 """One Ctrl-C arrives twice within this time: from the terminal, and from launch."""

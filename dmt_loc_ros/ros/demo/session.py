@@ -1,4 +1,4 @@
-"""The demo's live half: the real relocalizer in its own process, fed from a bag. `dmt-loc demo` runs it on loopback."""
+"""The real relocalizer in its own process, fed from a bag. `dmt-loc demo` runs this on loopback."""
 
 import signal
 import subprocess
@@ -16,13 +16,13 @@ from rclpy.qos import QoSProfile
 from rclpy.signals import SignalHandlerOptions
 from std_msgs.msg import String
 
-from dmt_loc_ros.cli.console import progress_bars
+from dmt_loc_ros.core.progress import Progress
 from dmt_loc_ros.core.transforms import yaw_rad
 from dmt_loc_ros.demo.transcript import Heard, Transcript
-from dmt_loc_ros.ros.amcl_stand_in import AmclStandIn
-from dmt_loc_ros.ros.loopback import loopback_command, loopback_environment
-from dmt_loc_ros.ros.messages import LATCHED, read_pose, seconds
-from dmt_loc_ros.ros.playback import Player, spin_until
+from dmt_loc_ros.ros.common.messages import LATCHED, read_pose, seconds
+from dmt_loc_ros.ros.demo.amcl_stand_in import AmclStandIn
+from dmt_loc_ros.ros.demo.loopback import loopback_command, loopback_environment
+from dmt_loc_ros.ros.demo.playback import Player, spin_until
 
 _START_TIMEOUT_S = 120.0
 _ARGUMENTS = (
@@ -31,13 +31,21 @@ _ARGUMENTS = (
 )
 
 
-def run(folder: Path, bag: Path, rate: float) -> Transcript:
+def run(folder: Path, bag: Path, rate: float, progress: Progress) -> Transcript:
     """`folder` holds the map, and receives the node's log."""
+    rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        return _play(folder, bag, rate, progress)
+    finally:
+        rclpy.try_shutdown()
+
+
+def _play(folder: Path, bag: Path, rate: float, progress: Progress) -> Transcript:
     node = Node("demo", parameter_overrides=[Parameter("use_sim_time", value=True)])
     transcript = _listen(node)
     AmclStandIn(node)
     player = Player(node, bag, skip=["/scan"])
-    with _relocalizer(folder) as process, progress_bars() as progress:
+    with _relocalizer(folder) as process:
 
         def died() -> bool:
             return process.poll() is not None
@@ -85,19 +93,3 @@ def _relocalizer(folder: Path) -> Iterator[subprocess.Popen[bytes]]:
             process.wait(10)
         except subprocess.TimeoutExpired:
             process.kill()
-
-
-def main() -> None:
-    folder, bag, rate = sys.argv[1:]
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
-    try:
-        run(Path(folder), Path(bag), float(rate)).save(Path(folder))
-    except KeyboardInterrupt:
-        sys.exit(130)
-    finally:
-        rclpy.try_shutdown()
-
-
-if __name__ == "__main__":
-    main()

@@ -9,7 +9,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.estimate import Estimate
-from dmt_loc_ros.ros.messages import point_message, pose_message
+from dmt_loc_ros.ros.common.messages import point_message, pose_message
 
 MOST_KEYFRAMES = 3000
 _BLUE = ColorRGBA(r=0.2, g=0.5, b=1.0, a=0.8)

@@ -9,9 +9,9 @@ from visualization_msgs.msg import MarkerArray
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.estimate import Estimate
 from dmt_loc_ros.core.frame import Frame
-from dmt_loc_ros.ros.debug_image import draw_verdict
-from dmt_loc_ros.ros.markers import estimate_markers, keyframe_markers
-from dmt_loc_ros.ros.messages import LATCHED, fix_message, image_message
+from dmt_loc_ros.ros.common.markers import estimate_markers, keyframe_markers
+from dmt_loc_ros.ros.common.messages import LATCHED, fix_message, image_message
+from dmt_loc_ros.ros.relocalizer.debug_image import draw_verdict
 
 
 class Outputs:

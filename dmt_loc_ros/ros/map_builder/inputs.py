@@ -7,9 +7,9 @@ from nav_msgs.msg import Odometry
 from rclpy.node import Node
 
 from dmt_loc_ros.core.frame import Frame
-from dmt_loc_ros.ros.inbox import Inbox
-from dmt_loc_ros.ros.inputs import LOSS_ADVICE, Inputs, image_inbox
-from dmt_loc_ros.ros.settings import InputSettings
+from dmt_loc_ros.ros.common.inbox import Inbox
+from dmt_loc_ros.ros.common.inputs import LOSS_ADVICE, Inputs, image_inbox
+from dmt_loc_ros.ros.common.settings import InputSettings
 
 
 class MappingInputs(Inputs):

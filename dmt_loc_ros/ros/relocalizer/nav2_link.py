@@ -10,8 +10,8 @@ from rclpy.node import Node
 from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.estimate import Estimate
 from dmt_loc_ros.handoff import Handoff, OccupancyGrid
-from dmt_loc_ros.ros.inbox import Inbox
-from dmt_loc_ros.ros.messages import fix_message, read_pose, seconds, time_message
+from dmt_loc_ros.ros.common.inbox import Inbox
+from dmt_loc_ros.ros.common.messages import fix_message, read_pose, seconds, time_message
 from dmt_loc_ros.sources.assembler import FrameAssembler
 
 ODOMETRY_PATIENCE_S = 0.3

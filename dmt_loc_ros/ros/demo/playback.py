@@ -15,7 +15,7 @@ from rosbags.rosbag2 import Reader
 from rosgraph_msgs.msg import Clock
 
 from dmt_loc_ros.core.progress import Progress, no_progress
-from dmt_loc_ros.ros.messages import LATCHED
+from dmt_loc_ros.ros.common.messages import LATCHED
 
 _LATCHED_TOPICS = ("/tf_static", "/map")
 

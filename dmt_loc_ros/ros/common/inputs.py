@@ -13,10 +13,10 @@ from tf2_msgs.msg import TFMessage
 from dmt_loc_ros.core.errors import SourceError
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.settings import SourceSettings
-from dmt_loc_ros.ros.clock_watch import ClockWatch
-from dmt_loc_ros.ros.inbox import Inbox
-from dmt_loc_ros.ros.messages import seconds
-from dmt_loc_ros.ros.settings import InputSettings
+from dmt_loc_ros.ros.common.clock_watch import ClockWatch
+from dmt_loc_ros.ros.common.inbox import Inbox
+from dmt_loc_ros.ros.common.messages import seconds
+from dmt_loc_ros.ros.common.settings import InputSettings
 from dmt_loc_ros.sources.assembler import FrameAssembler, MissingInput
 from dmt_loc_ros.sources.calibration import is_rectified
 from dmt_loc_ros.sources.messages import frame_of

@@ -1,0 +1,26 @@
+"""The settings that both nodes have. Imports no ROS."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from dmt_loc_ros.core.settings import Settings
+
+
+class NodeSettings(Settings):
+    """The map and the lifecycle."""
+
+    map: str = Field("", description="The map's folder.")
+    autostart: bool = Field(True, description="Configure and activate at once, without a lifecycle manager.")
+
+
+class InputSettings(Settings):
+    """The robot's frames and camera. Topics are chosen by remapping."""
+
+    global_frame_id: str = Field("", description="The map's frame. Empty: the one stored in the map, or found in TF.")
+    odom_frame_id: str = Field("", description="The odometry frame. Empty: found in TF.")
+    base_frame_id: str = Field("", description="The robot's base frame, as AMCL has it. Empty: found in TF.")
+    rectification: Literal["auto", "raw", "rectified"] = Field(
+        "auto", description="Whether images are already undistorted; 'auto' looks for 'rect' in the topic's name."
+    )
+    image_timeout_s: float = Field(3.0, gt=0, description="Silence after which the camera is reported as stopped.")
