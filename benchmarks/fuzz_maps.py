@@ -28,7 +28,7 @@ from dmt_loc_ros.core.errors import DmtLocError
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.transforms import planar_pose
 from dmt_loc_ros.maps.blocks import pack, unpack
-from dmt_loc_ros.maps.contents import Finding, Keyframe, LookAlike, MapInfo, Run
+from dmt_loc_ros.maps.contents import Finding, Keyframe, LookAlike, MapInfo, Run, RunCamera
 from dmt_loc_ros.maps.journal import JournalSource, JournalWriter, frame_record
 from dmt_loc_ros.maps.journal_entry import Entry
 from dmt_loc_ros.maps.segment import row_type
@@ -78,20 +78,23 @@ class MapTarget:
     def __init__(self, folder: Path) -> None:
         self.path = folder / "map"
         runs: tuple[Run, ...] = ()
+        cameras = (RunCamera(frame="front", given=CAMERA, refined=CAMERA), RunCamera(frame="rear", given=None))
         for run in range(2):
             finding = Finding(kind="weak_stretch", message="weak", keyframes=(1, 2))
-            runs += (Run(name="drive", keyframes=30, camera=CAMERA, camera_frame="camera", findings=(finding,)),)
+            runs += (Run(name="drive", keyframes=30, cameras=cameras, findings=(finding,)),)
             hashes = {"backbone_sha256": "", "tokenizer_sha256": ""}
             with MapWriter(self.path, append=run > 0) as writer:
                 for i, token in enumerate(np.random.default_rng(run).normal(size=(30, TOKEN_SIZE))):
                     pose = planar_pose(i, run, i)
-                    writer.add(Keyframe(run, i, pose, pose, token / np.linalg.norm(token), {"layout": token}))
-                twins = (LookAlike(keyframe=1, other=20, pose=(20, 0, 0, 0, 0, 0, 1)),)
-                info = MapInfo(kind="default", frame_id="map", network={}, runs=runs, twins=twins, **hashes)
-                writer.commit(info, {"w": token})
+                    unit = token / np.linalg.norm(token)
+                    writer.add(Keyframe(run, i, pose, pose, unit, {"layout": token}, camera=i % 2))
+                pairs = (LookAlike(keyframe=1, other=20, pose=(20, 0, 0, 0, 0, 0, 1)),)
+                info = MapInfo(kind="default", frame_id="map", network={}, runs=runs, look_alikes=pairs, **hashes)
+                writer.commit(info, {"w": token}, {"features": {"basis": token}})
         self.files = {file.name: file.read_bytes() for file in self.path.iterdir()}
         manifest = StoredMap(self.path).manifest
-        self.names = ["manifest.json", manifest.graph.name, manifest.heads.name, *(s.name for s in manifest.segments)]
+        self.names = ["manifest.json", manifest.graph.name, *(entry.name for entry in manifest.tables.values())]
+        self.names += [manifest.heads.name, *(entry.name for entry in manifest.segments)]
 
     def run(self, rng: random.Random) -> str:
         files, name, signed = dict(self.files), rng.choice(self.names + self.names[:2]), rng.random() < 0.85
@@ -131,9 +134,10 @@ class MapTarget:
             data, entry["table_crc32"] = blocks + table, zlib.crc32(table)
         else:
             data = rng.choice([damage_bytes, damage_arrays, damage_arrays])(data, rng)
-            manifest[name.split(".")[1]].update(size=len(data), crc32=zlib.crc32(data))
+            entries = manifest["graph"], manifest["heads"], *manifest["tables"].values()
+            next(entry for entry in entries if entry["name"] == name).update(size=len(data), crc32=zlib.crc32(data))
         rest = json.dumps(manifest).encode() + b"}"
-        start = b'{"format": "dmt-loc-map", "version": 1, "crc32": %d, "map":' % zlib.crc32(rest)
+        start = b'{"format": "dmt-loc-map", "version": 2, "crc32": %d, "map":' % zlib.crc32(rest)
         return {name: data, "manifest.json": start + rest}
 
 

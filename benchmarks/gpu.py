@@ -20,7 +20,7 @@ from safetensors.torch import save_file
 from dmt_loc_ros.core.arrays import Image
 from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings
 from dmt_loc_ros.localization.localizer import Localizer
-from dmt_loc_ros.maps.contents import Keyframe, MapInfo, Run
+from dmt_loc_ros.maps.contents import Keyframe, MapInfo, Run, RunCamera
 from dmt_loc_ros.maps.writer import MapWriter
 from dmt_loc_ros.networks.config import PAPER_BACKBONE, network_config
 from dmt_loc_ros.networks.mambavision import untrained_mambavision
@@ -50,7 +50,7 @@ def generate_map(path: Path, settings: BuildSettings, runtime: RuntimeSettings) 
             network=network.config.model_dump(mode="json"),
             backbone_sha256=network.backbone_sha256,
             tokenizer_sha256=network.tokenizer_sha256(),
-            runs=(Run(name="generated", keyframes=KEYFRAMES, camera=CAMERA, camera_frame="camera"),),
+            runs=(Run(name="generated", keyframes=KEYFRAMES, cameras=(RunCamera(frame="camera", given=CAMERA),)),),
         )
         writer.commit(info, network.heads())
 

@@ -4,10 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.evaluation.tables import Table, length, offset
-from dmt_loc_ros.maps.manifest import VERSION
 from dmt_loc_ros.maps.stored import StoredMap
 
 Summary = dict[str, Any]
@@ -16,26 +14,35 @@ Summary = dict[str, Any]
 def summarize_map(stored: StoredMap) -> Summary:
     sizes, summary = stored.sizes(), stored.info.model_dump(mode="json")
     for index, run in enumerate(summary["runs"]):
-        run.update(_route(stored.poses[stored.runs == index], stored.given_poses[stored.runs == index]))
-    return {
+        first = run["cameras"][0]
+        run.update(camera=first["refined"] or first["given"], camera_frame=first["frame"])
+        run.update(_route(stored, index), base_from_camera=first["base_from_camera"])
+    previous = stored.manifest.previous
+    return summary | {
         "path": str(stored.path),
-        "format_version": VERSION,
+        "format_version": stored.manifest.version,
         "keyframes": len(stored),
         "token_size": stored.manifest.token_size,
         "bytes": sum(sizes.values()),
         "heads_bytes": sizes["heads"],
         "bytes_per_keyframe": round(sizes["keyframes"] / len(stored)),
-    } | summary
+        "tables": {name: entry.size for name, entry in stored.manifest.tables.items()},
+        "previous": previous and {"keyframes": previous.keyframes, "runs": [run.name for run in previous.info.runs]},
+        "twins": summary["look_alikes"],  # Its name in release 1.
+    }
 
 
 def map_tables(summary: Summary) -> list[Table]:
     return [_overview(summary), _runs(summary), _findings(summary)]
 
 
-def _route(poses: Array, given_poses: Array) -> Summary:
-    metres, degrees = separation(poses, given_poses)
+def _route(stored: StoredMap, run: int) -> Summary:
+    """A rig's length is that of the camera that went furthest."""
+    poses, cameras = stored.poses[stored.runs == run], stored.cameras[stored.runs == run]
+    metres, degrees = separation(poses, stored.given_poses[stored.runs == run])
+    steps = (np.diff(poses[cameras == camera, :3, 3], axis=0) for camera in np.unique(cameras))
     return {
-        "length_m": float(np.linalg.norm(np.diff(poses[:, :3, 3], axis=0), axis=1).sum()),
+        "length_m": max((float(np.linalg.norm(step, axis=1).sum()) for step in steps), default=0.0),
         "median_correction_m": float(np.median(metres)) if len(poses) else None,
         "median_correction_deg": float(np.median(degrees)) if len(poses) else None,
     }
@@ -59,6 +66,10 @@ def _overview(summary: Summary) -> Table:
         ("Trained stages", ", ".join(summary["trained_stages"]) or "none: every stage is at its starting point"),
         ("Covariance", f"{basis}: scale {calibration['covariance_scale']:.2f}, floor {floor}"),
     ]
+    if summary["kind"] == "default":
+        rows.insert(2, ("Features", summary["features"]))
+    if previous := summary["previous"]:
+        rows.append(("Previous generation", f"{previous['keyframes']:,} keyframes, kept in the folder"))
     return Table("Map", (), rows)
 
 
@@ -68,7 +79,7 @@ def _runs(summary: Summary) -> Table:
             f"{index}: {run['name']}",
             str(run["keyframes"]),
             length(run["length_m"]),
-            _camera(run),
+            "; ".join(_camera(run, camera) for camera in run["cameras"]),
             offset(run["median_correction_m"], run["median_correction_deg"]),
         )
         for index, run in enumerate(summary["runs"])
@@ -77,11 +88,12 @@ def _runs(summary: Summary) -> Table:
     return Table("Runs", ("Run", "Keyframes", "Length", "Camera", "Correction"), rows, note)
 
 
-def _camera(run: Summary) -> str:
-    camera = run["camera"]
-    optics = f"{camera['width']}x{camera['height']}, fx {camera['fx']:.0f}" if camera else "no calibration"
+def _camera(run: Summary, camera: Summary) -> str:
+    lens = camera["refined"] or camera["given"]
+    optics = f"{lens['width']}x{lens['height']}, fx {lens['fx']:.0f}" if lens else "no calibration"
     mount = f" on {run['base_frame']}" if run["base_frame"] else ""
-    return f"{run['camera_frame']}{mount}, {optics}{', depth' if run['used_depth'] else ''}"
+    refined = " (refined)" if camera["refined"] else ""
+    return f"{camera['frame']}{mount}, {optics}{refined}{', depth' if run['used_depth'] else ''}"
 
 
 def _findings(summary: Summary) -> Table:

@@ -20,7 +20,7 @@ from dmt_loc_ros.mapping.keyframes import KeyframeSelector
 from dmt_loc_ros.mapping.mount import mount_error_deg, mount_finding
 from dmt_loc_ros.mapping.spool import Spooled
 from dmt_loc_ros.mapping.structure import View, reconstruct
-from dmt_loc_ros.maps.contents import Finding, Run
+from dmt_loc_ros.maps.contents import Finding, Run, RunCamera
 from dmt_loc_ros.sources.source import Source
 
 STRETCH = 100
@@ -47,13 +47,12 @@ class Survey:
         if not tokens_only:
             found += findings.turns_on_the_spot(self.route, first_id) + findings.weak_stretches(self.route, first_id)
         mount = self.base_from_camera
+        vector = None if mount is None else (*mount[:3, 3], *quaternion_xyzw(mount))
         return Run(
             name=self.name,
             keyframes=len(self.route),
-            camera=self.camera,
-            camera_frame=self.names.camera,
+            cameras=(RunCamera(frame=self.names.camera, given=self.camera, base_from_camera=vector),),
             base_frame=self.names.base,
-            base_from_camera=None if mount is None else (*mount[:3, 3], *quaternion_xyzw(mount)),
             used_depth=any(keyframe.has_depth for keyframe in self.route),
             findings=tuple(found),
         )

@@ -3,14 +3,27 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, model_validator
 
 from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.camera import Camera
+from dmt_loc_ros.maps import limits
+
+FROM_STORAGE = {"stored": True}
+"""The validation context in which a record may have fields that a later release added."""
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    """Unknown fields are kept when they come from a stored map. Anywhere else they are a mistake."""
+
+    model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown(cls, data: Any, info: ValidationInfo) -> Any:
+        if info.context != FROM_STORAGE and isinstance(data, dict) and (unknown := data.keys() - cls.model_fields):
+            raise ValueError(f"there is no field {min(unknown)!r:.80}")
+        return data
 
 
 class Finding(Record):
@@ -21,18 +34,40 @@ class Finding(Record):
     keyframes: tuple[int, ...] = ()
 
 
+class RunCamera(Record):
+    """One camera of a run. Mounts are x y z qx qy qz qw."""
+
+    frame: str
+    given: Camera | None
+    """As recorded."""
+    refined: Camera | None = None
+    """Estimated from the images, where that fits them better."""
+    base_from_camera: tuple[float, ...] | None = None
+    """As recorded, at the first keyframe."""
+    refined_base_from_camera: tuple[float, ...] | None = None
+    time_offset_s: float = 0.0
+    """Added to an image's stamp, it gives the time of the exposure on the poses' clock."""
+
+    @property
+    def calibration(self) -> Camera | None:
+        """The one that the landmarks were made with."""
+        return self.refined or self.given
+
+
 class Run(Record):
-    """One recording with one camera. Its id is its place in `MapInfo.runs`."""
+    """One recording. Its id is its place in `MapInfo.runs`."""
 
     name: str
     keyframes: int
-    camera: Camera | None
-    camera_frame: str
+    cameras: tuple[RunCamera, ...] = Field(min_length=1)
     base_frame: str | None = None
-    base_from_camera: tuple[float, ...] | None = None
-    """x y z qx qy qz qw, at the first keyframe."""
     used_depth: bool = False
     findings: tuple[Finding, ...] = ()
+
+    @property
+    def camera(self) -> Camera | None:
+        """The first camera's calibration."""
+        return self.cameras[0].calibration
 
 
 class ErrorModel(Record):
@@ -69,7 +104,11 @@ class MapInfo(Record):
     trained_stages: tuple[str, ...] = ()
     calibration: ErrorModel = ErrorModel()
     runs: tuple[Run, ...] = ()
-    look_alikes: tuple[LookAlike, ...] = Field(default=(), validation_alias=AliasChoices("look_alikes", "twins"))
+    look_alikes: tuple[LookAlike, ...] = ()
+    points: int = Field(default=0, ge=0, le=limits.MAX_IDS)
+    """The next unused point id."""
+    first_shared_point: int = Field(default=0, ge=0, le=limits.MAX_IDS)
+    """From here up, an id means one point in the whole map. Below, as in version 1, it does so only within a run."""
 
     def look_alike_keyframes(self) -> list[int]:
         findings = (finding for run in self.runs for finding in run.findings if finding.kind == "look_alike")
@@ -78,7 +117,7 @@ class MapInfo(Record):
 
 @dataclass(frozen=True)
 class Keyframe:
-    """Its id is its place in the map, which appending never changes."""
+    """Its index is its place in the map, which only a removal changes. Its id never changes."""
 
     run: int
     stamp: float
@@ -90,3 +129,7 @@ class Keyframe:
     """Unit length. Stored as float16."""
     arrays: dict[str, Array] = field(default_factory=dict)
     """Read only when the keyframe is an anchor: its layout, and its landmarks in a default map."""
+    camera: int = 0
+    """Its place in the run's `cameras`."""
+    id: int | None = None
+    """None for a new keyframe, which the writer gives the next unused id."""

@@ -1,15 +1,18 @@
-"""A map's folder as its one writer sees it: the lock, and which of its files are ours to delete."""
+"""A map's folder as its one writer sees it: the lock, the commit, and which of its files are ours to delete."""
 
 import fcntl
 import os
 import re
+import secrets
 import shutil
+import zlib
 from contextlib import suppress
 from pathlib import Path
 
 from dmt_loc_ros.core.errors import MapError
-from dmt_loc_ros.maps.files import Damage
-from dmt_loc_ros.maps.manifest import DATA_FILE, MANIFEST, read_manifest
+from dmt_loc_ros.maps import limits
+from dmt_loc_ros.maps.files import Damage, sync_folder, write_durably
+from dmt_loc_ros.maps.manifest import DATA_FILE, MANIFEST, FileEntry, Manifest, encode_manifest, read_manifest
 
 LOCK = ".dmt-loc-lock"
 SCRATCH = ".dmt-loc-scratch"
@@ -21,6 +24,7 @@ class LockedFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.scratch = path / SCRATCH
+        self.committed = False
         _require_ours(path)
         self._created = not path.exists()
         self._lock = _take_lock(path)
@@ -29,6 +33,37 @@ class LockedFolder:
         """Clear what a killed writer left, and make an empty scratch folder."""
         self._sweep()
         self.scratch.mkdir()
+
+    def manifest(self) -> Manifest | None:
+        """The one on disk, if it can be read."""
+        try:
+            return read_manifest(self.path)
+        except (Damage, FileNotFoundError):
+            return None
+
+    def new_file(self, suffix: str) -> Path:
+        return self.scratch / f"{secrets.token_hex(8)}.{suffix}"
+
+    def stage(self, suffix: str, data: bytes) -> FileEntry:
+        """Put a new file safely on disk, in the scratch folder."""
+        path = self.new_file(suffix)
+        entry = FileEntry(name=path.name, size=len(data), crc32=zlib.crc32(data))
+        write_durably(path, data)
+        return entry
+
+    def commit(self, manifest: Manifest) -> None:
+        """Move in the staged files, then switch to the manifest by one rename. The old one becomes its `previous`."""
+        encoded = encode_manifest(manifest.replacing(self.manifest()))
+        if len(encoded) > limits.MAX_MANIFEST_BYTES:
+            raise MapError(f"The description of {self.path} passes the limit of {limits.MAX_MANIFEST_BYTES} bytes.")
+        write_durably(self.scratch / MANIFEST, encoded)
+        for name in manifest.own_file_names & {file.name for file in self.scratch.iterdir()}:
+            (self.scratch / name).rename(self.path / name)
+        sync_folder(self.path)
+        sync_folder(self.path.resolve().parent)
+        (self.scratch / MANIFEST).replace(self.path / MANIFEST)
+        self.committed = True
+        sync_folder(self.path)
 
     def release(self) -> None:
         try:
@@ -47,12 +82,10 @@ class LockedFolder:
             self.scratch.unlink()
         elif self.scratch.exists():
             shutil.rmtree(self.scratch)
-        try:
-            needed = read_manifest(self.path).file_names
-        except (Damage, FileNotFoundError):
-            if not self._created:
-                return  # Someone may yet restore the manifest that these files belong to.
-            needed = set()
+        manifest = self.manifest()
+        if manifest is None and not self._created:
+            return  # Someone may yet restore the manifest that these files belong to.
+        needed = manifest.file_names if manifest else set()
         for file in self.path.iterdir():
             if re.fullmatch(DATA_FILE, file.name) and file.name not in needed:
                 file.unlink()

@@ -18,7 +18,7 @@ _CHUNK = 4096
 
 
 class TokenGraph:
-    """A keyframe's id is its label and its place in hnswlib's memory alike."""
+    """A keyframe's index is its label and its place in hnswlib's memory alike."""
 
     def __init__(self, index: hnswlib.Index) -> None:
         self._index = index
@@ -52,14 +52,14 @@ class TokenGraph:
         return self._index.get_current_count()
 
     def insert(self, tokens: Array) -> None:
-        """On one thread, so that ids follow the order given and a build can be repeated exactly."""
+        """On one thread, so that labels follow the order given and a build can be repeated exactly."""
         self._index.resize_index(len(self) + len(tokens))
         for start in range(0, len(tokens), _CHUNK):
             chunk = tokens[start : start + _CHUNK].astype(np.float32)
             self._index.add_items(chunk, np.arange(len(self), len(self) + len(chunk)), num_threads=1)
 
     def search(self, token: Array, k: int, breadth: int = SEARCH_BREADTH) -> tuple[Array, Array] | None:
-        """Ids and similarities, best first, or None if fewer than k can be reached (many equal tokens do that)."""
+        """Indices and similarities, best first, or None if fewer than k can be reached (many equal tokens do that)."""
         self._index.set_ef(breadth)
         try:
             ids, distances = self._index.knn_query(token[None], k=k, num_threads=1)

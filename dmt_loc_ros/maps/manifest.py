@@ -4,25 +4,27 @@ import json
 import re
 import zlib
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field, ValidationError, model_validator
 
 from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.maps import limits
-from dmt_loc_ros.maps.contents import MapInfo, Record
+from dmt_loc_ros.maps.contents import FROM_STORAGE, MapInfo, Record
 from dmt_loc_ros.maps.files import Damage, MappedFile
 from dmt_loc_ros.maps.pose_vectors import are_poses
+from dmt_loc_ros.maps.version1 import migrate
 
 MANIFEST = "manifest.json"
 FORMAT = "dmt-loc-map"
-VERSION = 1
-DATA_FILE = r"^[0-9a-f]{16}\.(segment|graph|heads)$"
+VERSION = 2
+DATA_FILE = r"^[0-9a-f]{16}\.(segment|graph|heads|table)$"
 
-_CHECKED_LINE = re.compile(rb'\{"format": "dmt-loc-map", "version": 1, "crc32": (0|[1-9]\d{0,9}), "map":')
+_CHECKED_LINE = re.compile(rb'\{"format": "dmt-loc-map", "version": ([12]), "crc32": (0|[1-9]\d{0,9}), "map":')
 
 FileName = Annotated[str, Field(pattern=DATA_FILE)]
+TableName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,63}$")]
 Crc32 = Annotated[int, Field(ge=0, lt=2**32)]
 
 
@@ -49,31 +51,55 @@ class Manifest(Record):
     segments: tuple[SegmentEntry, ...] = Field(min_length=1, max_length=limits.MAX_SEGMENTS)
     graph: FileEntry
     heads: FileEntry
+    tables: dict[TableName, FileEntry] = Field(default={}, max_length=limits.MAX_TABLES)
+    next_keyframe_id: int = Field(ge=0, le=limits.MAX_IDS)
+    requires: tuple[str, ...] = Field(default=(), max_length=0)
+    """Extensions without which the map would be misread. This release knows none."""
+    previous: "Manifest | None" = None
+    """The generation that this one replaced."""
+
+    version: int = Field(default=VERSION, exclude=True)
+    size: int = Field(default=0, exclude=True)
+    """With `version`: of the file that this was read from."""
 
     @property
     def keyframes(self) -> int:
         return sum(segment.keyframes for segment in self.segments)
 
     @property
+    def own_file_names(self) -> set[str]:
+        files = self.graph, self.heads, *self.tables.values()
+        return {file.name for file in files} | {segment.name for segment in self.segments}
+
+    @property
     def file_names(self) -> set[str]:
-        return {self.graph.name, self.heads.name, *(segment.name for segment in self.segments)}
+        """The files of both generations."""
+        return self.own_file_names | (self.previous.own_file_names if self.previous else set())
+
+    def replacing(self, old: "Manifest | None") -> "Manifest":
+        """With `old` as the one generation before it."""
+        return self.model_copy(update={"previous": old and old.model_copy(update={"previous": None})})
 
     @model_validator(mode="after")
     def _check(self) -> "Manifest":
-        if len(self.file_names) != len(self.segments) + 2:
+        if len(self.own_file_names) != len(self.segments) + len(self.tables) + 2:
             raise ValueError("a file is named twice")
+        if self.previous and self.previous.previous:
+            raise ValueError("there are more than two generations")
         named = [keyframe for run in self.info.runs for finding in run.findings for keyframe in finding.keyframes]
-        named += [keyframe for twin in self.info.look_alikes for keyframe in (twin.keyframe, twin.other)]
+        named += [keyframe for pair in self.info.look_alikes for keyframe in (pair.keyframe, pair.other)]
         if named and not 0 <= min(named) <= max(named) < self.keyframes:
-            raise ValueError("a finding or twin names a keyframe that does not exist")
-        if not are_poses(np.reshape([twin.pose for twin in self.info.look_alikes], (-1, 7))):
-            raise ValueError("a twin's pose is not a rigid transform in range")
+            raise ValueError("a finding or look-alike names a keyframe that does not exist")
+        if not are_poses(np.reshape([pair.pose for pair in self.info.look_alikes], (-1, 7))):
+            raise ValueError("a look-alike's pose is not a rigid transform in range")
         return self
 
 
 def encode_manifest(manifest: Manifest) -> bytes:
     """JSON whose first line holds the format, its version, and the checksum of all that follows."""
-    rest = f"\n{manifest.model_dump_json()}\n}}\n".encode()
+    contents = manifest.model_dump_json()
+    Manifest.model_validate_json(contents, context=FROM_STORAGE)  # A record made by `model_copy` was never checked.
+    rest = f"\n{contents}\n}}\n".encode()
     return f'{{"format": "{FORMAT}", "version": {VERSION}, "crc32": {zlib.crc32(rest)}, "map":'.encode() + rest
 
 
@@ -82,17 +108,25 @@ def read_manifest(folder: Path) -> Manifest:
     if len(file) > limits.MAX_MANIFEST_BYTES:
         raise Damage(f"{MANIFEST} is larger than the limit of {limits.MAX_MANIFEST_BYTES} bytes")
     data = file.read(0, len(file))
-    _check_version(folder, data)
+    document = _parse(folder, data)
     line = _CHECKED_LINE.match(data)
-    if line is None or int(line[1]) != zlib.crc32(data[line.end() :]):
+    if line is None or int(line[2]) != zlib.crc32(data[line.end() :]):
         raise Damage(f"{MANIFEST} fails its checksum")
+    version, contents = int(line[1]), document["map"]
+    if not isinstance(contents, dict):
+        raise Damage(f"{MANIFEST} does not describe a dmt-loc map")
+    _check_extensions(folder, contents.get("requires"))
+    contents = (migrate(contents) if version == 1 else contents) | {"version": version, "size": len(data)}
     try:
-        manifest = Manifest.model_validate_json(data[line.end() :].rstrip().removesuffix(b"}"))
+        manifest = Manifest.model_validate_json(json.dumps(contents), context=FROM_STORAGE)
     except ValidationError as error:
         raise Damage(f"{MANIFEST} is invalid: {first_problem(error)}") from None
-    if manifest.keyframes > limits.MAX_KEYFRAMES:
+    except RecursionError:
+        raise Damage(f"{MANIFEST} is nested too deeply") from None
+    keyframes = max(manifest.keyframes, manifest.previous.keyframes if manifest.previous else 0)
+    if keyframes > limits.MAX_KEYFRAMES:
         raise MapError(
-            f"The map {folder} has {manifest.keyframes:,} keyframes, and the limit is {limits.MAX_KEYFRAMES:,}. "
+            f"The map {folder} has {keyframes:,} keyframes, and the limit is {limits.MAX_KEYFRAMES:,}. "
             "Build one map for each floor or building."
         )
     return manifest
@@ -103,7 +137,7 @@ def first_problem(error: ValidationError) -> str:
     return f"{'.'.join(map(str, problem['loc']))!r:.80}: {problem['msg']}" if problem["loc"] else problem["msg"]
 
 
-def _check_version(folder: Path, data: bytes) -> None:
+def _parse(folder: Path, data: bytes) -> dict[str, Any]:
     """Every version is a JSON object with `format` and `version`; nothing else is assumed of a later one."""
     try:
         document = json.loads(data)
@@ -116,4 +150,14 @@ def _check_version(folder: Path, data: bytes) -> None:
         raise NewerFormat(
             f"The map {folder} is in the newer format '{FORMAT}' version {version}, "
             f"and this release reads up to version {VERSION}. Upgrade dmt_loc_ros."
+        )
+    return document
+
+
+def _check_extensions(folder: Path, required: object) -> None:
+    """Before the rest is validated, since an extension may change any of it."""
+    if isinstance(required, list) and required:
+        names = ", ".join(f"{name!r:.80}" for name in required[:8])
+        raise NewerFormat(
+            f"The map {folder} needs an extension of its format that this release lacks: {names}. Upgrade dmt_loc_ros."
         )

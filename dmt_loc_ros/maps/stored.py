@@ -14,13 +14,14 @@ from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.transforms import pose_from, separation
 from dmt_loc_ros.maps.blocks import unpack
-from dmt_loc_ros.maps.contents import MapInfo
+from dmt_loc_ros.maps.contents import Keyframe, MapInfo
 from dmt_loc_ros.maps.files import Damage, MappedFile
 from dmt_loc_ros.maps.folder import SCRATCH
 from dmt_loc_ros.maps.graph import TokenGraph
 from dmt_loc_ros.maps.journal import is_journal, journal_advice, journal_path
+from dmt_loc_ros.maps.keyframe_table import KEYFRAME_TABLE, keyframe_problem, keyframe_table
 from dmt_loc_ros.maps.links import Links
-from dmt_loc_ros.maps.manifest import MANIFEST, FileEntry, Manifest, encode_manifest, read_manifest
+from dmt_loc_ros.maps.manifest import MANIFEST, FileEntry, Manifest, read_manifest
 from dmt_loc_ros.maps.segment import Segment
 
 _SCAN_UP_TO = 256
@@ -28,18 +29,24 @@ _SCAN_UP_TO = 256
 
 
 class StoredMap:
-    """The map as it was when opened, whatever is written to its folder afterwards. Threads may share it."""
+    """The map as it was when opened, whatever is written to its folder afterwards. Threads may share it.
 
-    def __init__(self, path: Path | str) -> None:
+    Methods name a keyframe by its index, from 0 to `len - 1`. `keyframe_ids` gives the ids that outlive a removal.
+    """
+
+    def __init__(self, path: Path | str, *, previous: bool = False) -> None:
+        """With `previous`, the generation that the last commit replaced."""
         self.path = Path(path).expanduser()
         with self._reading():
             require_map(self.path)
-            self._open_newest()
+            self._open_newest(previous)
             self._starts = np.cumsum([0] + [len(segment.rows) for segment in self._segments])
             self.stamps = self._column("stamp")
             self.runs = self._column("run").astype(np.int64)
-            if self.runs.max() >= len(self.info.runs):
-                raise Damage("a keyframe belongs to a run that does not exist")
+            table = self.table(KEYFRAME_TABLE) or keyframe_table(np.arange(len(self)), np.zeros(len(self)))
+            if problem := keyframe_problem(table, self.runs, self.manifest):
+                raise Damage(problem)
+            self.keyframe_ids, self.cameras = table["ids"].astype(np.int64), table["cameras"].astype(np.int64)
             self.poses = self._poses("pose")
             self._graph = self.load_graph()
 
@@ -60,13 +67,15 @@ class StoredMap:
         return self._poses("given_pose")
 
     def spacing_m(self, quantile: float = 0.5) -> float:
-        """The step between keyframes of one run: by default, the median."""
-        steps = np.linalg.norm(np.diff(self.given_poses[:, :3, 3], axis=0), axis=1)[np.diff(self.runs) == 0]
+        """The step between keyframes of one camera in one run: by default, the median."""
+        order = np.lexsort((self.cameras, self.runs))
+        same = (np.diff(self.runs[order]) == 0) & (np.diff(self.cameras[order]) == 0)
+        steps = np.linalg.norm(np.diff(self.given_poses[order, :3, 3], axis=0), axis=1)[same]
         return float(np.quantile(steps, quantile)) if len(steps) else 0.0
 
-    def tokens(self, ids: ArrayLike) -> Array:
+    def tokens(self, keyframes: ArrayLike) -> Array:
         """The tokens of these keyframes, as float32."""
-        wanted = np.asarray(ids, dtype=np.int64)
+        wanted = np.asarray(keyframes, dtype=np.int64)
         segments, rows = self._locate(wanted.ravel())
         tokens = np.empty((wanted.size, self.manifest.token_size), np.float32)
         for segment in np.unique(segments):
@@ -78,12 +87,24 @@ class StoredMap:
         with self._reading():
             return self._segments[int(segment)].arrays(int(row))
 
+    def keyframe(self, index: int) -> Keyframe:
+        """All of it, as a writer takes it."""
+        arrays, token = self.arrays(index), self.tokens(index)
+        run, camera, lasting_id = int(self.runs[index]), int(self.cameras[index]), int(self.keyframe_ids[index])
+        poses = self.given_poses[index], self.poses[index]
+        return Keyframe(run, float(self.stamps[index]), *poses, token, arrays, camera, lasting_id)
+
     def heads(self) -> dict[str, Array]:
         with self._reading():
-            return unpack(_contents(self._heads_file, self.manifest.heads))
+            return unpack(self._contents(self.manifest.heads))
+
+    def table(self, name: str) -> dict[str, Array]:
+        """A named table's arrays, or none if the map lacks it. Each call reads and checks it again."""
+        with self._reading():
+            return unpack(self._contents(self.manifest.tables[name])) if name in self.manifest.tables else {}
 
     def nearest(self, token: Array, k: int) -> tuple[Array, Array]:
-        """The ids and cosine similarities of the min(k, n) most similar keyframes, best first."""
+        """The indices and cosine similarities of the min(k, n) most similar keyframes, best first."""
         token, k = np.asarray(token, dtype=np.float32), min(k, len(self))
         if token.shape != (self.manifest.token_size,):
             raise MapError(f"The map {self.path} has {self.manifest.token_size}-d tokens, not {token.shape}.")
@@ -94,35 +115,41 @@ class StoredMap:
         """The keyframes made from this frame. Stamps alone would not tell: under simulated time, runs share them."""
         if frame.map_from_camera is None:
             return []
-        ids = np.flatnonzero(np.abs(self.stamps - frame.stamp) < 1e-6)
-        metres, degrees = separation(self.given_poses[ids], frame.map_from_camera)
-        return ids[(metres < 0.01) & (degrees < 0.1)].tolist()
+        indices = np.flatnonzero(np.abs(self.stamps - frame.stamp) < 1e-6)
+        metres, degrees = separation(self.given_poses[indices], frame.map_from_camera)
+        return indices[(metres < 0.01) & (degrees < 0.1)].tolist()
 
     def verify(self) -> None:
         """Check every byte now, instead of on use."""
         self.heads()
+        for name in self.manifest.tables:
+            self.table(name)
         with self._reading():
             for segment in self._segments:
                 for row in range(len(segment.rows)):
                     segment.arrays(row)
 
     def sizes(self) -> dict[str, int]:
-        """Bytes on disk of the heads, and of everything else."""
-        rest = len(encode_manifest(self.manifest)) + self.manifest.graph.size
+        """Bytes on disk of this generation's heads, and of everything else."""
+        tables = sum(entry.size for entry in self.manifest.tables.values())
+        rest = self.manifest.size + self.manifest.graph.size + tables
         return {"heads": self.manifest.heads.size, "keyframes": rest + sum(part.size for part in self._segments)}
 
     def load_graph(self) -> TokenGraph:
         """A graph of the caller's own, to insert into."""
         with self._reading():
-            links = Links.decode(_contents(self._graph_file, self.manifest.graph), len(self))
+            links = Links.decode(self._contents(self.manifest.graph), len(self))
         return TokenGraph.load(links, self.token_tables)
 
-    def _open_newest(self) -> None:
+    def _open_newest(self, previous: bool) -> None:
         """A writer may commit, and delete the old files, between our reading the manifest and opening them."""
         manifest = read_manifest(self.path)
         while True:
+            generation = manifest.previous if previous else manifest
+            if generation is None:
+                raise MapError(f"The map {self.path} has no previous generation, so there is nothing to undo.")
             try:
-                return self._open(manifest)
+                return self._open(generation)
             except FileNotFoundError as error:
                 stale, manifest = manifest, read_manifest(self.path)
                 if manifest == stale:
@@ -130,11 +157,14 @@ class StoredMap:
 
     def _open(self, manifest: Manifest) -> None:
         self.manifest = manifest
-        self._heads_file = MappedFile(self.path / manifest.heads.name)
-        self._heads_file.require_size(manifest.heads.size)
-        self._graph_file = MappedFile(self.path / manifest.graph.name)
-        self._graph_file.require_size(manifest.graph.size)
+        self._files: dict[str, MappedFile] = {}
+        for entry in (manifest.heads, manifest.graph, *manifest.tables.values()):
+            self._files[entry.name] = MappedFile(self.path / entry.name)
+            self._files[entry.name].require_size(entry.size)
         self._segments = [Segment(self.path, entry, manifest.token_size) for entry in manifest.segments]
+
+    def _contents(self, entry: FileEntry) -> bytes:
+        return self._files[entry.name].read(0, entry.size, entry.crc32)
 
     def _column(self, name: str) -> Array:
         return np.concatenate([segment.rows[name] for segment in self._segments])
@@ -143,16 +173,16 @@ class StoredMap:
         vectors = self._column(name)
         return pose_from(vectors[:, :3], vectors[:, 3:])
 
-    def _locate(self, ids: Array) -> tuple[Array, Array]:
-        if ((ids < 0) | (ids >= len(self))).any():
-            raise IndexError(f"keyframe ids run from 0 to {len(self) - 1}")
-        segments = np.searchsorted(self._starts, ids, side="right") - 1
-        return np.asarray(segments), ids - self._starts[segments]
+    def _locate(self, indices: Array) -> tuple[Array, Array]:
+        if ((indices < 0) | (indices >= len(self))).any():
+            raise IndexError(f"keyframe indices run from 0 to {len(self) - 1}")
+        segments = np.searchsorted(self._starts, indices, side="right") - 1
+        return np.asarray(segments), indices - self._starts[segments]
 
     def _scan(self, token: Array, k: int) -> tuple[Array, Array]:
         similarities = np.concatenate([np.einsum("ij,j->i", table, token) for table in self.token_tables])
-        ids = np.argsort(-similarities, kind="stable")[:k]
-        return ids, similarities[ids]
+        indices = np.argsort(-similarities, kind="stable")[:k]
+        return indices, similarities[indices]
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -164,10 +194,6 @@ class StoredMap:
             raise MapError(f"The map {self.path} cannot be read: {error}.") from None
         except MemoryError:
             raise MapError(f"The map {self.path} does not fit in memory. Build one map for each floor.") from None
-
-
-def _contents(file: MappedFile, entry: FileEntry) -> bytes:
-    return file.read(0, entry.size, entry.crc32)
 
 
 def require_map(path: Path) -> None:

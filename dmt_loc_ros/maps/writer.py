@@ -1,13 +1,12 @@
 """Writing a map, so that it is either the old one or the new one at every moment."""
 
 import errno
-import secrets
-import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from types import TracebackType
 
+import numpy as np
 from pydantic import ValidationError
 
 from dmt_loc_ros.core.arrays import Array
@@ -15,17 +14,18 @@ from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.maps import limits
 from dmt_loc_ros.maps.blocks import pack
 from dmt_loc_ros.maps.contents import Keyframe, MapInfo
-from dmt_loc_ros.maps.files import sync_folder, write_durably
 from dmt_loc_ros.maps.folder import LockedFolder
 from dmt_loc_ros.maps.graph import TokenGraph
-from dmt_loc_ros.maps.links import Links
-from dmt_loc_ros.maps.manifest import MANIFEST, FileEntry, Manifest, encode_manifest, first_problem
+from dmt_loc_ros.maps.keyframe_table import KEYFRAME_TABLE, keyframe_problem, keyframe_table
+from dmt_loc_ros.maps.manifest import FileEntry, Manifest, first_problem, read_manifest
 from dmt_loc_ros.maps.repair import findable_links
 from dmt_loc_ros.maps.segment import SegmentWriter
 from dmt_loc_ros.maps.stored import StoredMap, require_map
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_FIXED_BY_FIRST_BUILD = ("kind", "frame_id", "backbone_sha256", "tokenizer_sha256")
+_FIXED_BY_FIRST_BUILD = ("kind", "features", "frame_id", "backbone_sha256", "tokenizer_sha256")
+
+Tables = Mapping[str, Mapping[str, Array]]
 
 
 class MapWriter:
@@ -41,7 +41,11 @@ class MapWriter:
         self.existing = None
         self._append = append
         self._segment: SegmentWriter | None = None
-        self._committed = False
+        self._kept: StoredMap | None = None
+        """`existing`, unless its keyframes were cleared."""
+        self._ids: list[int] = []
+        self._cameras: list[int] = []
+        self._next_id = 0
 
     def __enter__(self) -> "MapWriter":
         with self._writing(), ExitStack() as stack:
@@ -53,12 +57,9 @@ class MapWriter:
             self.scratch = self._folder.scratch / "work"
             self.scratch.mkdir()
             if self._append:
-                self.existing = StoredMap(self.path)
-                if len(self.existing.manifest.segments) >= limits.MAX_SEGMENTS:
-                    raise MapError(
-                        f"The map {self.path} has reached the limit of {limits.MAX_SEGMENTS} builds and appends. "
-                        "Build it again from all of its recordings at once."
-                    )
+                self.existing = self._kept = StoredMap(self.path)
+                self._ids, self._cameras = self.existing.keyframe_ids.tolist(), self.existing.cameras.tolist()
+                self._next_id = self.existing.manifest.next_keyframe_id
             self._cleanup = stack.pop_all()
         return self
 
@@ -69,83 +70,120 @@ class MapWriter:
 
     def __len__(self) -> int:
         """The keyframes that the map will have."""
-        return len(self.existing or ()) + len(self._segment or ())
+        return len(self._ids)
 
     def require_room(self, keyframes: int) -> None:
-        """Refuse now if this many more keyframes would pass the limit."""
+        """Refuse now if this many more keyframes would pass a limit."""
+        if self._kept and len(self._kept.manifest.segments) >= limits.MAX_SEGMENTS:
+            raise MapError(
+                f"The map {self.path} has reached the limit of {limits.MAX_SEGMENTS} builds and appends. "
+                "Build it again from all of its recordings at once."
+            )
         if len(self) + keyframes > limits.MAX_KEYFRAMES:
             raise MapError(
                 f"The map {self.path} would pass the limit of {limits.MAX_KEYFRAMES:,} keyframes. "
                 "Raise keyframe_distance_m, or build one map for each floor or building."
             )
 
+    def clear(self) -> None:
+        """Start an edit: drop the existing keyframes. Those that stay are added again, in order, changed or not."""
+        if self._segment is not None:
+            raise RuntimeError("clear comes before the first add")
+        self._kept, self._ids, self._cameras = None, [], []
+
     def add(self, keyframe: Keyframe) -> int:
-        """Write one keyframe, and return its id."""
+        """Write one keyframe, and return its index."""
         self._require_open()
         self.require_room(1)
         with self._writing():
             if self._segment is None:
                 token_size = self.existing.manifest.token_size if self.existing else keyframe.token.size
-                self._segment = SegmentWriter(self._new_file("segment"), token_size)
+                self._segment = SegmentWriter(self._folder.new_file("segment"), token_size)
                 self._cleanup.callback(self._segment.close)
             self._segment.add(keyframe)
+        self._ids.append(self._next_id if keyframe.id is None else keyframe.id)
+        self._cameras.append(keyframe.camera)
+        self._next_id = max(self._next_id, self._ids[-1] + 1)
         return len(self) - 1
 
-    def commit(self, info: MapInfo, heads: dict[str, Array] | None) -> None:
-        """Replace the map. When appending, `info` describes old and new runs alike, and None keeps the heads."""
+    def commit(self, info: MapInfo, heads: dict[str, Array] | None, tables: Tables | None = None) -> None:
+        """Replace the map, which stays as the previous generation.
+
+        When appending, `info` describes old and new runs alike, None keeps the heads, and tables that are not given
+        are kept. An empty table removes the one of that name.
+        """
         self._require_open()
-        if not self._segment:
+        if not len(self):
             raise MapError(f"There are no keyframes to write to {self.path}. The recording needs images with poses.")
-        self._check(info, self._segment)
+        if tables and KEYFRAME_TABLE in tables:
+            raise ValueError(f"the table '{KEYFRAME_TABLE}' is the writer's own")
+        if self.existing:
+            info = self._continuing(self.existing.info, info)
         with self._writing():
-            manifest = self._stage(info, heads, self._segment)
-            for name in manifest.file_names - (self.existing.manifest.file_names if self.existing else set()):
-                (self._folder.scratch / name).rename(self.path / name)
-            sync_folder(self.path)
-            sync_folder(self.path.resolve().parent)
-            (self._folder.scratch / MANIFEST).replace(self.path / MANIFEST)
-            self._committed = True
-            sync_folder(self.path)
+            self._folder.commit(self._stage(info, heads, tables or {}))
 
-    def _check(self, info: MapInfo, segment: SegmentWriter) -> None:
-        if max(segment.rows["run"].max(), self.existing.runs.max() if self.existing else 0) >= len(info.runs):
-            raise MapError(f"The map {self.path} cannot be written: a keyframe's run is not described.")
+    def undo(self) -> None:
+        """In place of `commit`: swap the map with its previous generation, if every byte of that is sound."""
+        self._require_open()
+        previous = StoredMap(self.path, previous=True)
+        previous.verify()
+        with self._writing():
+            old, undone = previous.manifest, read_manifest(self.path)
+            # The ids that the undone generation gave out stay used.
+            info = old.info.model_copy(update={"points": max(old.info.points, undone.info.points)})
+            next_id = max(old.next_keyframe_id, undone.next_keyframe_id)
+            self._folder.commit(old.model_copy(update={"info": info, "next_keyframe_id": next_id}))
+
+    def _continuing(self, old: MapInfo, new: MapInfo) -> MapInfo:
+        """`new`, if it fits the map, with the fields of `old` that this release does not know."""
         for field in _FIXED_BY_FIRST_BUILD:
-            if self.existing and (old := getattr(self.existing.info, field)) != getattr(info, field):
+            if getattr(old, field) != getattr(new, field):
                 raise MapError(
-                    f"Cannot append to {self.path}: its {field} is '{old}', and the new run's is "
-                    f"'{getattr(info, field)}'. Make them agree, or build a new map from all the recordings."
+                    f"Cannot append to {self.path}: its {field} is '{getattr(old, field)}', and the new run's is "
+                    f"'{getattr(new, field)}'. Make them agree, or build a new map from all the recordings."
                 )
+        if new.points < old.points:
+            raise MapError(f"Cannot append to {self.path}: its points below {old.points} would be numbered again.")
+        calibration = new.calibration.model_copy(update=old.calibration.model_extra)
+        return new.model_copy(update={**(old.model_extra or {}), "calibration": calibration})
 
-    def _stage(self, info: MapInfo, heads: dict[str, Array] | None, segment: SegmentWriter) -> Manifest:
-        """Put every new file, the manifest too, safely on disk in the scratch folder."""
-        old = self.existing.manifest if self.existing else None
+    def _stage(self, info: MapInfo, heads: dict[str, Array] | None, tables: Tables) -> Manifest:
+        """Put every new file safely on disk in the scratch folder."""
+        old, kept = self.existing.manifest if self.existing else None, self._kept
+        segments, runs = (list(kept.manifest.segments), [kept.runs]) if kept else ([], [])
+        tokens = kept.token_tables if kept else []
+        if self._segment:
+            segments.append(self._segment.finish())
+            runs.append(self._segment.rows["run"])
+            tokens.append(self._segment.rows["token"])
+        own_table = keyframe_table(self._ids, self._cameras)
         manifest = Manifest(
             info=info,
-            token_size=segment.token_size,
-            segments=(*(old.segments if old else ()), segment.finish()),
-            graph=self._stage_file("graph", self._links(segment.rows["token"]).encode()),
-            heads=old.heads if old and heads is None else self._stage_file("heads", pack(heads or {})),
+            token_size=tokens[0].shape[1],
+            segments=tuple(segments),
+            graph=kept.manifest.graph if kept and not self._segment else self._stage_graph(tokens),
+            heads=old.heads if old and heads is None else self._folder.stage("heads", pack(heads or {})),
+            tables=self._stage_tables({**tables, KEYFRAME_TABLE: own_table}),
+            next_keyframe_id=self._next_id,
         )
-        encoded = encode_manifest(manifest)
-        if len(encoded) > limits.MAX_MANIFEST_BYTES:
-            raise MapError(f"The description of {self.path} passes the limit of {limits.MAX_MANIFEST_BYTES} bytes.")
-        write_durably(self._folder.scratch / MANIFEST, encoded)
-        return manifest
+        if problem := keyframe_problem(own_table, np.concatenate(runs), manifest):
+            raise MapError(f"The map {self.path} cannot be written: {problem}.")
+        return manifest.model_copy(update=old.model_extra if old else None)
 
-    def _links(self, tokens: Array) -> Links:
-        """Old keyframes are checked again too, since an insertion can drop links to them."""
-        graph = self.existing.load_graph() if self.existing else TokenGraph.empty(tokens.shape[1])
-        graph.insert(tokens)
-        return findable_links(graph, [*(self.existing.token_tables if self.existing else ()), tokens])
+    def _stage_graph(self, tokens: list[Array]) -> FileEntry:
+        """The last tokens are new. Old keyframes are checked again too, since an insertion can drop links to them."""
+        graph = self._kept.load_graph() if self._kept else TokenGraph.empty(tokens[-1].shape[1])
+        graph.insert(tokens[-1])
+        return self._folder.stage("graph", findable_links(graph, tokens).encode())
 
-    def _stage_file(self, suffix: str, data: bytes) -> FileEntry:
-        path = self._new_file(suffix)
-        write_durably(path, data)
-        return FileEntry(name=path.name, size=len(data), crc32=zlib.crc32(data))
+    def _stage_tables(self, tables: Tables) -> dict[str, FileEntry]:
+        old = self.existing.manifest.tables if self.existing else {}
+        kept = {name: entry for name, entry in old.items() if name not in tables}
+        return kept | {name: self._folder.stage("table", pack(table)) for name, table in tables.items() if table}
 
-    def _new_file(self, suffix: str) -> Path:
-        return self._folder.scratch / f"{secrets.token_hex(8)}.{suffix}"
+    @property
+    def _committed(self) -> bool:
+        return hasattr(self, "_folder") and self._folder.committed  # Taking the lock may have failed.
 
     def _require_open(self) -> None:
         if self._committed:

@@ -10,7 +10,7 @@ from dmt_loc_ros.core.estimate import Estimate, Reason
 from dmt_loc_ros.core.transforms import planar_pose
 from dmt_loc_ros.demo.robot import LINK_FROM_OPTICAL
 from dmt_loc_ros.handoff import Handoff, HandoffSettings, State
-from dmt_loc_ros.maps.contents import Finding, MapInfo, Run
+from dmt_loc_ros.maps.contents import Finding, MapInfo, Run, RunCamera
 
 
 def test_a_standing_robot_is_seeded_once_within_a_second():
@@ -72,7 +72,7 @@ def rig_in_a_known_twin(length_m):
     """The robot stands at the start of an aisle that the build found to look like another."""
     poses = np.array([HOME @ planar_pose(x - 1.5, 0, 0) @ LINK_FROM_OPTICAL for x in np.arange(0, length_m, 0.5)])
     finding = Finding(kind="look_alike", message="", keyframes=tuple(range(len(poses))))
-    run = Run(name="run", keyframes=len(poses), camera=None, camera_frame="camera", findings=(finding,))
+    run = Run(name="run", keyframes=len(poses), cameras=(RunCamera(frame="camera", given=None),), findings=(finding,))
     info = MapInfo(kind="default", frame_id="map", network={}, backbone_sha256="", tokenizer_sha256="", runs=(run,))
     rig = Rig()
     rig.handoff.on_map(info, poses)

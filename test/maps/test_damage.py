@@ -18,14 +18,14 @@ from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.maps.segment import row_type
 from dmt_loc_ros.maps.stored import StoredMap
 
-TWIN = {"keyframe": 0, "other": 1, "pose": [0, 0, 0, 0, 0, 0, 1]}
+LOOK_ALIKE = {"keyframe": 0, "other": 1, "pose": [0, 0, 0, 0, 0, 0, 1]}
 
 
 def forge(folder, change):
     contents = json.loads((folder / "manifest.json").read_text())["map"]
     change(contents)
     rest = json.dumps(contents).encode() + b"}"
-    start = b'{"format": "dmt-loc-map", "version": 1, "crc32": %d, "map":' % zlib.crc32(rest)
+    start = b'{"format": "dmt-loc-map", "version": 2, "crc32": %d, "map":' % zlib.crc32(rest)
     (folder / "manifest.json").write_bytes(start + rest)
 
 
@@ -51,7 +51,7 @@ def test_every_damaged_byte_is_noticed(tmp_path):
     StoredMap(tmp_path).verify()
 
 
-@pytest.mark.parametrize("pattern", ["manifest.json", "*.segment", "*.graph", "*.heads"])
+@pytest.mark.parametrize("pattern", ["manifest.json", "*.segment", "*.graph", "*.heads", "*.table"])
 @pytest.mark.parametrize("change", [lambda data: data[:-1], lambda data: data + b"\n", lambda data: b"", None])
 def test_a_file_that_is_cut_grown_or_missing_is_named_on_opening(folder, pattern, change):
     [file] = folder.glob(pattern)
@@ -168,10 +168,13 @@ def test_a_forged_graph_never_reaches_hnswlib(folder, change, message):
         (lambda contents: contents.update(segments=contents["segments"] * 2), "named twice"),
         (lambda contents: contents["info"].update(runs=[]), "run that does not exist"),
         (
-            lambda contents: contents["info"].update(look_alikes=[TWIN | {"other": 10**6}]),
+            lambda contents: contents["info"].update(look_alikes=[LOOK_ALIKE | {"other": 10**6}]),
             "keyframe that does not exist",
         ),
-        (lambda contents: contents["info"].update(look_alikes=[TWIN | {"pose": [0] * 7}]), "not a rigid transform"),
+        (
+            lambda contents: contents["info"].update(look_alikes=[LOOK_ALIKE | {"pose": [0] * 7}]),
+            "not a rigid transform",
+        ),
     ],
 )
 def test_false_claims_are_refused_before_memory_is_spent(folder, change, message):

@@ -62,7 +62,8 @@ def test_a_kill_at_every_step_leaves_the_old_map_or_the_new(folder, append):
             StoredMap(folder).verify()
             sizes.append(len(StoredMap(folder)))
             write_map(folder, random_keyframes(5))
-            assert len(files_of(folder)) == 4, "the next writer clears what the killed one left"
+            needed = {"manifest.json", *StoredMap(folder).manifest.file_names}
+            assert files_of(folder).keys() == needed, "the next writer clears what the killed one left"
             if status != -signal.SIGKILL:
                 break
     assert status == 0
@@ -83,7 +84,7 @@ def test_a_file_that_cannot_grow_leaves_the_old_map(folder, append, room):
     assert files_of(folder) == before
 
 
-@pytest.mark.parametrize("failing_call", range(6))
+@pytest.mark.parametrize("failing_call", range(7))
 def test_a_disk_that_reports_full_only_on_syncing_leaves_the_old_map(folder, monkeypatch, failing_call):
     def fsync(descriptor):
         if next(calls) == failing_call:
@@ -108,7 +109,8 @@ def test_a_second_writer_is_refused_and_disturbs_nothing(folder):
 
 def test_a_reader_keeps_its_map_through_a_rebuild(folder):
     reader = StoredMap(folder)
-    write_map(folder, random_keyframes(2, seed=9))
+    for seed in (8, 9):
+        write_map(folder, random_keyframes(2, seed=seed))
     reader.verify()
     np.testing.assert_array_equal(reader.arrays(4)["layout"], random_keyframes(5)[4].arrays["layout"])
 
@@ -117,7 +119,8 @@ def test_a_rebuild_while_opening_gives_the_new_map(folder, monkeypatch):
     def read_then_rebuild(path):
         monkeypatch.undo()
         manifest = stored_module.read_manifest(path)
-        write_map(folder, random_keyframes(2))
+        for count in (3, 2):  # The first rebuild keeps the old files, as the previous generation.
+            write_map(folder, random_keyframes(count))
         return manifest
 
     monkeypatch.setattr(stored_module, "read_manifest", read_then_rebuild)
@@ -150,10 +153,12 @@ def test_a_damaged_map_can_be_rebuilt_and_keeps_the_users_files(folder):
     (folder / "manifest.json").write_text("?")
     (folder / "notes.txt").write_text("mine")
     assert len(write_map(folder, random_keyframes(2))) == 2
-    assert len(files_of(folder)) == 5 and files_of(folder)["notes.txt"] == b"mine"
+    assert len(files_of(folder)) == 6 and files_of(folder)["notes.txt"] == b"mine"
 
 
-@pytest.mark.parametrize("field", [{"tokenizer_sha256": "x"}, {"frame_id": "odom"}, {"kind": "default"}])
+@pytest.mark.parametrize(
+    "field", [{"tokenizer_sha256": "x"}, {"frame_id": "odom"}, {"kind": "default"}, {"features": "other"}]
+)
 def test_an_append_must_fit_the_map(folder, field):
     before = files_of(folder)
     with pytest.raises(MapError, match=next(iter(field))):
@@ -163,7 +168,16 @@ def test_an_append_must_fit_the_map(folder, field):
 
 @pytest.mark.parametrize(
     "field",
-    [{"stamp": np.nan}, {"pose": np.eye(4) * 2}, {"token": np.full(16, np.nan)}, {"token": np.ones(1)}, {"run": 4}],
+    [
+        {"stamp": np.nan},
+        {"pose": np.eye(4) * 2},
+        {"token": np.full(16, np.nan)},
+        {"token": np.ones(1)},
+        {"run": 4},
+        {"camera": 1},
+        {"camera": -1},
+        {"id": 0},
+    ],
 )
 def test_a_keyframe_that_could_not_be_read_back_is_not_written(folder, field):
     before, [good, bad] = files_of(folder), random_keyframes(2)
@@ -181,4 +195,4 @@ def test_the_limits_on_keyframes_and_appends(folder, monkeypatch):
     assert len(write_map(folder, random_keyframes(2, run=1), append=True)) == 7
     monkeypatch.setattr(limits, "MAX_SEGMENTS", 2)
     with pytest.raises(MapError, match="limit of 2 builds and appends"):
-        write_map(folder, [], append=True)
+        write_map(folder, random_keyframes(1, run=2), append=True)

@@ -6,11 +6,12 @@ from scipy.spatial.transform import Rotation
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.frame import Frame, FrameNames
 from dmt_loc_ros.core.transforms import compose
-from dmt_loc_ros.maps.contents import Keyframe, MapInfo, Run
+from dmt_loc_ros.maps.contents import Keyframe, MapInfo, Run, RunCamera
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.maps.writer import MapWriter
 
 CAMERA = Camera(width=8, height=6, fx=7.0, fy=7.0, cx=3.5, cy=2.5)
+CAMERAS = (RunCamera(frame="camera", given=CAMERA),)
 HEADS = {"gate.weight": np.arange(6, dtype=np.float32).reshape(2, 3)}
 
 
@@ -33,13 +34,13 @@ def map_info(runs, **fields):
     return MapInfo(runs=tuple(runs), **(fixed | fields))
 
 
-def write_map(path, keyframes, *, append=False, findings=(), name="drive", **fields):
+def write_map(path, keyframes, *, append=False, findings=(), name="drive", cameras=CAMERAS, tables=None, **fields):
     with MapWriter(path, append=append) as writer:
         for keyframe in keyframes:
             writer.add(keyframe)
-        run = Run(name=name, keyframes=len(keyframes), camera=CAMERA, camera_frame="camera", findings=findings)
+        run = Run(name=name, keyframes=len(keyframes), cameras=cameras, findings=findings)
         earlier = writer.existing.info.runs if append else ()
-        writer.commit(map_info([*earlier, run], **fields), None if append else HEADS)
+        writer.commit(map_info([*earlier, run], **fields), None if append else HEADS, tables)
     return StoredMap(path)
 
 
