@@ -1,6 +1,7 @@
 """Fuzz the map or the journal parser. Anything but a clear error or a sound result is a failure.
 
     python benchmarks/fuzz_maps.py map --minutes 10
+    python benchmarks/fuzz_maps.py version1 --minutes 1
     python benchmarks/fuzz_maps.py journal --minutes 10
 
 Most cases repair the checksums after the damage, as a stranger could, so that the code behind them is reached.
@@ -24,13 +25,15 @@ from typing import Any
 import numpy as np
 
 from dmt_loc_ros.core.camera import Camera
-from dmt_loc_ros.core.errors import DmtLocError
+from dmt_loc_ros.core.errors import DmtLocError, MapError
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.transforms import planar_pose
 from dmt_loc_ros.maps.blocks import pack, unpack
 from dmt_loc_ros.maps.contents import Finding, Keyframe, LookAlike, MapInfo, Run, RunCamera
+from dmt_loc_ros.maps.files import Damage
 from dmt_loc_ros.maps.journal import JournalSource, JournalWriter, frame_record
 from dmt_loc_ros.maps.journal_entry import Entry
+from dmt_loc_ros.maps.manifest import encode_manifest, read_manifest
 from dmt_loc_ros.maps.segment import row_type
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.maps.writer import MapWriter
@@ -74,6 +77,11 @@ def damage_arrays(block: bytes, rng: random.Random) -> bytes:
     return pack(arrays if replacement is None else arrays | {name: replacement})
 
 
+def signed_manifest(contents: Any, version: int) -> bytes:
+    rest = json.dumps(contents).encode() + b"}"
+    return b'{"format": "dmt-loc-map", "version": %d, "crc32": %d, "map":' % (version, zlib.crc32(rest)) + rest
+
+
 class MapTarget:
     def __init__(self, folder: Path) -> None:
         self.path = folder / "map"
@@ -112,6 +120,9 @@ class MapTarget:
             assert len(stored.nearest(token, 10)[0]) == 10
             found = graph.search(token, 10)
             assert found is None or found[0].max() < len(graph)
+        encode_manifest(stored.manifest)
+        if stored.manifest.previous:
+            StoredMap(self.path, previous=True).verify()
         return "read"
 
     def _forge(self, name: str, rng: random.Random) -> dict[str, bytes]:
@@ -136,9 +147,24 @@ class MapTarget:
             data = rng.choice([damage_bytes, damage_arrays, damage_arrays])(data, rng)
             entries = manifest["graph"], manifest["heads"], *manifest["tables"].values()
             next(entry for entry in entries if entry["name"] == name).update(size=len(data), crc32=zlib.crc32(data))
-        rest = json.dumps(manifest).encode() + b"}"
-        start = b'{"format": "dmt-loc-map", "version": 2, "crc32": %d, "map":' % zlib.crc32(rest)
-        return {name: data, "manifest.json": start + rest}
+        return {name: data, "manifest.json": signed_manifest(manifest, 2)}
+
+
+class Version1Target:
+    """The manifest is all that differs. What is read must be fit to write as version 2."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.text = (Path(__file__).parents[1] / "test/released/v1/manifest_with_twin.json").read_text()
+
+    def run(self, rng: random.Random) -> str:
+        contents = damage_json(json.loads(self.text)["map"], rng)
+        (self.folder / "manifest.json").write_bytes(signed_manifest(contents, 1))
+        try:
+            encode_manifest(read_manifest(self.folder))
+        except Damage as damage:
+            raise MapError(str(damage)) from None
+        return "read"
 
 
 class JournalTarget:
@@ -187,7 +213,7 @@ def fuzz(kind: str, seconds: float, first_seed: int = 0, cases: int = 2**62) -> 
     """How often each outcome was seen. Failures start with FAILED, and name their seed."""
     outcomes: Counter[str] = Counter()
     folder, deadline = Path(tempfile.mkdtemp()), time.monotonic() + seconds
-    target = {"map": MapTarget, "journal": JournalTarget}[kind](folder)
+    target = {"map": MapTarget, "version1": Version1Target, "journal": JournalTarget}[kind](folder)
     for seed in range(first_seed, first_seed + cases):
         try:
             with warnings.catch_warnings():
@@ -206,7 +232,7 @@ def fuzz(kind: str, seconds: float, first_seed: int = 0, cases: int = 2**62) -> 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parser", choices=["map", "journal"])
+    parser.add_argument("parser", choices=["map", "version1", "journal"])
     parser.add_argument("--minutes", type=float, default=10)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()

@@ -52,9 +52,9 @@ class Job:
             return child, ours
         commit = MapWriter.commit
 
-        def announced_commit(*arguments: Any) -> None:
+        def announced_commit(*arguments: Any, **keywords: Any) -> None:
             os.write(theirs, b"c")
-            commit(*arguments)
+            commit(*arguments, **keywords)
 
         MapWriter.commit = announced_commit  # type: ignore[assignment]
         try:
@@ -109,6 +109,7 @@ def outcome(job: Job, before: StoredMap, keyframes: int) -> str:
     try:
         after = StoredMap(job.output)
         after.verify()
+        StoredMap(job.output, previous=True).verify()
     except MapError as error:
         return f"LOST: {error}"
     if after.manifest == before.manifest:

@@ -17,7 +17,7 @@ from dmt_loc_ros.maps.contents import Keyframe, MapInfo
 from dmt_loc_ros.maps.folder import LockedFolder
 from dmt_loc_ros.maps.graph import TokenGraph
 from dmt_loc_ros.maps.keyframe_table import KEYFRAME_TABLE, keyframe_problem, keyframe_table
-from dmt_loc_ros.maps.manifest import FileEntry, Manifest, first_problem, read_manifest
+from dmt_loc_ros.maps.manifest import FileEntry, Manifest, first_problem
 from dmt_loc_ros.maps.repair import findable_links
 from dmt_loc_ros.maps.segment import SegmentWriter
 from dmt_loc_ros.maps.stored import StoredMap, require_map
@@ -125,10 +125,13 @@ class MapWriter:
     def undo(self) -> None:
         """In place of `commit`: swap the map with its previous generation, if every byte of that is sound."""
         self._require_open()
-        previous = StoredMap(self.path, previous=True)
-        previous.verify()
         with self._writing():
-            old, undone = previous.manifest, read_manifest(self.path)
+            undone = self._folder.manifest()
+            if undone is None:
+                raise MapError(f"There is no readable map at {self.path}, so there is nothing to undo.")
+            previous = StoredMap(self.path, previous=True)
+            previous.verify()
+            old = previous.manifest
             # The ids that the undone generation gave out stay used.
             info = old.info.model_copy(update={"points": max(old.info.points, undone.info.points)})
             next_id = max(old.next_keyframe_id, undone.next_keyframe_id)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.maps import random_keyframes, write_map
+from support.maps import random_keyframes, rig_map, write_map
 from typer.testing import CliRunner
 
 from dmt_loc_ros.cli.app import app
@@ -42,6 +42,14 @@ def test_info_lists_stages_findings_and_size(stored):
     for expected in ("MxIT, SSG", "two aisles", f"{summary['bytes_per_keyframe']} bytes per keyframe", "[/bold]"):
         assert expected in text
     assert "\x1b[2J" not in text
+
+
+def test_info_lists_a_rig_and_the_map_that_it_replaced(stored):
+    text, summary = info(rig_map(stored.path).path), json.loads(info(stored.path, "--json"))
+    assert all(word in text for word in ("front", "rear", "(refined)", "12 keyframes"))
+    assert (summary["format_version"], summary["previous"]) == (2, {"keyframes": 12, "runs": [NASTY]})
+    [run] = summary["runs"]
+    assert (run["camera_frame"], run["camera"]["fx"], run["length_m"]) == ("front", 9, pytest.approx(0.75))
 
 
 def test_verify_finds_damage_that_opening_does_not(stored):

@@ -1,6 +1,5 @@
 """Damaged maps, and maps from a stranger who can compute checksums."""
 
-import json
 import os
 import pickle
 import runpy
@@ -12,26 +11,21 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.maps import files_of, random_keyframes, write_map
+from support.maps import files_of, forge, random_keyframes, write_map
 
 from dmt_loc_ros.core.errors import MapError
+from dmt_loc_ros.maps.blocks import pack
+from dmt_loc_ros.maps.keyframe_table import keyframe_table
 from dmt_loc_ros.maps.segment import row_type
 from dmt_loc_ros.maps.stored import StoredMap
 
 LOOK_ALIKE = {"keyframe": 0, "other": 1, "pose": [0, 0, 0, 0, 0, 0, 1]}
 
 
-def forge(folder, change):
-    contents = json.loads((folder / "manifest.json").read_text())["map"]
-    change(contents)
-    rest = json.dumps(contents).encode() + b"}"
-    start = b'{"format": "dmt-loc-map", "version": 2, "crc32": %d, "map":' % zlib.crc32(rest)
-    (folder / "manifest.json").write_bytes(start + rest)
-
-
 def forge_file(folder, role, data):
     next(folder.glob(f"*.{role}")).write_bytes(data)
-    forge(folder, lambda contents: contents[role].update(size=len(data), crc32=zlib.crc32(data)))
+    entry = {"size": len(data), "crc32": zlib.crc32(data)}
+    forge(folder, lambda c: (c["tables"]["keyframes"] if role == "table" else c[role]).update(entry))
 
 
 @pytest.fixture
@@ -166,6 +160,9 @@ def test_a_forged_graph_never_reaches_hnswlib(folder, change, message):
         (lambda contents: contents["segments"][0].update(keyframes=999_999), "bytes instead of"),
         (lambda contents: contents.update(token_size=10**9), "token_size"),
         (lambda contents: contents.update(segments=contents["segments"] * 2), "named twice"),
+        (lambda contents: contents.update(tables={"copy": contents["heads"]}), "named twice"),
+        (lambda contents: contents.update(previous=contents | {"previous": dict(contents)}), "two generations"),
+        (lambda contents: contents["info"]["runs"][0].update(cameras=[]), "cameras"),
         (lambda contents: contents["info"].update(runs=[]), "run that does not exist"),
         (
             lambda contents: contents["info"].update(look_alikes=[LOOK_ALIKE | {"other": 10**6}]),
@@ -183,7 +180,23 @@ def test_false_claims_are_refused_before_memory_is_spent(folder, change, message
         StoredMap(folder)
 
 
-@pytest.mark.parametrize("parser", ["map", "journal"])
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (keyframe_table(range(59), [0] * 59), "wrong arrays"),
+        (keyframe_table(range(60), [0] * 60) | {"ids": np.arange(60.0)}, "wrong arrays"),
+        (keyframe_table([0] * 60, [0] * 60), "repeated"),
+        (keyframe_table(range(1, 61), [0] * 60), "out of order"),
+        (keyframe_table(range(60), [1] * 60), "camera that does not exist"),
+    ],
+)
+def test_a_forged_keyframe_table_is_refused(folder, table, message):
+    forge_file(folder, "table", pack(table))
+    with pytest.raises(MapError, match=message):
+        StoredMap(folder)
+
+
+@pytest.mark.parametrize("parser", ["map", "version1", "journal"])
 def test_a_short_fuzz_gives_only_clear_errors(parser):
     fuzz = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "fuzz_maps.py"))["fuzz"]
     outcomes = fuzz(parser, seconds=120, cases=400)

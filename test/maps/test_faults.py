@@ -24,7 +24,7 @@ from dmt_loc_ros.maps.writer import MapWriter
 # For each line number read, forks a writer that is killed as it makes that call to the file system.
 KILLER = """
     import os, signal, sys
-    from support.maps import random_keyframes, write_map
+    from support.maps import keep_keyframes, random_keyframes, undo, write_map
 
     def kill_at_step(frame, event, function):
         global step
@@ -34,11 +34,16 @@ KILLER = """
                 os.kill(os.getpid(), signal.SIGKILL)
 
     for line in sys.stdin:
-        step, append = int(line), sys.argv[2] == "True"
+        step, (path, job) = int(line), sys.argv[1:]
         if os.fork() == 0:
-            keyframes = random_keyframes(3, seed=1, run=int(append))
+            keyframes = random_keyframes(3, seed=1, run=int(job == "append"))
             sys.setprofile(kill_at_step)
-            write_map(sys.argv[1], keyframes, append=append)
+            if job == "undo":
+                undo(path)
+            elif job == "edit":
+                keep_keyframes(path, [0, 4])
+            else:
+                write_map(path, keyframes, append=job == "append", tables={"features": keyframes[0].arrays})
             os._exit(0)
         print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
 """
@@ -49,9 +54,14 @@ def folder(tmp_path):
     return write_map(tmp_path / "map", random_keyframes(5)).path
 
 
-@pytest.mark.parametrize("append", [False, True])
-def test_a_kill_at_every_step_leaves_the_old_map_or_the_new(folder, append):
-    command = [sys.executable, "-c", textwrap.dedent(KILLER), str(folder), str(append)]
+@pytest.mark.parametrize(("job", "size"), [("build", 3), ("append", 8), ("edit", 2), ("undo", 4)])
+def test_a_kill_at_every_step_leaves_the_old_map_or_the_new(folder, job, size):
+    def reset():
+        for count in (4, 5):
+            write_map(folder, random_keyframes(count))
+
+    reset()
+    command = [sys.executable, "-c", textwrap.dedent(KILLER), str(folder), job]
     path = os.pathsep.join([str(Path(__file__).parents[1]), *sys.path])
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     sizes = []
@@ -59,16 +69,18 @@ def test_a_kill_at_every_step_leaves_the_old_map_or_the_new(folder, append):
         for step in itertools.count(1):
             print(step, file=killer.stdin, flush=True)
             status = int(killer.stdout.readline())
-            StoredMap(folder).verify()
-            sizes.append(len(StoredMap(folder)))
-            write_map(folder, random_keyframes(5))
+            generations = StoredMap(folder), StoredMap(folder, previous=True)
+            for generation in generations:
+                generation.verify()
+            sizes.append(tuple(map(len, generations)))
+            reset()
             needed = {"manifest.json", *StoredMap(folder).manifest.file_names}
             assert files_of(folder).keys() == needed, "the next writer clears what the killed one left"
             if status != -signal.SIGKILL:
                 break
     assert status == 0
-    assert [size for size, _ in itertools.groupby(sizes)] == [5, 8 if append else 3]
-    assert sizes.count(5) > 10
+    assert [pair for pair, _ in itertools.groupby(sizes)] == [(5, 4), (size, 5)]
+    assert sizes.count((5, 4)) > 10
 
 
 @pytest.mark.parametrize("append", [False, True])

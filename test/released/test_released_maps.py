@@ -8,10 +8,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from support.maps import files_of, forge, keep_keyframes, random_frame, undo
 from support.scenes import write_scene
+from typer.testing import CliRunner
 
 from dmt_loc_ros import BuildSettings, Camera, Localizer, Reason, build_map
+from dmt_loc_ros.cli.app import app
+from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.core.transforms import separation
+from dmt_loc_ros.maps.journal import JournalSource, JournalWriter
 from dmt_loc_ros.maps.stored import StoredMap
 
 V1 = Path(__file__).parent / "v1"
@@ -39,7 +44,43 @@ def test_a_map_opens_whole_and_answers(kind, metres):
 def test_a_map_takes_another_run(tmp_path):
     path = shutil.copytree(V1 / "default", tmp_path / "map")
     build_map([write_scene(tmp_path / "drive", range(18, 21))], path, append=True)
-    assert len(StoredMap(path)) == 18
+    stored = StoredMap(path)
+    assert (stored.manifest.version, stored.keyframe_ids.tolist()) == (2, list(range(18)))
+    assert stored.manifest.segments[:2] == StoredMap(V1 / "default").manifest.segments
+    assert stored.info.features == "sift" and stored.info.points >= stored.info.first_shared_point == 2**31
+    assert len(undo(path)) == 15 and answer(path).accepted
+
+
+def test_a_map_can_be_edited(tmp_path):
+    path = shutil.copytree(V1 / "default", tmp_path / "map")
+    assert keep_keyframes(path, range(1, 15)).keyframe_ids.tolist() == list(range(1, 15))
+    assert answer(path).accepted
+
+
+def within(old, new):
+    """`new` without the keys that `old` lacks, and with the floats of `old` that differ only by rounding."""
+    if isinstance(old, dict):
+        return {key: within(value, new[key]) for key, value in old.items()}
+    if isinstance(old, list):
+        return [within(*pair) for pair in zip(old, new, strict=True)]
+    return old if isinstance(old, float) and new == pytest.approx(old, abs=1e-6) else new
+
+
+def test_info_prints_all_that_release_1_did(tmp_path):
+    path = shutil.copytree(V1 / "default", tmp_path / "map")
+    shutil.copy(V1 / "manifest_with_twin.json", path / "manifest.json")
+    before = files_of(path)
+    printed = json.loads(CliRunner().invoke(app, ["info", str(path), "--json"]).stdout)
+    released = json.loads((V1.parent / "info_of_release_1.json").read_text()) | {"path": str(path)}
+    assert within(released, printed) == released
+    assert files_of(path) == before
+
+
+def test_a_manifest_without_the_fields_of_its_version_is_refused(tmp_path):
+    path = shutil.copytree(V1 / "tokens-only", tmp_path / "map")
+    forge(path, lambda contents: contents["info"]["runs"][0].pop("camera"))
+    with pytest.raises(MapError, match="fields of version 1"):
+        StoredMap(path)
 
 
 def test_a_twin_counts_and_outlives_an_append(tmp_path):
@@ -47,6 +88,13 @@ def test_a_twin_counts_and_outlives_an_append(tmp_path):
     shutil.copy(V1 / "manifest_with_twin.json", path / "manifest.json")  # Planted: the scene has none.
     build_map([write_scene(tmp_path / "drive", range(18, 21))], path, append=True)
     assert answer(path).reason is Reason.AMBIGUOUS
+
+
+def test_a_journal_is_continued(tmp_path):
+    path = shutil.copy(V1 / "drive.journal", tmp_path)
+    with JournalWriter(path) as writer:
+        writer.add(random_frame(0))
+    assert [frame.stamp for frame in JournalSource(path).frames()] == [0.0, 2.0, random_frame(0).stamp]
 
 
 def test_a_journal_becomes_a_map(tmp_path):

@@ -1,5 +1,9 @@
 """Maps and journals of generated keyframes, made without a network."""
 
+import json
+import zlib
+from dataclasses import replace
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -42,6 +46,42 @@ def write_map(path, keyframes, *, append=False, findings=(), name="drive", camer
         earlier = writer.existing.info.runs if append else ()
         writer.commit(map_info([*earlier, run], **fields), None if append else HEADS, tables)
     return StoredMap(path)
+
+
+def rig_map(path):
+    """Two cameras a metre apart take turns, and each moves 25 cm between its keyframes."""
+    front = RunCamera(frame="front", given=CAMERA, refined=CAMERA.model_copy(update={"fx": 9.0}))
+    rear = RunCamera(frame="rear", given=CAMERA, time_offset_s=0.02)
+    poses = [compose(np.eye(3), [i // 2 / 4, i % 2, 0]) for i in range(8)]
+    keyframes = [
+        replace(keyframe, pose=poses[i], given_pose=poses[i], camera=i % 2)
+        for i, keyframe in enumerate(random_keyframes(8))
+    ]
+    return write_map(path, keyframes, cameras=(front, rear))
+
+
+def keep_keyframes(path, indices):
+    with MapWriter(path, append=True) as writer:
+        writer.clear()
+        for index in indices:
+            writer.add(writer.existing.keyframe(index))
+        writer.commit(writer.existing.info, None)
+    return StoredMap(path)
+
+
+def undo(path):
+    with MapWriter(path) as writer:
+        writer.undo()
+    return StoredMap(path)
+
+
+def forge(folder, change):
+    """Change the manifest, and give it the checksum to match."""
+    document = json.loads((folder / "manifest.json").read_text())
+    change(document["map"])
+    rest = json.dumps(document["map"]).encode() + b"}"
+    start = b'{"format": "dmt-loc-map", "version": %d, "crc32": %d, "map":' % (document["version"], zlib.crc32(rest))
+    (folder / "manifest.json").write_bytes(start + rest)
 
 
 def files_of(folder):

@@ -1,0 +1,109 @@
+"""Lasting ids, cameras, and the previous generation."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support.maps import CAMERA, HEADS, files_of, keep_keyframes, random_keyframes, rig_map, undo, write_map
+
+from dmt_loc_ros.core.errors import MapError
+from dmt_loc_ros.maps.stored import StoredMap
+from dmt_loc_ros.maps.writer import MapWriter
+
+TABLE = {"basis": np.eye(2)}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return write_map(tmp_path / "map", random_keyframes(5), tables={"features": TABLE}, points=40).path
+
+
+def append(folder, points=50):
+    return write_map(folder, random_keyframes(2, seed=1), append=True, points=points)
+
+
+def test_ids_survive_a_removal_and_are_not_given_out_again(folder):
+    before, after = StoredMap(folder), keep_keyframes(folder, [1, 3])
+    assert after.keyframe_ids.tolist() == [1, 3]
+    np.testing.assert_allclose(after.poses, before.poses[[1, 3]], atol=1e-12)
+    np.testing.assert_allclose(after.given_poses, before.given_poses[[1, 3]], atol=1e-12)
+    np.testing.assert_equal([after.arrays(1), after.heads(), after.table("features")], [before.arrays(3), HEADS, TABLE])
+    assert after.load_graph().search(before.tokens(3), 1)[0].tolist() == [1]
+    assert append(folder).keyframe_ids.tolist() == [1, 3, 5, 6]
+
+
+@pytest.mark.parametrize(("kept", "message"), [([3, 1], "out of order"), ([1, 1], "repeated"), ([], "no keyframes")])
+def test_an_edit_that_would_break_the_map_changes_nothing(folder, kept, message):
+    before = files_of(folder)
+    with pytest.raises(MapError, match=message):
+        keep_keyframes(folder, kept)
+    assert files_of(folder) == before
+
+
+def test_clearing_cannot_drop_what_was_just_added(folder):
+    with MapWriter(folder, append=True) as writer, pytest.raises(RuntimeError, match="before the first add"):
+        writer.add(random_keyframes(1)[0])
+        writer.clear()
+
+
+def test_point_ids_are_not_given_out_again(folder):
+    with pytest.raises(MapError, match="below 40 would be numbered again"):
+        append(folder, points=39)
+    with pytest.raises(MapError, match="points"), MapWriter(folder, append=True) as writer:
+        writer.commit(writer.existing.info.model_copy(update={"points": 2**32 + 1}), None)
+    assert StoredMap(folder).info.points == 40
+
+
+def test_a_run_has_several_cameras(tmp_path):
+    stored = rig_map(tmp_path)
+    front, rear = stored.info.runs[0].cameras
+    assert (front.given, stored.info.runs[0].camera.fx, rear.calibration, rear.time_offset_s) == (
+        CAMERA,
+        9,
+        CAMERA,
+        0.02,
+    )
+    assert stored.cameras.tolist() == [0, 1] * 4 and stored.spacing_m() == pytest.approx(0.25)
+    assert keep_keyframes(tmp_path, [1, 2, 3]).cameras.tolist() == [1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    "change", [append, lambda path: write_map(path, random_keyframes(2)), lambda path: keep_keyframes(path, [0])]
+)
+def test_undo_brings_back_the_old_map_and_a_second_undo_the_new(folder, change):
+    old, new = StoredMap(folder), change(folder)
+    assert len(StoredMap(folder, previous=True)) == 5
+    for expected in (old, new):
+        restored = undo(folder)
+        restored.verify()
+        assert restored.manifest.own_file_names == expected.manifest.own_file_names
+        assert restored.info.runs == expected.info.runs
+
+
+def test_undo_does_not_free_ids(folder):
+    append(folder)
+    assert undo(folder).info.points == 50
+    assert append(folder).keyframe_ids.tolist() == [0, 1, 2, 3, 4, 7, 8]
+
+
+def test_only_one_previous_generation_is_kept(folder):
+    second, third = (write_map(folder, random_keyframes(count)).manifest.own_file_names for count in (2, 3))
+    assert files_of(folder).keys() == {"manifest.json"} | second | third
+
+
+def test_damage_to_one_generation_spares_the_other(folder):
+    new = write_map(folder, [replace(keyframe, stamp=9.0) for keyframe in random_keyframes(2)])
+    with (folder / new.manifest.segments[0].name).open("r+b") as file:
+        file.write(b"!")
+    undo(folder).verify()
+    before = files_of(folder)
+    with pytest.raises(MapError, match="checksum"):
+        undo(folder)
+    assert files_of(folder) == before and len(StoredMap(folder)) == 5
+
+
+def test_there_may_be_nothing_to_undo(folder):
+    for path in (folder, folder.with_name("absent")):
+        with pytest.raises(MapError, match="nothing to undo"):
+            undo(path)
+    assert files_of(folder.parent).keys() == {"map"}
