@@ -17,8 +17,9 @@ from dmt_loc_ros.training.budget import Budget
 from dmt_loc_ros.training.buffer import Buffer
 from dmt_loc_ros.training.calibration import calibrate
 from dmt_loc_ros.training.episodes import Episodes, validation_episodes
-from dmt_loc_ros.training.fit_layout import fit_descriptors, fit_ranges
+from dmt_loc_ros.training.fit_descriptors import descriptor_drift, fit_descriptors
 from dmt_loc_ros.training.fit_pointer import fit_pointer, pose_cost
+from dmt_loc_ros.training.fit_ranges import fit_ranges
 from dmt_loc_ros.training.fit_tokenizer import fit_tokenizer
 from dmt_loc_ros.training.heads_file import load_heads
 from dmt_loc_ros.training.judging import beats
@@ -64,6 +65,7 @@ def _train(buffer: Buffer, budget: Budget, loop: Loop, had_layout: bool) -> tupl
     fit_descriptors(buffer)
     fit_ranges(buffer, loop, budget.range_steps)
     add_synthetic_views(buffer, budget.synthetic_views, loop.seed, loop.progress)
+    fit_descriptors(buffer, descriptor_drift(buffer))
 
     tokens, trained = fit_tokenizer(buffer, loop, budget.tokenizer_steps)
     validation = validation_episodes(buffer, tokens)

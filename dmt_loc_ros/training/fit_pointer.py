@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dmt_loc_ros.networks.heads import Heads
+from dmt_loc_ros.networks.heads import Heads, Prediction
 from dmt_loc_ros.training.buffer import Buffer
 from dmt_loc_ros.training.episodes import Episodes, make_episodes, widest_window
 from dmt_loc_ros.training.judging import beats
 from dmt_loc_ros.training.loop import Loop
-from dmt_loc_ros.training.losses import POINTER_WEIGHT, pointer_loss, pose_loss
+from dmt_loc_ros.training.losses import FUSION_WEIGHT, POINTER_WEIGHT, fusion_loss, pointer_loss, pose_loss
 
 BATCH = 16
 
@@ -24,12 +24,14 @@ def ranking_cost(heads: Heads, episodes: Episodes) -> Tensor:
 
 @torch.no_grad()
 def pose_cost(heads: Heads, episodes: Episodes, range_m: Tensor | None = None) -> Tensor:
-    return pose_loss(episodes.predict(heads), episodes.truth, episodes.alignment.range if range_m is None else range_m)
+    return _pose_terms(
+        episodes.predict(heads), episodes.truth, episodes.alignment.range if range_m is None else range_m
+    )
 
 
 def pointer_and_pose_loss(heads: Heads, episodes: Episodes) -> Tensor:
     prediction = episodes.predict(heads)
-    pose = pose_loss(prediction, episodes.truth, episodes.alignment.range)
+    pose = _pose_terms(prediction, episodes.truth, episodes.alignment.range)
     return (pose + POINTER_WEIGHT * pointer_loss(prediction.logits, episodes.remoteness)).mean()
 
 
@@ -41,11 +43,7 @@ def fit_pointer(buffer: Buffer, validation: Episodes, loop: Loop, steps: int) ->
     was_trained = bool(heads.cmp.score.weight.any() or heads.ssg.rotation.output.weight.any())
     _train(buffer, make_episodes(buffer, validation.tokens, np.flatnonzero(~buffer.held_out)), loop, steps)
 
-    kept = []
-    if beats(ranking_cost(heads, validation), ranking_before, validation.samples):
-        kept.append("cmp")
-    else:
-        _silence(heads.cmp.score, heads.cmp.shortcut)
+    kept = ["cmp"] if _keep_confidences(heads, validation, ranking_before) else []
     corrected, trained = pose_cost(heads, validation), copy.deepcopy(heads.ssg.state_dict())
     _silence(heads.ssg.translation.output, heads.ssg.rotation.output)
     if beats(corrected, pose_cost(heads, validation), validation.samples):
@@ -56,6 +54,23 @@ def fit_pointer(buffer: Buffer, validation: Episodes, loop: Loop, steps: int) ->
         heads.load_state_dict(start)
         return []
     return kept
+
+
+def _keep_confidences(heads: Heads, validation: Episodes, ranking_before: Tensor) -> bool:
+    """η must pick a nearer first anchor, or fuse a better pose with one that is no further. If not, silence it."""
+    ranking, pose, samples = ranking_cost(heads, validation), pose_cost(heads, validation), validation.samples
+    if beats(ranking, ranking_before, samples):
+        return True
+    trained = copy.deepcopy(heads.cmp.state_dict())
+    _silence(heads.cmp.score, heads.cmp.shortcut)
+    if beats(ranking_before, ranking, samples) or not beats(pose, pose_cost(heads, validation), samples):
+        return False
+    heads.cmp.load_state_dict(trained)
+    return True
+
+
+def _pose_terms(prediction: Prediction, truth: Tensor, range_m: Tensor) -> Tensor:
+    return pose_loss(prediction, truth, range_m) + FUSION_WEIGHT * fusion_loss(prediction, truth, range_m)
 
 
 def _train(buffer: Buffer, episodes: Episodes, loop: Loop, steps: int) -> None:
@@ -72,10 +87,10 @@ def _train(buffer: Buffer, episodes: Episodes, loop: Loop, steps: int) -> None:
     deep = [
         parameter for part in (heads.cmp, heads.ssg) for parameter in part.parameters() if parameter is not shortcut
     ]
-    rate = 2e-3 * min(1.0, 64 / heads.config.pointer_width)
+    rate = 4e-3 * min(1.0, 64 / heads.config.pointer_width)
     heads.train()
     try:
-        loop.optimise("Training CMP and SSG", [(deep, rate), ([shortcut], 2e-2)], loss, steps)
+        loop.optimise("Training CMP and SSG", [(deep, rate), ([shortcut], 4e-2)], loss, steps)
     finally:
         heads.eval()
 

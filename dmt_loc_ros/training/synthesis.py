@@ -13,6 +13,8 @@ COARSENESS = 4
 STEP_SPREAD_RANGES = (0.12, 0.05, 0.12)
 TURN_SPREAD_VIEWS = 0.2
 ROLL_SPREAD_RAD = 0.1
+LEVEL_SHARE, LEVEL_PLAY = 0.5, 0.1
+"""This share of views moves as a wheeled robot does, with that much of the usual climb, pitch and roll."""
 
 
 def random_motion(camera: Camera, range_m: float, rng: np.random.Generator) -> Pose:
@@ -21,6 +23,8 @@ def random_motion(camera: Camera, range_m: float, rng: np.random.Generator) -> P
     step = size * np.clip(rng.normal(size=3), -2, 2) * STEP_SPREAD_RANGES
     field = 2 * np.arctan([camera.height / 2 / camera.fy, camera.width / 2 / camera.fx])
     glance = size * np.clip(rng.normal(size=3), -2, 2) * [*(TURN_SPREAD_VIEWS * field), ROLL_SPREAD_RAD]
+    if rng.random() < LEVEL_SHARE:
+        step, glance = step * [1.0, LEVEL_PLAY, 1.0], glance * [LEVEL_PLAY, 1.0, LEVEL_PLAY]
     follow = rng.random() * np.array([step[1], -step[0], 0.0])
     return compose(Rotation.from_rotvec(glance + follow).as_matrix(), step * range_m)
 

@@ -13,14 +13,14 @@ from dmt_loc_ros.demo.robot import CAMERA
 from dmt_loc_ros.localization.token_pose import token_pose
 from dmt_loc_ros.localization.uncertainty import CHI2_95, mahalanobis_squared
 from dmt_loc_ros.networks.config import NetworkConfig
-from dmt_loc_ros.networks.heads import Heads
+from dmt_loc_ros.networks.heads import Heads, Prediction
 from dmt_loc_ros.networks.network import TokenNetwork
 from dmt_loc_ros.training.buffer import Buffer
 from dmt_loc_ros.training.episodes import make_episodes, validation_episodes
 from dmt_loc_ros.training.fit import fit_heads
 from dmt_loc_ros.training.fit_pointer import pointer_and_pose_loss
 from dmt_loc_ros.training.heads_file import save_heads
-from dmt_loc_ros.training.losses import retrieval_loss
+from dmt_loc_ros.training.losses import fusion_loss, retrieval_loss
 from dmt_loc_ros.training.samples import add_keyframes
 
 VIEWS = route(24)
@@ -69,6 +69,17 @@ def test_mxit_cmp_and_ssg_each_receive_gradients(buffer, monkeypatch):
     assert [name for name, gradient in learners if gradient is None or not 0 < gradient.abs().sum() < np.inf] == []
 
 
+def test_the_fusion_loss_counts_a_shared_bias_but_neither_scatter_nor_another_place():
+    def loss(*errors_m):
+        truth = torch.eye(4).repeat(1, len(errors_m), 1, 1)
+        shifts = torch.tensor([[[error, 0.0, 0.0] for error in errors_m]])
+        prediction = Prediction(torch.zeros(1, len(errors_m)), truth[..., :3, :3], shifts)
+        return fusion_loss(prediction, truth, torch.full((1, len(errors_m)), 3.0)).item()
+
+    assert (loss(0.2, -0.2), loss(0.2, -0.2, 9.0)) == pytest.approx((0, 0), abs=1e-4)
+    assert loss(0.2, 0.2) == pytest.approx(loss(0.2)) and loss(0.2) > 1
+
+
 @torch.no_grad()
 def test_training_lowers_the_loss_on_held_out_keyframes(trained, buffer):
     episodes = validation_episodes(buffer, buffer.tokens(np.arange(len(buffer))))
@@ -86,6 +97,15 @@ def test_training_queries_never_see_a_held_out_keyframe(buffer):
     episodes = make_episodes(buffer, buffer.tokens(np.arange(len(buffer))), np.flatnonzero(~buffer.held_out))
     assert buffer.held_out.any() and not buffer.held_out[episodes.keyframes].any()
     assert validation_episodes(buffer, episodes.tokens).gaps.min() > 0
+
+
+def test_a_step_aside_is_not_taken_for_a_turn(trained, keyframes):
+    shots = [
+        photograph(*place(step + 0.5, aside, 0.15 * (-1) ** step)) for step in range(2, 22) for aside in (-0.3, 0.3)
+    ]
+    poses = np.stack([localize(trained, keyframes, image)[0].pose for image, _, _ in shots])
+    metres, degrees = np.median(separation(poses, np.stack([truth for _, _, truth in shots])), axis=1)
+    assert metres < 0.12 and degrees < 1.9
 
 
 def test_tokens_alone_beat_the_nearest_keyframe(trained, keyframes):

@@ -1,49 +1,20 @@
-"""Fitting the layout encoder to a map: which directions of the features to keep, and how far things are."""
+"""Teaching the layout encoder how far away the things in a map are."""
 
 import numpy as np
-import scipy.fft
 import torch
 from torch import Tensor
 
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.transforms import invert
-from dmt_loc_ros.networks.layout import DESCRIPTOR_SIZE, cell_features, cell_grid
+from dmt_loc_ros.networks.layout import cell_features, cell_grid
 from dmt_loc_ros.training.buffer import Buffer
 from dmt_loc_ros.training.loop import Loop
 from dmt_loc_ros.training.ranges import depth_ranges, landmark_ranges, triangulated_ranges
 
-POSITION_DIRECTIONS = 12
 NEIGHBOURS = (-4, -2, -1, 1, 2, 4)
 FEWEST_LANDMARKS = 20
 MOST_RANGE_CELLS = 100_000
 RANGE_BATCH = 512
-
-
-@torch.no_grad()
-def fit_descriptors(buffer: Buffer) -> None:
-    """Whitened principal components, without the directions that only say where in the image a cell is.
-
-    Those dominate a transformer's features, and would match each cell with the same cell of any other image.
-    """
-    sums: dict[torch.Size, Tensor] = {}
-    counts: dict[torch.Size, int] = {}
-    scatter = torch.zeros((), dtype=torch.float64)
-    for keyframe in range(len(buffer.views)):
-        features = buffer.features(keyframe)
-        cells, grid = cell_features(features)[0], features.shape
-        sums[grid], counts[grid] = sums.get(grid, 0) + cells.cpu().double(), counts.get(grid, 0) + 1
-        scatter = scatter + (cells.T @ cells).cpu()
-    total = sum(counts[grid] * len(sums[grid]) for grid in sums)
-    centre = torch.cat(list(sums.values())).sum(dim=0) / total
-    by_position = torch.cat([(sums[grid] / counts[grid] - centre) * counts[grid] ** 0.5 for grid in sums])
-    positional = torch.linalg.svd(by_position, full_matrices=False).Vh[:POSITION_DIRECTIONS]
-    rest = torch.eye(len(centre)) - positional.T @ positional
-    variances, directions = torch.linalg.eigh(rest @ (scatter / total - centre.outer(centre)) @ rest)
-    whitening = directions[:, -DESCRIPTOR_SIZE:] * variances[-DESCRIPTOR_SIZE:].clamp_min(1e-6).rsqrt()
-    spreading = torch.from_numpy(scipy.fft.dct(np.eye(DESCRIPTOR_SIZE), norm="ortho"))  # Evens out the entries.
-    encoder = buffer.network.trainable.layout
-    encoder.centre.copy_(centre)
-    encoder.projection.copy_(whitening @ spreading)
 
 
 def fit_ranges(buffer: Buffer, loop: Loop, steps: int) -> None:
