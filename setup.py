@@ -34,6 +34,7 @@ setup(
         "rosbags>=0.11,<0.12",
         "safetensors>=0.4",
         "scipy>=1.10",
+        "threadpoolctl>=3",
         "torch>=2.1",
         "typer>=0.12",
         "zstandard",

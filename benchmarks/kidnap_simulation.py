@@ -71,7 +71,6 @@ def simulate(episode: Episode, localizer: Localizer, latency_s: float | None) ->
     """A query's answer arrives after `latency_s` or, without one, after the CPU time that it took on all threads."""
     rng, drive, result = np.random.default_rng([episode.number, 1]), episode.drive, Result()
     handoff, amcl = Handoff(HandoffSettings(reseed_after_kidnap=True)), ModelAmcl(rng)
-    handoff.on_map(localizer.map.info, localizer.map.poses)
     handoff.on_grid(occupancy_grid())
     pending: tuple[float, Estimate, Pose] | None = None
     answers: dict[tuple[bytes, int], tuple[Estimate, float]] = {}

@@ -44,15 +44,17 @@ def our_build(scene: Path, work: Path) -> Figures:
 
 
 def our_queries(scene: Path, work: Path) -> Figures:
-    from dmt_loc_ros.localization import localizer as module
+    from dmt_loc_ros import Localizer
+    from dmt_loc_ros.features.registry import DEFAULT_KIND
+    from dmt_loc_ros.localization import pipeline
 
-    localizer, stopwatch = module.Localizer(work / "map", runtime=CPU), Stopwatch()
+    localizer, stopwatch = Localizer(work / "map", runtime=CPU), Stopwatch()
     localizer.warm_up()
     stopwatch.watch(localizer.network, "describe", "token")
     stopwatch.watch(localizer.map, "nearest", "retrieval")
     stopwatch.watch(localizer.network, "point", "pointer")
-    stopwatch.watch(module.sift, "extract", "features (beside the above)")
-    stopwatch.watch(module, "judge", "geometry")
+    DEFAULT_KIND.detect = staticmethod(stopwatch.stage("detection (beside the above)")(DEFAULT_KIND.detect))
+    stopwatch.watch(pipeline, "find_places", "geometry")
     queries = list(open_source(scene / "query").frames())
     estimates = [localizer.localize_frame(query, base=False) for query in queries]
     p50, p99 = np.percentile([estimate.latency_ms for estimate in estimates], [50, 99])

@@ -45,7 +45,7 @@
     viewpoint_distance_m: 0.3
     # Turn that makes a new viewpoint.
     viewpoint_angle_deg: 25.0
-    # Travel that fixes must span where the map has a twin.
+    # Travel that fixes must span among look-alikes.
     look_alike_travel_m: 1.5
     # Least position sigma of a seed.
     seed_sigma_m: 0.1

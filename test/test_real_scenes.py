@@ -10,11 +10,14 @@ from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.sources.opening import open_source
 
 
+def localizer_of(scene, folder):
+    build_map([scene / "map"], folder / "map", BuildSettings(train=False, depth=False))
+    return Localizer(folder / "map")
+
+
 @pytest.fixture(scope="module")
 def facade(shared_data, tmp_path_factory):
-    path = tmp_path_factory.mktemp("real") / "facade"
-    build_map([shared_data / "scenes/facade/map"], path, BuildSettings(train=False))
-    return Localizer(path)
+    return localizer_of(shared_data / "scenes/facade", tmp_path_factory.mktemp("real"))
 
 
 def test_every_query_is_placed_within_centimetres(facade, shared_data):
@@ -30,3 +33,13 @@ def test_every_query_is_placed_within_centimetres(facade, shared_data):
 def test_no_other_scene_is_accepted(facade, shared_data, scene):
     frames = itertools.islice(open_source(shared_data / "scenes" / scene / "query").frames(), 0, None, 6)
     assert {facade.localize_frame(frame).accepted for frame in frames} == {False}
+
+
+@pytest.mark.parametrize(("queries", "right_m", "wrong_m"), [("cabinet/query", 0.25, 1), ("walk/night", 5, 8)])
+def test_bare_surfaces_and_night_are_placed_and_never_wrongly(shared_data, tmp_path, queries, right_m, wrong_m):
+    folder = shared_data / "scenes" / queries
+    localizer, frames = localizer_of(folder.parent, tmp_path), list(open_source(folder).frames())
+    answers = [(localizer.localize_frame(frame), frame.map_from_camera) for frame in frames]
+    metres = np.array([separation(estimate.pose, truth)[0] for estimate, truth in answers if estimate.accepted])
+    assert np.sum(metres < right_m) > 0.75 * len(frames)
+    assert metres.max() < wrong_m

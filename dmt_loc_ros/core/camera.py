@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt, model_validator
 
 from dmt_loc_ros.core.arrays import Array
+from dmt_loc_ros.core.transforms import unit
 
 _MOST_COEFFICIENTS = {"plumb_bob": 12, "rational_polynomial": 12, "equidistant": 4}
 _NEWTON_STEPS = 20
@@ -73,6 +74,17 @@ class Camera(BaseModel):
         """Which pixels look forward. A fisheye's rim does not, nor do corners that a calibration never reaches."""
         with np.errstate(all="ignore"):
             return np.linalg.norm(self.project(self.normalize(pixels)) - pixels, axis=-1) < 0.01
+
+    def bearings(self, pixels: Array) -> Array:
+        """Pixels (n, 2) to unit vectors (n, 3)."""
+        points = self.normalize(pixels)
+        return unit(np.column_stack([points, np.ones(len(points))]))
+
+    def pixel_jacobians(self, bearings: Array) -> Array:
+        """(n, 2, 3): how far the pixel moves as each bearing changes."""
+        step = 1e-6
+        moved = self.project(bearings[:, None] + step * np.eye(3))
+        return (moved - self.project(bearings)[:, None]).transpose(0, 2, 1) / step
 
     def resized(self, width: int, height: int) -> "Camera":
         """The camera of the same view, resampled to another size."""

@@ -75,6 +75,12 @@ class Estimate:
     inlier_pixels: Array = field(default_factory=lambda: np.empty((0, 2)))
     """Where in the image the pose was confirmed."""
     latency_ms: float = 0.0
+    probability: float | None = None
+    """That the robot is at this place, and not at another or outside the map. A tokens-only map gives none."""
+    explained: float | None = None
+    """The share of the view that agrees with the map at this pose."""
+    among_look_alikes: bool = False
+    """The camera stands among things that the map holds twice, and sees mostly those."""
 
     @property
     def accepted(self) -> bool:
@@ -101,4 +107,6 @@ class Estimate:
             "covariance": None if self.covariance is None else self.covariance.ravel().tolist(),
             "anchors": [{"stamp": anchor.stamp, "confidence": anchor.confidence} for anchor in self.anchors],
             "latency_ms": round(self.latency_ms, 2),
+            "probability": self.probability,
+            "explained": self.explained,
         }

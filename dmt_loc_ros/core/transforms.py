@@ -79,6 +79,17 @@ def skew(vectors: Array) -> Array:
     return matrices - np.swapaxes(matrices, -1, -2)
 
 
+def unit(vectors: Array) -> Array:
+    """Each row at length one. Rows of zeros stay as they are."""
+    return vectors / np.maximum(np.sqrt(np.einsum("...i,...i->...", vectors, vectors)), 1e-12)[..., None]
+
+
+def looking_along(bearings: Array) -> Array:
+    """Rotations (n, 3, 3) that turn the z axis onto each unit bearing, by the shortest way."""
+    cross = skew(np.cross([0.0, 0.0, 1.0], bearings))
+    return np.eye(3) + cross + cross @ cross / (1 + bearings[:, 2, None, None])
+
+
 def transport_covariance(covariance: Covariance, map_from_a: Pose, map_from_b: Pose) -> Covariance:
     """The covariance of frame b, rigidly attached to frame a: a's rotation error swings the lever arm."""
     jacobian = np.eye(6)

@@ -6,12 +6,17 @@ import numpy as np
 
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.errors import MapError
-from dmt_loc_ros.features import sift
+from dmt_loc_ros.features.kind import FeatureKind
 
-MAX_LANDMARKS = 430
-"""Per keyframe. At 70 bytes each, they keep a keyframe under 35 KB."""
-
+_BYTES_PER_KEYFRAME = 30_100
+"""With its token and layout, a keyframe then stays under 35 KB."""
+_BYTES_OF_GEOMETRY = 22
 _PIXEL_STEPS = 65535
+
+
+def most_landmarks(kind: FeatureKind) -> int:
+    """How many one keyframe may store."""
+    return _BYTES_PER_KEYFRAME // (_BYTES_OF_GEOMETRY + kind.code_bytes)
 
 
 @dataclass(frozen=True)
@@ -23,25 +28,32 @@ class Landmarks:
     range_sigmas: Array
     """(n,), the uncertainty of each point's distance, as a fraction of that distance."""
     point_ids: Array
-    """(n,), equal where keyframes of one run saw the same point."""
+    """(n,), equal where keyframes saw the same point."""
+    families: Array
     descriptors: Array
 
     def __len__(self) -> int:
         return len(self.points)
 
-    def to_arrays(self) -> dict[str, Array]:
+    def to_arrays(self, kind: FeatureKind) -> dict[str, Array]:
         return {
             "pixels": np.round(np.clip(self.places, 0, 1) * _PIXEL_STEPS).astype(np.uint16),
             "points": self.points.astype(np.float32),
             "range_sigmas": self.range_sigmas.astype(np.float16),
             "point_ids": self.point_ids.astype(np.uint32),
-            "descriptors": sift.encode(self.descriptors),
+            "descriptors": kind.encode(self),
         }
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, Array]) -> "Landmarks":
+    def from_arrays(cls, arrays: dict[str, Array], kind: FeatureKind) -> "Landmarks":
         count = len(np.atleast_1d(arrays.get("points", ())))
-        shapes = {"pixels": (2,), "points": (3,), "range_sigmas": (), "point_ids": (), "descriptors": (48,)}
+        shapes = {
+            "pixels": (2,),
+            "points": (3,),
+            "range_sigmas": (),
+            "point_ids": (),
+            "descriptors": (kind.code_bytes,),
+        }
         whole = all(name in arrays and arrays[name].shape == (count, *shape) for name, shape in shapes.items())
         if not whole or arrays["descriptors"].dtype != np.uint8 or not np.isfinite(arrays["points"]).all():
             raise MapError("a keyframe's landmarks are malformed: build the map again")
@@ -50,5 +62,5 @@ class Landmarks:
             arrays["points"].astype(np.float64),
             arrays["range_sigmas"].astype(np.float64),
             arrays["point_ids"],
-            sift.decode(arrays["descriptors"]),
+            *kind.decode(arrays["descriptors"]),
         )

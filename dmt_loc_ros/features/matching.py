@@ -1,24 +1,69 @@
 """Matching of unit-length descriptors."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
 import numpy as np
-import torch
 
 from dmt_loc_ros.core.arrays import Array
 
+SURE_RATIO = 0.75
 
-def match(a: Array, b: Array, ratio: float) -> Array:
-    """Index pairs (n, 2): each row of `a` with its nearest in `b`, if clearly nearest, and each of `b` at most once."""
-    if len(a) == 0 or len(b) < 2:
-        return np.empty((0, 2), dtype=np.intp)
-    # torch rather than NumPy, whose own BLAS threads would spin against the network's.
-    similarity = (torch.from_numpy(a) @ torch.from_numpy(b).T).numpy()
-    rows = np.arange(len(a))
-    nearest = similarity.argmax(axis=1)
-    best = similarity[rows, nearest]
-    similarity[rows, nearest] = -1
-    clear = np.flatnonzero(1 - best < ratio**2 * (1 - similarity.max(axis=1)))
-    clear = clear[best_of_each(nearest[clear], best[clear])]
-    return np.stack([clear, nearest[clear]], axis=1)
+
+class Described(Protocol):
+    @property
+    def families(self) -> Array: ...
+
+    @property
+    def descriptors(self) -> Array: ...
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """For each descriptor of one set, the nearest of its family in another."""
+
+    nearest: Array
+    """Its index there; -1 where the other set has too few of the family."""
+    distance: Array
+    """Squared."""
+    runner_up: Array
+    """The squared distance to the second nearest."""
+    clear: Array
+    """Whether it passes the ratio test, and no other of this set has a better claim to it."""
+
+    @property
+    def pairs(self) -> Array:
+        """The clear matches, as index pairs (n, 2)."""
+        return np.column_stack([np.flatnonzero(self.clear), self.nearest[self.clear]])
+
+    @property
+    def sure(self) -> Array:
+        """The clear matches that are seldom wrong, whatever the family."""
+        return self.clear & (self.distance < SURE_RATIO**2 * self.runner_up)
+
+    @property
+    def sure_pairs(self) -> Array:
+        return self.pairs[self.sure[self.clear]]
+
+
+def neighbours(a: Described, b: Described, ratios: Sequence[float]) -> Neighbours:
+    """`ratios` holds the threshold of the ratio test for each family."""
+    count = len(a.families)
+    nearest, clear = np.full(count, -1), np.zeros(count, dtype=bool)
+    distance, runner_up = np.zeros((2, count))
+    for family, ratio in enumerate(ratios):
+        ours, theirs = np.flatnonzero(a.families == family), np.flatnonzero(b.families == family)
+        if len(ours) == 0 or len(theirs) < 2:
+            continue
+        similarity = a.descriptors[ours] @ b.descriptors[theirs].T
+        rows, columns = np.arange(len(ours)), similarity.argmax(axis=1)
+        best = similarity[rows, columns]
+        mutual = best >= similarity.max(axis=0)[columns]
+        similarity[rows, columns] = -1
+        nearest[ours], distance[ours], runner_up[ours] = theirs[columns], 2 - 2 * best, 2 - 2 * similarity.max(axis=1)
+        clear[ours] = mutual & (distance[ours] < ratio**2 * runner_up[ours])
+    return Neighbours(nearest, distance, runner_up, clear)
 
 
 def best_of_each(groups: Array, scores: Array) -> Array:

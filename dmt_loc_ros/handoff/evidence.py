@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dmt_loc_ros.handoff.fix import Fix
-from dmt_loc_ros.handoff.look_alikes import LookAlikes
 from dmt_loc_ros.handoff.settings import HandoffSettings
 
 _NEARBY_M = 2.0
@@ -43,8 +42,8 @@ class Evidence:
     distance and not with time.
     """
 
-    def __init__(self, settings: HandoffSettings, look_alikes: LookAlikes) -> None:
-        self._settings, self._look_alikes = settings, look_alikes
+    def __init__(self, settings: HandoffSettings) -> None:
+        self._settings = settings
         self._doubts: deque[Fix] = deque(maxlen=_MAX_DOUBTS)
         self._vouched: Fix | None = None
         self._streak: _Streak | None = None
@@ -62,7 +61,7 @@ class Evidence:
             viewpoints = deque([fix], maxlen=self._settings.viewpoints)
             streak = self._streak = _Streak(fix, fix, viewpoints, now, now, contested=streak is not None)
         self._extend(streak, now, fix)
-        streak.clear_frames += not (self._look_alikes.contain(fix.pose) or self._doubted(fix))
+        streak.clear_frames += not (fix.among_look_alikes or self._doubted(fix))
 
     def add_ambiguous(self, now: float, places: Sequence[Fix]) -> Fix | None:
         """Returns the one among them that the robot has driven to from a place beyond doubt, if there is one."""
@@ -92,9 +91,9 @@ class Evidence:
         if streak.clear_frames >= 2:
             unsettled = streak.contested and not self._lasted(streak)
             return "the last fixes disagreed; waiting for this one to last" if unsettled else None
-        if self._look_alikes.contain(streak.latest.pose):
+        if streak.latest.among_look_alikes:
             far_enough = self._spans_motion(streak) and streak.travel_m >= self._settings.look_alike_travel_m
-            return None if far_enough else "the map has a twin of this place; drive on, best out of it"
+            return None if far_enough else "the map has a look-alike of this place; drive on, best out of it"
         if self._spans_motion(streak):
             return None
         return "this place has a look-alike; drive or turn the robot until the views agree on one"

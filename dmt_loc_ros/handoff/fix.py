@@ -23,6 +23,8 @@ class Fix:
     pose: Pose
     covariance: Covariance
     odom_from_base: Pose
+    among_look_alikes: bool = False
+    """The camera stood among things that the map holds twice."""
 
     def carried(self, stamp: float, odom_from_base: Pose) -> "Fix":
         """Where that puts the base at another reading of odometry."""

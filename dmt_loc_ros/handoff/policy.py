@@ -4,18 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from dmt_loc_ros.core.arrays import Array, Covariance, Pose
+from dmt_loc_ros.core.arrays import Covariance, Pose
 from dmt_loc_ros.core.estimate import Estimate, Hypothesis, Reason
 from dmt_loc_ros.handoff.delivery import Delivery
 from dmt_loc_ros.handoff.evidence import Evidence
 from dmt_loc_ros.handoff.fix import Fix
 from dmt_loc_ros.handoff.grid import OccupancyGrid
-from dmt_loc_ros.handoff.look_alikes import LookAlikes
 from dmt_loc_ros.handoff.odometry import Odometry
 from dmt_loc_ros.handoff.seed import Seed, objection
 from dmt_loc_ros.handoff.settings import HandoffSettings
 from dmt_loc_ros.handoff.state import Outcome, State
-from dmt_loc_ros.maps.contents import MapInfo
 
 _WATCHING = (State.LOCALIZED, State.OPERATOR, State.DISAGREEING, State.KIDNAPPED)
 _EAGER_S = 30.0
@@ -34,16 +32,15 @@ class Handoff:
         """Of the last `relocalize`; None while that is under way."""
         self.kidnaps = 0
         self._grid: OccupancyGrid | None = None
-        self._look_alikes = LookAlikes()
         self._delivery = Delivery(settings)
         self._deadline: float | None = None
         self.reset()
 
     def reset(self) -> None:
-        """Search afresh, as after time has jumped back."""
+        """Search afresh, as in a new map or after time has jumped back."""
         self._answer(False, "interrupted by a change of map or of time")
         self.state, self.detail = State.SEARCHING, "waiting for an image"
-        self._odometry, self._evidence = Odometry(), Evidence(self.settings, self._look_alikes)
+        self._odometry, self._evidence = Odometry(), Evidence(self.settings)
         self._delivery.restart()
         self._amcl: Fix | None = None
         self._trusted: Fix | None = None
@@ -52,11 +49,6 @@ class Handoff:
         self._looked = -np.inf
         self._yielding = self._had_listener = self._lost_listener = False
 
-    def on_map(self, info: MapInfo, keyframe_poses: Array) -> None:
-        """Search afresh in this map, and be wary of the places that its build found to look alike."""
-        self._look_alikes = LookAlikes.of_map(info, keyframe_poses)
-        self.reset()
-
     def on_grid(self, grid: OccupancyGrid) -> None:
         self._grid = grid
 
@@ -64,7 +56,7 @@ class Handoff:
         first = self._odometry.stamp is None
         self._odometry.update(stamp, odom_from_base)
         if first and self._odometry.stamp is not None:  # What came before was tied to no real reading.
-            self._evidence, self._trusted = Evidence(self.settings, self._look_alikes), None
+            self._evidence, self._trusted = Evidence(self.settings), None
             self._amcl = self._amcl and replace(self._amcl, odom_from_base=odom_from_base)
             self._delivery.tie_to(odom_from_base)
 
@@ -121,7 +113,7 @@ class Handoff:
             self._start_search(now, "something reset AMCL to the origin, as BasicNavigator does by default")
             return
         self._answer(False, "an operator set the pose meanwhile")
-        self._evidence, self._trusted, self._yielding = Evidence(self.settings, self._look_alikes), None, True
+        self._evidence, self._trusted, self._yielding = Evidence(self.settings), None, True
         self._delivery.restart()
         self._enter(now, State.OPERATOR, "an operator set the pose")
 
@@ -266,4 +258,5 @@ def _places(estimate: Estimate, odom_from_base: Pose) -> list[Fix]:
     if estimate.pose is None or estimate.covariance is None:
         return []
     hypotheses = (Hypothesis(estimate.pose, estimate.covariance), *estimate.rivals)
-    return [Fix(estimate.stamp, place.pose, place.covariance, odom_from_base) for place in hypotheses]
+    among = estimate.among_look_alikes
+    return [Fix(estimate.stamp, place.pose, place.covariance, odom_from_base, among) for place in hypotheses]

@@ -17,7 +17,7 @@ class HandoffSettings(Settings):
     viewpoints: int = Field(3, ge=2, description="Viewpoints that must agree on an ambiguous or disputed place.")
     viewpoint_distance_m: float = Field(0.3, gt=0, description="Travel that makes a new viewpoint.")
     viewpoint_angle_deg: float = Field(25.0, gt=0, le=90, description="Turn that makes a new viewpoint.")
-    look_alike_travel_m: float = Field(1.5, ge=0, description="Travel that fixes must span where the map has a twin.")
+    look_alike_travel_m: float = Field(1.5, ge=0, description="Travel that fixes must span among look-alikes.")
     seed_sigma_m: float = Field(0.1, gt=0, description="Least position sigma of a seed.")
     seed_sigma_deg: float = Field(3.0, gt=0, description="Least heading sigma of a seed.")
     confirm_timeout_s: float = Field(2.0, gt=0, description="Wait for amcl_pose after a seed; doubles at each retry.")

@@ -1,12 +1,20 @@
-"""The network that made a map's tokens."""
+"""The network that made a map's tokens, and the kind of feature that made its landmarks."""
 
 from pydantic import ValidationError
 
 from dmt_loc_ros.core.errors import MapError, ModelError
 from dmt_loc_ros.core.settings import RuntimeSettings
+from dmt_loc_ros.features.kind import FeatureKind
+from dmt_loc_ros.features.registry import feature_kind
+from dmt_loc_ros.maps.contents import FEATURE_TABLE
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.networks.config import NetworkConfig
 from dmt_loc_ros.networks.network import TokenNetwork
+
+
+def load_feature_kind(stored: StoredMap) -> FeatureKind | None:
+    """None for a tokens-only map."""
+    return feature_kind(stored.info.features, stored.table(FEATURE_TABLE)) if stored.info.kind == "default" else None
 
 
 def load_network(stored: StoredMap, runtime: RuntimeSettings) -> TokenNetwork:

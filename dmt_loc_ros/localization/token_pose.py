@@ -7,7 +7,7 @@ import numpy as np
 from dmt_loc_ros.core.arrays import Array, Covariance, Pose
 from dmt_loc_ros.core.estimate import Hypothesis, Reason
 from dmt_loc_ros.core.transforms import separation
-from dmt_loc_ros.localization.uncertainty import calibrated, mean_pose, mixture
+from dmt_loc_ros.localization.covariance import calibrated, mean_pose, mixture
 from dmt_loc_ros.maps.contents import ErrorModel
 from dmt_loc_ros.networks.pointing import Pointing
 

@@ -1,5 +1,6 @@
 """The whole build: recordings in, map out."""
 
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from os import PathLike
@@ -7,26 +8,31 @@ from pathlib import Path
 
 import numpy as np
 
-from dmt_loc_ros.core.arrays import Array
+from dmt_loc_ros.core.arrays import Array, Image
+from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.errors import MapError, SourceError
 from dmt_loc_ros.core.progress import Progress, no_progress
-from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings, SourceSettings
-from dmt_loc_ros.localization.geometric_pose import MIN_INLIERS
-from dmt_loc_ros.localization.map_network import load_network
-from dmt_loc_ros.mapping import appending
-from dmt_loc_ros.mapping.rehearsal import Rehearsal, rehearse
-from dmt_loc_ros.mapping.spool import Spooled
-from dmt_loc_ros.mapping.survey import Survey, Surveyor
-from dmt_loc_ros.maps.contents import Finding, Keyframe, MapInfo, Run
-from dmt_loc_ros.maps.journal import JournalSource, is_journal
+from dmt_loc_ros.core.settings import BuildSettings, QuerySettings, RuntimeSettings, SourceSettings
+from dmt_loc_ros.features.features import Features
+from dmt_loc_ros.features.kind import FeatureKind
+from dmt_loc_ros.features.registry import DEFAULT_KIND
+from dmt_loc_ros.localization.map_network import load_feature_kind, load_network
+from dmt_loc_ros.localization.pipeline import MIN_FEATURES, Pipeline
+from dmt_loc_ros.mapping import appending, findings
+from dmt_loc_ros.mapping.cache import CachedKeyframe
+from dmt_loc_ros.mapping.draft import DraftMap
+from dmt_loc_ros.mapping.ingestion import IngestedRun, Ingestion, open_recording
+from dmt_loc_ros.mapping.reconstruction import reconstruct_run
+from dmt_loc_ros.mapping.validation import validate
+from dmt_loc_ros.maps.contents import FEATURE_TABLE, Keyframe, MapInfo, Run
 from dmt_loc_ros.maps.writer import MapWriter
 from dmt_loc_ros.networks.config import network_config
 from dmt_loc_ros.networks.device import limit_threads
 from dmt_loc_ros.networks.network import TokenNetwork
-from dmt_loc_ros.sources.opening import open_source
-from dmt_loc_ros.sources.source import Source
 from dmt_loc_ros.training.fit import fit_heads
 from dmt_loc_ros.training.views import TrainingView
+
+_KEYFRAMES_TO_FIT_FEATURES = 24
 
 
 def build_map(
@@ -43,7 +49,7 @@ def build_map(
     settings, runtime = settings or BuildSettings(), runtime or RuntimeSettings()
     if isinstance(sources, str) or not sources:
         raise SourceError("build_map needs a list of one or more sources")
-    opened = [_open(Path(source), source_settings or SourceSettings(), settings) for source in sources]
+    opened = [open_recording(Path(source), source_settings or SourceSettings(), settings) for source in sources]
     limit_threads(runtime)
 
     with MapWriter(Path(output), append=append) as writer:
@@ -53,61 +59,76 @@ def build_map(
         network = TokenNetwork(network_config(settings), runtime) if old is None else load_network(old, runtime)
         progress(f"Running on {network.device}", 1, 1)
 
-        files = _spool_files(writer)
-        surveys = [survey for source in opened for survey in Surveyor(source, settings, files, progress).surveys()]
-        _check(surveys, settings, None if old is None else old.info)
-        info = _train(network, surveys, settings, progress, writer.scratch) if old is None else old.info
+        files = _cache_files(writer)
+        runs = [run for source in opened for run in Ingestion(source, settings, files, progress).runs()]
+        route = [keyframe for run in runs for keyframe in run.route]
+        _require_one_frame(runs, runs[0].names.map if old is None else old.info.frame_id)
 
-        first_id = 0 if old is None else len(old)
-        tokens = _write_keyframes(writer, network, surveys, info, progress)
-        calibration = info.calibration
+        kind, points = None, 0 if old is None else old.info.points
         if not settings.tokens_only:
-            route = [keyframe for survey in surveys for keyframe in survey.route]
-            rehearsal = rehearse(route, tokens, first_id, progress)
-            calibration, notes = rehearsal.calibration, [_look_alikes(rehearsal)]
-            info = info.model_copy(update={"look_alikes": (*info.look_alikes, *rehearsal.twins)})
-            if old is not None:
-                calibration = appending.wider(info.calibration, calibration)
-                notes.append(appending.check_origin(old, route, tokens))
-            surveys[-1].notes += filter(None, notes)
+            kind = (old and load_feature_kind(old)) or _fit_features(network, route)
+            for run in runs:
+                points = reconstruct_run(run, kind, functools.partial(_extract, network, kind), points, progress)
+            _require_landmarks(route)
 
-        runs = _runs(surveys, first_id, settings.tokens_only)
-        info = info.model_copy(update={"runs": (*info.runs, *runs), "calibration": calibration})
-        writer.commit(info, network.heads() if old is None else None)
+        info = _train(network, runs, settings, progress, writer.scratch) if old is None else old.info
+        tokens = _write_keyframes(writer, network, runs, len(info.runs), progress)
+        if kind is not None:
+            info = info.model_copy(update={"features": kind.name, "points": points})
+            info = _validated(DraftMap(info, old, route, tokens), network, kind, runs[-1], progress)
+
+        info = info.model_copy(update={"runs": (*info.runs, *_records(runs, len(old or ()), settings.tokens_only))})
+        if old is None:
+            writer.commit(info, network.heads(), {FEATURE_TABLE: kind.table if kind else {}})
+        else:
+            writer.commit(info, None)
     return info
 
 
-def _open(path: Path, source_settings: SourceSettings, settings: BuildSettings) -> Source:
-    return JournalSource(path) if is_journal(path) else open_source(path, source_settings, depth=settings.depth)
-
-
-def _spool_files(writer: MapWriter) -> Iterator[Path]:
+def _cache_files(writer: MapWriter) -> Iterator[Path]:
     for count in itertools.count(1):
         writer.require_room(count)
         yield writer.scratch / f"keyframe-{count}"
 
 
-def _check(surveys: list[Survey], settings: BuildSettings, old: MapInfo | None) -> None:
-    frame_id = surveys[0].names.map if old is None else old.frame_id
-    for survey in surveys:
-        if survey.names.map != frame_id:
-            raise SourceError(f"{survey.name} has its poses in '{survey.names.map}', but the map is in '{frame_id}'")
-    route = [keyframe for survey in surveys for keyframe in survey.route]
-    if not settings.tokens_only and max(keyframe.landmark_count for keyframe in route) < MIN_INLIERS:
+def _require_one_frame(runs: list[IngestedRun], frame_id: str) -> None:
+    for run in runs:
+        if run.names.map != frame_id:
+            raise SourceError(f"{run.name} has its poses in '{run.names.map}', but the map is in '{frame_id}'")
+
+
+def _require_landmarks(route: list[CachedKeyframe]) -> None:
+    if max(keyframe.landmark_count for keyframe in route) < MIN_FEATURES:
         raise MapError(
             f"no points could be triangulated from the {len(route)} keyframe{'s' * (len(route) > 1)}. That takes two "
             "or more sharp, overlapping views from different positions, or depth images. --tokens-only needs neither"
         )
 
 
+def _fit_features(network: TokenNetwork, route: list[CachedKeyframe]) -> FeatureKind:
+    sample = route[:: len(route) // _KEYFRAMES_TO_FIT_FEATURES + 1]
+    return DEFAULT_KIND.fit(_with_feature_map(network, keyframe) for keyframe in sample)
+
+
+def _extract(network: TokenNetwork, kind: FeatureKind, keyframe: CachedKeyframe) -> Features:
+    image, camera, feature_map = _with_feature_map(network, keyframe)
+    return kind.describe(kind.detect(image, camera), feature_map)
+
+
+def _with_feature_map(network: TokenNetwork, keyframe: CachedKeyframe) -> tuple[Image, Camera, Array]:
+    assert keyframe.camera is not None
+    image = keyframe.read_image()
+    return image, keyframe.camera, network.describe(image, keyframe.camera).feature_map
+
+
 def _train(
-    network: TokenNetwork, surveys: list[Survey], settings: BuildSettings, progress: Progress, scratch: Path
+    network: TokenNetwork, runs: list[IngestedRun], settings: BuildSettings, progress: Progress, scratch: Path
 ) -> MapInfo:
-    views = [_training_view(run, keyframe) for run, survey in enumerate(surveys) for keyframe in survey.route]
+    views = [_training_view(number, keyframe) for number, run in enumerate(runs) for keyframe in run.route]
     fit = fit_heads(network, views, settings, progress, scratch)
     return MapInfo(
         kind="tokens-only" if settings.tokens_only else "default",
-        frame_id=surveys[0].names.map,
+        frame_id=runs[0].names.map,
         network=network.config.model_dump(mode="json"),
         backbone_sha256=network.backbone_sha256,
         tokenizer_sha256=network.tokenizer_sha256(),
@@ -116,7 +137,7 @@ def _train(
     )
 
 
-def _training_view(run: int, keyframe: Spooled) -> TrainingView:
+def _training_view(run: int, keyframe: CachedKeyframe) -> TrainingView:
     """Where a keyframe has landmarks, they give its ranges: they already include depth where that was needed."""
     return TrainingView(
         run=run,
@@ -124,36 +145,37 @@ def _training_view(run: int, keyframe: Spooled) -> TrainingView:
         camera=keyframe.camera,
         read_image=keyframe.read_image,
         read_depth=keyframe.read_depth if keyframe.has_depth and not keyframe.landmark_count else None,
-        points=keyframe.landmark_arrays()["points"] if keyframe.landmark_count else None,
+        points=keyframe.arrays()["points"] if keyframe.landmark_count else None,
     )
 
 
 def _write_keyframes(
-    writer: MapWriter, network: TokenNetwork, surveys: list[Survey], info: MapInfo, progress: Progress
+    writer: MapWriter, network: TokenNetwork, runs: list[IngestedRun], first_run: int, progress: Progress
 ) -> Array:
-    tokens, total = [], sum(len(survey.route) for survey in surveys)
-    for run, survey in enumerate(surveys, len(info.runs)):
-        for keyframe in survey.route:
+    tokens, total = [], sum(len(run.route) for run in runs)
+    for number, run in enumerate(runs, first_run):
+        for keyframe in run.route:
             description = network.describe(keyframe.read_image(), keyframe.camera)
-            arrays = {"layout": description.layout} | (keyframe.landmark_arrays() if info.kind == "default" else {})
-            writer.add(Keyframe(run, keyframe.stamp, keyframe.given_pose, keyframe.pose, description.token, arrays))
+            keyframe.store({"layout": description.layout})
+            poses = keyframe.given_pose, keyframe.pose
+            writer.add(Keyframe(number, keyframe.stamp, *poses, description.token, keyframe.arrays()))
             tokens.append(description.token)
             progress("Writing tokens", len(tokens), total)
     return np.array(tokens)
 
 
-def _runs(surveys: list[Survey], first_id: int, tokens_only: bool) -> list[Run]:
-    starts = first_id + np.cumsum([0, *(len(survey.route) for survey in surveys)])
-    return [survey.run(int(start), tokens_only) for survey, start in zip(surveys, starts, strict=False)]
+def _validated(
+    draft: DraftMap, network: TokenNetwork, kind: FeatureKind, last_run: IngestedRun, progress: Progress
+) -> MapInfo:
+    """The draft's description with its error model and look-alikes. What is amiss is noted in the last run."""
+    info, pipeline = draft.info, Pipeline(draft, network, kind, QuerySettings())
+    origin = appending.check_origin(draft, pipeline) if draft.first_new else None
+    found = validate(draft, pipeline, progress)
+    last_run.notes += filter(None, [findings.look_alike_places(found.look_alikes), origin])
+    model = appending.wider(info.calibration, found.error_model) if draft.first_new else found.error_model
+    return info.model_copy(update={"calibration": model, "look_alikes": (*info.look_alikes, *found.look_alikes)})
 
 
-def _look_alikes(rehearsal: Rehearsal) -> Finding | None:
-    if not rehearsal.twins:
-        return None
-    keyframes = sorted({keyframe for twin in rehearsal.twins for keyframe in (twin.keyframe, twin.other)})
-    return Finding(
-        kind="look_alike",
-        message=f"{len(keyframes)} of the keyframes tried look like another place. The robot will have to move there "
-        "before it is sure; `dmt-loc info --report` shows where",
-        keyframes=tuple(keyframes),
-    )
+def _records(runs: list[IngestedRun], first_id: int, tokens_only: bool) -> list[Run]:
+    starts = first_id + np.cumsum([0, *(len(run.route) for run in runs)])
+    return [run.record(int(start), tokens_only) for run, start in zip(runs, starts, strict=False)]

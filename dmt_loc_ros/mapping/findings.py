@@ -6,8 +6,8 @@ import numpy as np
 
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.transforms import invert, separation
-from dmt_loc_ros.mapping.spool import Spooled
-from dmt_loc_ros.maps.contents import Finding
+from dmt_loc_ros.mapping.cache import CachedKeyframe
+from dmt_loc_ros.maps.contents import Finding, LookAlike
 
 JUMP_M, JUMP_DEG = 0.4, 12.0
 LOST_M, LOST_DEG = 1.0, 30.0
@@ -15,7 +15,7 @@ WEAK_LANDMARKS = 40
 _MOST_OF_A_KIND = 20
 
 
-def jump(before: Spooled, after: Spooled) -> tuple[float, float] | None:
+def jump(before: CachedKeyframe, after: CachedKeyframe) -> tuple[float, float] | None:
     """The metres and degrees by which the given pose jumped between two keyframes, going by odometry."""
     if before.odom_from_camera is None or after.odom_from_camera is None:
         return None
@@ -24,13 +24,13 @@ def jump(before: Spooled, after: Spooled) -> tuple[float, float] | None:
     return (float(metres), float(degrees)) if metres > JUMP_M or degrees > JUMP_DEG else None
 
 
-def lost_at_start(route: Sequence[Spooled]) -> int:
+def lost_at_start(route: Sequence[CachedKeyframe]) -> int:
     """How many keyframes precede an early, large jump: the localizer had not found the robot yet."""
     jumps = ((index, jump(route[index - 1], route[index])) for index in range(1, len(route) // 3 + 1))
     return max((index for index, size in jumps if size and (size[0] > LOST_M or size[1] > LOST_DEG)), default=0)
 
 
-def pose_jumps(route: Sequence[Spooled], first_id: int) -> list[Finding]:
+def pose_jumps(route: Sequence[CachedKeyframe], first_id: int) -> list[Finding]:
     if len(route) < 2:
         return []
     given = np.array([keyframe.given_pose for keyframe in route])
@@ -53,7 +53,7 @@ def pose_jumps(route: Sequence[Spooled], first_id: int) -> list[Finding]:
     return findings[:_MOST_OF_A_KIND]
 
 
-def turns_on_the_spot(route: Sequence[Spooled], first_id: int) -> list[Finding]:
+def turns_on_the_spot(route: Sequence[CachedKeyframe], first_id: int) -> list[Finding]:
     """Turns with too little parallax to triangulate from. A depth camera does not need it."""
     if len(route) < 2:
         return []
@@ -72,7 +72,7 @@ def turns_on_the_spot(route: Sequence[Spooled], first_id: int) -> list[Finding]:
     ][:_MOST_OF_A_KIND]
 
 
-def weak_stretches(route: Sequence[Spooled], first_id: int) -> list[Finding]:
+def weak_stretches(route: Sequence[CachedKeyframe], first_id: int) -> list[Finding]:
     weak = np.array([keyframe.landmark_count < WEAK_LANDMARKS for keyframe in route])
     return [
         Finding(
@@ -84,6 +84,18 @@ def weak_stretches(route: Sequence[Spooled], first_id: int) -> list[Finding]:
         for start, stop in _spans(weak)
         if stop - start >= 3
     ][:_MOST_OF_A_KIND]
+
+
+def look_alike_places(look_alikes: Sequence[LookAlike]) -> Finding | None:
+    if not look_alikes:
+        return None
+    keyframes = sorted({keyframe for one in look_alikes for keyframe in (one.keyframe, one.other)})
+    return Finding(
+        kind="look_alike",
+        message=f"{len(keyframes)} of the keyframes tried look like another place. The robot will have to move there "
+        "before it is sure; `dmt-loc info --report` shows where",
+        keyframes=tuple(keyframes),
+    )
 
 
 def _spans(flags: Array) -> Iterator[tuple[int, int]]:

@@ -12,8 +12,9 @@ from dmt_loc_ros.core.errors import ImageError
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.settings import BuildSettings
 from dmt_loc_ros.core.transforms import invert
-from dmt_loc_ros.features import sift
-from dmt_loc_ros.features.sift import Features
+from dmt_loc_ros.features.features import Features
+from dmt_loc_ros.features.kind import FeatureKind
+from dmt_loc_ros.features.sift import Sift
 from dmt_loc_ros.mapping.keyframes import KeyframeSelector
 from dmt_loc_ros.mapping.tracks import verified_matches
 from dmt_loc_ros.maps.contents import Finding
@@ -27,16 +28,16 @@ _MATCHES_PER_PAIR = 30
 def check_mount(frames: Iterable[Frame]) -> Finding | None:
     """Judge a recording by its first keyframes. None means that nothing speaks against the mount."""
     selector = KeyframeSelector(BuildSettings())
-    features, poses = [], []
+    kind, features, poses = Sift(), [], []  # The kind that needs no backbone.
     for frame in itertools.islice(filter(selector.take, frames), _MOST_PAIRS):
         if frame.camera is None or frame.map_from_camera is None:
             continue
         try:
-            features.append(sift.extract(frame.read_image(), frame.camera))
+            features.append(kind.detect(frame.read_image(), frame.camera))
         except ImageError:
             continue
         poses.append(frame.map_from_camera)
-    return mount_finding(mount_error_deg(features, poses))
+    return mount_finding(mount_error_deg(features, poses, kind))
 
 
 def mount_finding(error_deg: float) -> Finding | None:
@@ -50,16 +51,16 @@ def mount_finding(error_deg: float) -> Finding | None:
     )
 
 
-def mount_error_deg(features: Sequence[Features], poses: Sequence[Pose]) -> float:
+def mount_error_deg(features: Sequence[Features], poses: Sequence[Pose], kind: FeatureKind) -> float:
     """The turn of the camera that explains the images far better than the poses as given; zero if none does."""
     rows = []
     for a in range(0, len(poses) - _GAP, max(len(poses) // _MOST_PAIRS, 1)):
         b = a + _GAP
-        pairs = verified_matches(features[a], features[b])
+        pairs = verified_matches(features[a], features[b], kind.match(features[a], features[b]))
         pairs = pairs[:: len(pairs) // _MATCHES_PER_PAIR + 1]
         if len(pairs):
             motions = np.tile(invert(poses[b]) @ poses[a], (len(pairs), 1, 1))
-            rows.append((_unit(features[a].rays[pairs[:, 0]]), _unit(features[b].rays[pairs[:, 1]]), motions))
+            rows.append((features[a].bearings[pairs[:, 0]], features[b].bearings[pairs[:, 1]], motions))
     if len(rows) < 5:
         return 0.0
     before, after, motions = map(np.concatenate, zip(*rows, strict=True))
@@ -77,11 +78,6 @@ def mount_error_deg(features: Sequence[Features], poses: Sequence[Pose]) -> floa
     start = min(starts, key=lambda turn: typical(turn) + 0.02 * as_given * float(np.linalg.norm(turn)))
     turn = least_squares(lambda t: np.append(errors(t), as_given * t), start, loss="soft_l1", f_scale=0.005).x
     return float(np.degrees(Rotation.from_rotvec(turn).magnitude())) if typical(turn) < 0.4 * as_given else 0.0
-
-
-def _unit(rays: Array) -> Array:
-    directions = np.column_stack([rays, np.ones(len(rays))])
-    return directions / np.linalg.norm(directions, axis=1, keepdims=True)
 
 
 def _misfits(before: Array, after: Array, after_from_before: Pose) -> Array:

@@ -11,12 +11,10 @@ from pathlib import Path
 from dmt_loc_ros.core.errors import SettingsError, SourceError
 from dmt_loc_ros.core.progress import Progress, no_progress
 from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings, SourceSettings
-from dmt_loc_ros.mapping.survey import Surveyor
-from dmt_loc_ros.maps.journal import JournalSource, is_journal
+from dmt_loc_ros.mapping.ingestion import Ingestion, open_recording
 from dmt_loc_ros.networks.config import network_config
 from dmt_loc_ros.networks.device import limit_threads
 from dmt_loc_ros.networks.network import TokenNetwork
-from dmt_loc_ros.sources.opening import open_source
 from dmt_loc_ros.sources.source import Source
 from dmt_loc_ros.training import workers
 from dmt_loc_ros.training.fit import FitResult, fit_heads
@@ -36,7 +34,7 @@ def train_heads(
     """Train on scenes, each a list of recordings in one map frame. The same call resumes an interrupted one."""
     check_replaceable(output)
     settings = settings.model_copy(update={"tokens_only": True, "train": True})
-    opened = [[_open(path, source_settings, settings) for path in scene] for scene in scenes]
+    opened = [[open_recording(path, source_settings, settings) for path in scene] for scene in scenes]
     limit_threads(runtime)
     network = TokenNetwork(network_config(settings), runtime)
     progress(f"Running on {network.device}", 1, 1)
@@ -44,8 +42,8 @@ def train_heads(
     unfinished = output.with_name(f"{output.name}.unfinished")
     try:
         unfinished.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix="keyframes-", dir=unfinished) as spool:
-            views = read_views(opened, settings, Path(spool), progress)
+        with tempfile.TemporaryDirectory(prefix="keyframes-", dir=unfinished) as cache:
+            views = read_views(opened, settings, Path(cache), progress)
             scratch = unfinished / _fingerprint(network, views, settings)
             result = fit_heads(network, views, settings, progress, scratch)
     except OSError as error:
@@ -64,27 +62,23 @@ def train_heads(
 
 
 def read_views(
-    scenes: Sequence[Sequence[Source]], settings: BuildSettings, spool: Path, progress: Progress
+    scenes: Sequence[Sequence[Source]], settings: BuildSettings, cache: Path, progress: Progress
 ) -> list[TrainingView]:
-    """The keyframes of each scene, with their images spooled into a folder."""
-    files, runs, views = (spool / str(number) for number in itertools.count()), itertools.count(), []
+    """The keyframes of each scene, with their images cached in a folder."""
+    files, runs, views = (cache / str(number) for number in itertools.count()), itertools.count(), []
     for scene, sources in enumerate(scenes):
-        surveys = [survey for source in sources for survey in Surveyor(source, settings, files, progress).surveys()]
-        if (count := sum(len(survey.route) for survey in surveys)) < FEWEST_KEYFRAMES:
+        ingested = [run for source in sources for run in Ingestion(source, settings, files, progress).runs()]
+        if (count := sum(len(run.route) for run in ingested)) < FEWEST_KEYFRAMES:
             raise SourceError(
                 f"{sources[0].name} gives {count} keyframes, but training needs {FEWEST_KEYFRAMES} of each scene, to "
                 "hold some out: record a longer route, or lower --keyframe-distance-m"
             )
-        for survey, run in zip(surveys, runs, strict=False):
+        for one, run in zip(ingested, runs, strict=False):
             views += [
                 TrainingView(run, k.pose, k.camera, k.read_image, k.read_depth if k.has_depth else None, scene=scene)
-                for k in survey.route
+                for k in one.route
             ]
     return views
-
-
-def _open(path: Path, source_settings: SourceSettings, settings: BuildSettings) -> Source:
-    return JournalSource(path) if is_journal(path) else open_source(path, source_settings, depth=settings.depth)
 
 
 def _fingerprint(network: TokenNetwork, views: Sequence[TrainingView], settings: BuildSettings) -> str:

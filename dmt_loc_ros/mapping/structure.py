@@ -6,30 +6,31 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Pose
-from dmt_loc_ros.core.transforms import invert, separation
-from dmt_loc_ros.features.landmarks import MAX_LANDMARKS, Landmarks
+from dmt_loc_ros.core.transforms import compose, invert, looking_along, separation
+from dmt_loc_ros.features.features import Features
+from dmt_loc_ros.features.kind import FeatureKind
+from dmt_loc_ros.features.landmarks import Landmarks, most_landmarks
 from dmt_loc_ros.features.matching import best_of_each
-from dmt_loc_ros.features.sift import Features
-from dmt_loc_ros.mapping.bundle import DEPTH_SIGMA, Bundle, adjust
-from dmt_loc_ros.mapping.priors import ROUGH_SIGMAS, PosePriors
-from dmt_loc_ros.mapping.tracks import Observations, link
+from dmt_loc_ros.geometry.bundle import DEPTH_SIGMA, Bundle, Observations, adjust
+from dmt_loc_ros.geometry.priors import ROUGH_SIGMAS, PosePriors
+from dmt_loc_ros.mapping.tracks import Tracks
 
 INLIER_SIGMAS = 4.0
 MAX_RANGE_SIGMA = 0.25
 NEAREST_M = 0.1
-STRAIN_REACH = 3
+DISAGREEMENT_REACH = 3
+SPREAD_GRID = 4, 3
 ENOUGH_TRIANGULATED = 150
 """A keyframe with fewer landmarks fills up from its depth image. Triangulated ones give the better poses."""
 
 
 @dataclass(frozen=True)
-class View:
+class Sighting:
     """What a keyframe brings to the structure."""
 
     features: Features
     depths: Array
     """Measured at each feature; zero where unknown."""
-    image_size: tuple[int, int]
     given_pose: Pose
     odom_from_camera: Pose | None
 
@@ -38,43 +39,43 @@ class View:
 class Structure:
     poses: Pose
     landmarks: list[Landmarks]
-    strains_deg: Array
+    disagreements_deg: Array
     """Around each view, how far the given poses turn nearby views from where the images alone would put them."""
     points: int
     depth_refused: bool
     """Triangulation contradicted the depth images, which were left out."""
 
 
-def reconstruct(views: Sequence[View], settled: Pose, first_point_id: int) -> Structure:
+def reconstruct(views: Sequence[Sighting], kind: FeatureKind, settled: Pose, first_point_id: int) -> Structure:
     """`settled` holds the final poses of the first few views, which this stretch shares with the one before."""
     given = np.array([view.given_pose for view in views])
     nowhere = np.full((4, 4), np.nan)
     odometry = np.array([nowhere if view.odom_from_camera is None else view.odom_from_camera for view in views])
     priors = PosePriors(given, odometry, settled, np.tile(ROUGH_SIGMAS, (len(views), 1)))
 
-    seen = link([view.features for view in views], given)
-    depths = np.concatenate([view.depths for view in views])
-    inverse_depths = np.divide(1, depths, out=np.zeros(len(depths)), where=depths > NEAREST_M)
-    tracked = np.bincount(seen.points)[seen.points] > 1
+    tracks = Tracks([view.features for view in views], given, kind)
+    poses, disagreements_deg = _adjusted_poses(tracks.sure(), priors)
 
-    bundle = _start(given, seen.where(tracked), np.zeros(tracked.sum()))
-    strains_deg = np.zeros(len(views))
+    seen = tracks.fitting(poses)
+    depths = np.concatenate([view.depths for view in views])
+    inverse_depths = np.divide(seen.bearings[:, 2], depths, out=np.zeros(len(depths)), where=depths > NEAREST_M)
+    tracked = _tracked(seen)
+    bundle = _start(poses, seen.where(tracked), np.zeros(tracked.sum()))
     if len(bundle.seen):
-        free = _follow_images(bundle, priors)
-        bundle = _settle(free, priors.tightened(free.poses))
-        strains_deg = _strains_deg(free.poses, bundle.poses)
+        bundle = _settle(bundle.triangulated(), None)
 
     # Depth comes last and moves no pose, so that misaligned or misscaled depth cannot bend the structure.
     rows = np.cumsum([0, *(len(view.features) for view in views)])[bundle.seen.views] + bundle.seen.features
     depth_refused = _contradicts(bundle, replace(bundle, inverse_depths=inverse_depths[rows]))
-    parts, landmarks = [bundle], _landmarks(views, [bundle], first_point_id)
+    most = most_landmarks(kind)
+    parts, landmarks = [bundle], _landmarks(views, [bundle], most, first_point_id)
     inverse_depths *= np.array([len(own) < ENOUGH_TRIANGULATED for own in landmarks])[seen.views]
     if inverse_depths.any() and not depth_refused:
         alone = ~tracked & (inverse_depths > 0)
         measured = replace(bundle, inverse_depths=inverse_depths[rows])
         parts = [_with_depth(bundle, measured), _start(bundle.poses, seen.where(alone), inverse_depths[alone])]
-        landmarks = _landmarks(views, parts, first_point_id)
-    return Structure(bundle.poses, landmarks, strains_deg, sum(len(part.points) for part in parts), depth_refused)
+        landmarks = _landmarks(views, parts, most, first_point_id)
+    return Structure(bundle.poses, landmarks, disagreements_deg, sum(len(part.points) for part in parts), depth_refused)
 
 
 def _start(poses: Pose, seen: Observations, inverse_depths: Array) -> Bundle:
@@ -82,20 +83,30 @@ def _start(poses: Pose, seen: Observations, inverse_depths: Array) -> Bundle:
     order = np.argsort(seen.points, kind="stable")
     seen, inverse_depths = seen.where(order), inverse_depths[order]
     _, first, numbers = np.unique(seen.points, return_index=True, return_inverse=True)
-    points = np.column_stack([seen.rays[first], inverse_depths[first]])
-    return Bundle(poses, points, poses[seen.views[first]], replace(seen, points=numbers), inverse_depths)
+    points = np.column_stack([np.zeros((len(first), 2)), inverse_depths[first]])
+    hosts = poses[seen.views[first]] @ compose(looking_along(seen.bearings[first]), np.zeros((len(first), 3)))
+    return Bundle(poses, points, hosts, replace(seen, points=numbers), inverse_depths)
 
 
-def _follow_images(bundle: Bundle, priors: PosePriors) -> Bundle:
-    """Under loose priors and a forgiving loss, which let rough poses find their way."""
-    bundle = adjust(bundle.triangulated(), None, 20.0, 2)
+def _tracked(seen: Observations) -> Array:
+    return np.bincount(seen.points)[seen.points] > 1
+
+
+def _adjusted_poses(seen: Observations, priors: PosePriors) -> tuple[Pose, Array]:
+    """The poses after bundle adjustment, and their disagreement with the images."""
+    seen = seen.where(_tracked(seen))
+    if not len(seen):
+        return priors.given, np.zeros(len(priors.given))
+    # Loose priors and a forgiving loss let rough poses follow the images. Tight ones bring back the user's frame.
+    free = adjust(_start(priors.given, seen, np.zeros(len(seen))).triangulated(), None, 20.0, 2)
     for robust_sigmas in (20.0, 5.0):
-        bundle = adjust(bundle, priors, robust_sigmas, 8)
-    return bundle
+        free = adjust(free, priors, robust_sigmas, 8)
+    poses = _settle(free, priors.tightened(free.poses)).poses
+    return poses, _disagreements_deg(free.poses, poses)
 
 
-def _settle(bundle: Bundle, priors: PosePriors) -> Bundle:
-    """Back into the user's frame, and without the observations that do not fit."""
+def _settle(bundle: Bundle, priors: PosePriors | None) -> Bundle:
+    """Adjusted, and without the observations that do not fit. With no priors, the poses stay."""
     for robust_sigmas in (4.0, 1.5):
         bundle = adjust(bundle, priors, robust_sigmas, 6)
     errors = np.linalg.norm(bundle.residuals()[:, :2], axis=1)
@@ -104,33 +115,46 @@ def _settle(bundle: Bundle, priors: PosePriors) -> Bundle:
     return adjust(bundle.where(fits[once_per_view]), priors, 1.5, 3)
 
 
-def _strains_deg(free: Pose, settled: Pose) -> Array:
+def _disagreements_deg(free: Pose, settled: Pose) -> Array:
     own = np.arange(len(free))
-    before, after = np.maximum(own - STRAIN_REACH, 0), np.minimum(own + STRAIN_REACH, len(free) - 1)
+    before, after = np.maximum(own - DISAGREEMENT_REACH, 0), np.minimum(own + DISAGREEMENT_REACH, len(free) - 1)
     return separation(invert(free[before]) @ free[after], invert(settled[before]) @ settled[after])[1]
 
 
-def _landmarks(views: Sequence[View], parts: Sequence[Bundle], first_id: int) -> list[Landmarks]:
+def _landmarks(views: Sequence[Sighting], parts: Sequence[Bundle], most: int, first_id: int) -> list[Landmarks]:
     """For each view, the best-known of the points that it saw."""
     columns = []
     for part in parts:
         seen, rho = part.seen, part.points[part.seen.points, 2]
         points = part.in_cameras() / rho[:, None]
-        range_sigmas = part.inverse_depth_sigmas()[seen.points] / rho / np.maximum(points[:, 2] * rho, 1e-2)
+        range_sigmas = (
+            part.inverse_depth_sigmas()[seen.points] / rho / np.maximum(np.linalg.norm(points, axis=1) * rho, 1e-2)
+        )
         sightings = np.bincount(seen.points)[seen.points]
         columns.append((seen.views, seen.features, points, range_sigmas, seen.points + first_id, sightings))
         first_id += len(part.points)
     view_ids, feature_ids, points, range_sigmas, point_ids, sightings = map(np.concatenate, zip(*columns, strict=True))
-    usable = (range_sigmas < MAX_RANGE_SIGMA) & (points[:, 2] > NEAREST_M)
+    usable = (range_sigmas < MAX_RANGE_SIGMA) & (np.linalg.norm(points, axis=1) > NEAREST_M)
 
     landmarks = []
     for index, view in enumerate(views):
         own = np.flatnonzero(usable & (view_ids == index))
-        own = own[np.lexsort((feature_ids[own], -np.minimum(sightings[own], 4)))[:MAX_LANDMARKS]]
-        places = (view.features.pixels[feature_ids[own]] + 0.5) / view.image_size
-        descriptors = view.features.descriptors[feature_ids[own]]
-        landmarks.append(Landmarks(places, points[own], range_sigmas[own], point_ids[own], descriptors))
+        own = own[_best_first(view.features, feature_ids[own], sightings[own])[:most]]
+        kept = view.features.where(feature_ids[own])
+        geometry = points[own], range_sigmas[own], point_ids[own]
+        landmarks.append(Landmarks(kept.places, *geometry, kept.families, kept.descriptors))
     return landmarks
+
+
+def _best_first(features: Features, ids: Array, sightings: Array) -> Array:
+    """Points that were seen often, taken in turn from each family and each part of the image."""
+    order = np.lexsort((ids, -np.minimum(sightings, 4)))
+    cells = (features.places[ids[order]] * SPREAD_GRID).astype(int) @ [SPREAD_GRID[1], 1]
+    groups = cells * (features.families.max(initial=0) + 1) + features.families[ids[order]]
+    by_group = np.argsort(groups, kind="stable")
+    turns = np.empty(len(ids), dtype=int)
+    turns[by_group] = np.arange(len(ids)) - np.searchsorted(groups[by_group], groups[by_group])
+    return order[np.argsort(turns, kind="stable")]
 
 
 def _contradicts(bundle: Bundle, measured: Bundle) -> bool:

@@ -1,41 +1,23 @@
 """Features of several keyframes, linked into tracks. The given poses only suggest which images to compare."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 
 from dmt_loc_ros.core.arrays import Array, Pose
-from dmt_loc_ros.core.transforms import separation
-from dmt_loc_ros.features.matching import match
-from dmt_loc_ros.features.sift import Features
+from dmt_loc_ros.core.transforms import invert, separation
+from dmt_loc_ros.features.features import Features
+from dmt_loc_ros.features.kind import FeatureKind
+from dmt_loc_ros.features.matching import Neighbours
+from dmt_loc_ros.geometry.bundle import Observations
+from dmt_loc_ros.geometry.epipolar import essential_of, find_essential, sampson_sigmas
 
 ROUTE_NEIGHBOURS = (1, 2, 3, 5, 8)
 REVISITS = 3
 MIN_PAIR_MATCHES = 15
-RATIO = 0.8
-
-
-@dataclass(frozen=True)
-class Observations:
-    """One row for each time that a keyframe saw a point."""
-
-    views: Array
-    features: Array
-    points: Array
-    rays: Array
-    sigmas: Array
-
-    def __len__(self) -> int:
-        return len(self.views)
-
-    def where(self, keep: Array) -> "Observations":
-        return Observations(
-            self.views[keep], self.features[keep], self.points[keep], self.rays[keep], self.sigmas[keep]
-        )
+EPIPOLAR_SIGMAS = 3.0
 
 
 def choose_pairs(poses: Pose) -> list[tuple[int, int]]:
@@ -53,25 +35,47 @@ def choose_pairs(poses: Pose) -> list[tuple[int, int]]:
     return pairs
 
 
-def verified_matches(a: Features, b: Features) -> Array:
-    """The matches that fit one epipolar geometry."""
-    pairs = match(a.descriptors, b.descriptors, RATIO)
-    if len(pairs) < MIN_PAIR_MATCHES:
-        return pairs[:0]
-    tolerance = 3 * float(np.median(a.sigmas))
-    rays = a.rays[pairs[:, 0]], b.rays[pairs[:, 1]]
-    _, inliers = cv2.findEssentialMat(*rays, np.eye(3), cv2.RANSAC, 0.995, tolerance, 100)
-    if inliers is None or np.count_nonzero(inliers) < MIN_PAIR_MATCHES:
-        return pairs[:0]
-    return pairs[inliers.ravel() > 0]
+def verified_matches(a: Features, b: Features, found: Neighbours) -> Array:
+    """The sure matches that fit one epipolar geometry, whatever the poses are."""
+    pairs = found.sure_pairs
+    if len(pairs) >= MIN_PAIR_MATCHES:
+        essential = find_essential((a.bearings[pairs[:, 0]], b.bearings[pairs[:, 1]]), a.sigma_rad)
+        pairs = pairs[:0] if essential is None else _fitting(a, b, pairs, essential)
+    return pairs if len(pairs) >= MIN_PAIR_MATCHES else pairs[:0]
 
 
-def link(features: Sequence[Features], poses: Pose) -> Observations:
-    """Every feature as an observation. Matched features share a point; any other has one to itself."""
+class Tracks:
+    """The matches between the keyframes of a stretch.
+
+    Both methods give every feature as an observation. Matched features share a point; any other has one to itself.
+    """
+
+    def __init__(self, features: Sequence[Features], poses: Pose, kind: FeatureKind) -> None:
+        self._features = features
+        self._found = {(a, b): kind.match(features[a], features[b]) for a, b in choose_pairs(poses)}
+
+    def sure(self) -> Observations:
+        """Only matches that may correct the poses. On bare surfaces, the others would drag them."""
+        own = self._features
+        return _link(own, {(a, b): verified_matches(own[a], own[b], found) for (a, b), found in self._found.items()})
+
+    def fitting(self, poses: Pose) -> Observations:
+        """Every match that fits these poses."""
+        own, pairs = self._features, {}
+        for (a, b), found in self._found.items():
+            pairs[a, b] = _fitting(own[a], own[b], found.pairs, essential_of(invert(poses[b]) @ poses[a]))
+        return _link(own, pairs)
+
+
+def _fitting(a: Features, b: Features, pairs: Array, essential: Array) -> Array:
+    ours, theirs = pairs.T
+    bearings, whiteners = (a.bearings[ours], b.bearings[theirs]), (a.whiteners[ours], b.whiteners[theirs])
+    return pairs[sampson_sigmas(essential, bearings, whiteners) < EPIPOLAR_SIGMAS]
+
+
+def _link(features: Sequence[Features], pairs: dict[tuple[int, int], Array]) -> Observations:
     starts = np.cumsum([0, *map(len, features)])
-    edges = [np.empty((0, 2), dtype=np.intp)]
-    for a, b in choose_pairs(poses):
-        edges.append(verified_matches(features[a], features[b]) + starts[[a, b]])
+    edges = [np.empty((0, 2), dtype=np.intp), *(pairs[a, b] + starts[[a, b]] for a, b in pairs)]
     first, second = np.concatenate(edges).T
     graph = coo_matrix((np.ones(len(first), dtype=bool), (first, second)), shape=(starts[-1], starts[-1]))
     views = np.repeat(np.arange(len(features)), np.diff(starts))
@@ -79,6 +83,6 @@ def link(features: Sequence[Features], poses: Pose) -> Observations:
         views,
         np.arange(starts[-1]) - starts[views],
         connected_components(graph, directed=False)[1],
-        np.concatenate([view.rays for view in features]),
-        np.concatenate([view.sigmas for view in features]),
+        np.concatenate([view.bearings for view in features]),
+        np.concatenate([view.whiteners for view in features]),
     )

@@ -12,6 +12,9 @@ from dmt_loc_ros.maps import limits
 FROM_STORAGE = {"stored": True}
 """The validation context in which a record may have fields that a later release added."""
 
+FEATURE_TABLE = "features"
+"""The table that the map's kind of feature has fitted to its images."""
+
 
 class Record(BaseModel):
     """Unknown fields are kept when they come from a stored map. Anywhere else they are a mistake."""
@@ -109,10 +112,6 @@ class MapInfo(Record):
     """The next unused point id."""
     first_shared_point: int = Field(default=0, ge=0, le=limits.MAX_IDS)
     """From here up, an id means one point in the whole map. Below, as in version 1, it does so only within a run."""
-
-    def look_alike_keyframes(self) -> list[int]:
-        findings = (finding for run in self.runs for finding in run.findings if finding.kind == "look_alike")
-        return [keyframe for finding in findings for keyframe in finding.keyframes]
 
 
 @dataclass(frozen=True)

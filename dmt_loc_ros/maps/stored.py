@@ -14,7 +14,7 @@ from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.transforms import pose_from, separation
 from dmt_loc_ros.maps.blocks import unpack
-from dmt_loc_ros.maps.contents import Keyframe, MapInfo
+from dmt_loc_ros.maps.contents import FEATURE_TABLE, Keyframe, MapInfo
 from dmt_loc_ros.maps.files import Damage, MappedFile
 from dmt_loc_ros.maps.folder import SCRATCH
 from dmt_loc_ros.maps.graph import TokenGraph
@@ -130,10 +130,11 @@ class StoredMap:
                     segment.arrays(row)
 
     def sizes(self) -> dict[str, int]:
-        """Bytes on disk of this generation's heads, and of everything else."""
-        tables = sum(entry.size for entry in self.manifest.tables.values())
-        rest = self.manifest.size + self.manifest.graph.size + tables
-        return {"heads": self.manifest.heads.size, "keyframes": rest + sum(part.size for part in self._segments)}
+        """Bytes on disk of the heads with the table of features, which every map has once, and of what grows."""
+        tables = {name: entry.size for name, entry in self.manifest.tables.items()}
+        heads = self.manifest.heads.size + tables.pop(FEATURE_TABLE, 0)
+        rest = self.manifest.size + self.manifest.graph.size + sum(tables.values())
+        return {"heads": heads, "keyframes": rest + sum(part.size for part in self._segments)}
 
     def load_graph(self) -> TokenGraph:
         """A graph of the caller's own, to insert into."""

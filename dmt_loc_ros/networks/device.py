@@ -5,6 +5,7 @@ import re
 
 import cv2
 import torch
+from threadpoolctl import ThreadpoolController
 
 from dmt_loc_ros.core.errors import SettingsError
 from dmt_loc_ros.core.settings import RuntimeSettings
@@ -34,6 +35,8 @@ def limit_threads(runtime: RuntimeSettings) -> int:
     threads = runtime.threads or min(DEFAULT_THREADS, _DEFAULT_POOL, len(os.sched_getaffinity(0)))
     torch.set_num_threads(threads)
     cv2.setNumThreads(threads)
+    # NumPy's products are small here, and its own threads would spin against the network's.
+    ThreadpoolController().select(threading_layer="pthreads").limit(limits=1)
     return threads
 
 

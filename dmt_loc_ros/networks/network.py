@@ -29,6 +29,8 @@ class Description:
     """Float32, unit."""
     layout: Array
     """`LAYOUT_BYTES` bytes."""
+    feature_map: Array
+    """The backbone's, as (rows, columns, channels) float32."""
 
 
 class TokenNetwork:
@@ -68,10 +70,20 @@ class TokenNetwork:
     def describe(self, image: Image, camera: Camera | None) -> Description:
         with self._lock:
             packed = self._describe(self.backbone.stage(image), torch.from_numpy(self.header(image, camera))).numpy()
-        token = packed[:-LAYOUT_BYTES].view(np.float32)
+        token, patches = np.split(packed[:-LAYOUT_BYTES].view(np.float32), [self.backbone.spec.channels])
         if not np.isfinite(token).all():
             raise ModelError(f"the backbone overflowed on {self.device}: check its weights, or use device 'cpu'")
-        return Description(token, packed[-LAYOUT_BYTES:])
+        grid = patch_grid(image.shape[1], image.shape[0], self.config.patches)
+        return Description(token.copy(), packed[-LAYOUT_BYTES:].copy(), patches.reshape(*grid, -1))
+
+    @torch.no_grad()
+    def token_of_part(self, feature_map: Array, part: Array) -> Array:
+        """The token of the patches that `part` (rows, columns) marks, as if they filled the image."""
+        patches = feature_map.reshape(-1, feature_map.shape[2])
+        filled = patches[np.resize(np.flatnonzero(part), len(patches))].reshape(feature_map.shape)
+        features = torch.from_numpy(filled).permute(2, 0, 1)[None].to(self.device)
+        with self._lock:
+            return self.trainable.mxit(features)[0].cpu().numpy()
 
     def point(self, query: Description, tokens: Array, layouts: Array) -> Pointing:
         """Weigh the candidates, given most similar first, and regress the query's pose from each."""
@@ -92,10 +104,10 @@ class TokenNetwork:
         return layout_header(camera, size, patch_grid(*size, self.config.patches))
 
     def _describe_on_device(self, pixels: Tensor, header: Tensor) -> Tensor:
-        """The token's bytes and then the layout's, so that one download fetches both."""
+        """The bytes of the token, the feature map and the layout, so that one download fetches them all."""
         features = self.backbone.encode(pixels)
-        token = self.trainable.mxit(features)[0]
-        return torch.cat([token.view(torch.uint8), self.trainable.layout(features, header[None])[0]])
+        floats = torch.cat([self.trainable.mxit(features)[0], features[0].permute(1, 2, 0).flatten()])
+        return torch.cat([floats.view(torch.uint8), self.trainable.layout(features, header[None])[0]])
 
     def _point_on_device(self, tokens: Tensor, layouts: Tensor) -> Tensor:
         """The query comes first in both."""

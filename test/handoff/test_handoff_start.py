@@ -1,6 +1,7 @@
 """From switching on to a confirmed seed."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,9 +9,7 @@ from support.handoff_rig import ELSEWHERE, HOME, TIGHT, Rig, blind, sees, sees_b
 
 from dmt_loc_ros.core.estimate import Estimate, Reason
 from dmt_loc_ros.core.transforms import planar_pose
-from dmt_loc_ros.demo.robot import LINK_FROM_OPTICAL
 from dmt_loc_ros.handoff import Handoff, HandoffSettings, State
-from dmt_loc_ros.maps.contents import Finding, MapInfo, Run, RunCamera
 
 
 def test_a_standing_robot_is_seeded_once_within_a_second():
@@ -68,26 +67,19 @@ def test_driving_through_a_look_alike_aisle_does_not_settle_it_by_occasional_fix
     assert not Rig().run(60, lambda *view: next(cameras)(*view), speed=0.4).seeds
 
 
-def rig_in_a_known_twin(length_m):
-    """The robot stands at the start of an aisle that the build found to look like another."""
-    poses = np.array([HOME @ planar_pose(x - 1.5, 0, 0) @ LINK_FROM_OPTICAL for x in np.arange(0, length_m, 0.5)])
-    finding = Finding(kind="look_alike", message="", keyframes=tuple(range(len(poses))))
-    run = Run(name="run", keyframes=len(poses), cameras=(RunCamera(frame="camera", given=None),), findings=(finding,))
-    info = MapInfo(kind="default", frame_id="map", network={}, backbone_sha256="", tokenizer_sha256="", runs=(run,))
-    rig = Rig()
-    rig.handoff.on_map(info, poses)
-    return rig
+def sees_look_alikes(stamp, truth):
+    return replace(sees(stamp, truth), among_look_alikes=True)
 
 
-def test_where_the_map_has_a_twin_turning_is_not_enough_but_driving_is():
-    rig = rig_in_a_known_twin(10).run(10).run(10, turn=2 * np.pi / 10).run(3, speed=0.4)
-    assert not rig.seeds
-    assert "twin" in rig.handoff.detail
-    assert len(rig.run(2, speed=0.4).seeds) == 1
+def test_among_look_alikes_turning_is_not_enough_but_driving_is():
+    rig = Rig().run(10, sees_look_alikes).run(10, sees_look_alikes, turn=2 * np.pi / 10)
+    assert not rig.run(3, sees_look_alikes, speed=0.4).seeds
+    assert "look-alike" in rig.handoff.detail
+    assert len(rig.run(2, sees_look_alikes, speed=0.4).seeds) == 1
 
 
-def test_leaving_the_twin_is_enough():
-    assert len(rig_in_a_known_twin(10).run(1).run(2.5, speed=-0.4).seeds) == 1
+def test_leaving_the_look_alikes_is_enough():
+    assert len(Rig().run(1, sees_look_alikes).run(1, speed=-0.4).seeds) == 1
 
 
 def test_it_waits_for_a_subscriber_and_then_sends_the_present_pose():

@@ -8,9 +8,10 @@ from support.scenes import query
 
 from dmt_loc_ros import Camera, ImageError, Localizer, QuerySettings, Reason, RuntimeSettings
 from dmt_loc_ros.core.transforms import invert, planar_pose, pose_error, separation
+from dmt_loc_ros.core.view import View
 from dmt_loc_ros.demo import robot
-from dmt_loc_ros.localization.uncertainty import CHI2_95, mahalanobis_squared
-from dmt_loc_ros.maps.contents import Keyframe, LookAlike
+from dmt_loc_ros.localization.covariance import CHI2_95, mahalanobis_squared
+from dmt_loc_ros.maps.contents import FEATURE_TABLE, Keyframe, LookAlike
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.maps.writer import MapWriter
 from dmt_loc_ros.sources.opening import open_source
@@ -81,10 +82,48 @@ def test_an_image_of_nothing_in_the_map_is_rejected(localizer, kind):
     assert (estimate.reason is Reason.FEATURELESS) == (kind in ("black", "white"))
 
 
-def test_one_familiar_object_in_a_strange_room_is_rejected(localizer):
-    strange = photograph(8, 4, 0)[0].copy()
-    strange[110:250, 170:310] = query(6)[0][110:250, 170:310]
-    assert not localizer.localize(strange, robot.CAMERA).accepted
+@pytest.mark.parametrize("width", [16, 32, 64, 120, 240])
+def test_a_small_image_of_nothing_in_the_map_is_rejected(localizer, width):
+    size = width, width * 3 // 4
+    noise = np.random.default_rng(0).integers(0, 256, (*size[::-1], 3), dtype=np.uint8)
+    strange = cv2.resize(photograph(8, 7.5, 0)[0], size, interpolation=cv2.INTER_AREA)
+    for image in (noise, strange):
+        assert localizer.localize(image, robot.CAMERA.resized(*size)).probability < 0.5
+
+
+@pytest.mark.parametrize("half_side", [70, 92], ids=["11%", "20%"])
+def test_one_familiar_object_in_a_strange_room_is_rejected(localizer, half_side):
+    strange, box = (
+        photograph(8, 4, 0)[0].copy(),
+        np.s_[180 - half_side : 180 + half_side, 240 - half_side : 240 + half_side],
+    )
+    strange[box] = query(6)[0][box]
+    estimate = localizer.localize(strange, robot.CAMERA)
+    assert not estimate.accepted
+    assert estimate.probability < 0.5
+
+
+def test_an_estimate_says_how_sure_it_is_and_how_much_it_explains(localizer):
+    image = query(6)[0]
+    whole = localizer.localize(image, robot.CAMERA)
+    half = localizer.localize(np.hstack([image[:, :240], photograph(8, 4, 0)[0][:, 240:]]), robot.CAMERA)
+    assert whole.accepted and 0.99 <= whole.probability <= 1
+    assert whole.explained > 0.6 > 0.55 > half.explained
+    assert whole.to_json()["explained"] == whole.explained
+
+
+def test_two_views_give_the_pose_of_their_body_though_one_is_covered(localizer):
+    (front, truth), (aside, other) = query(6), query(6, turn=-0.3)
+    body = truth @ invert(robot.BASE_FROM_CAMERA)
+    for image in (front, np.zeros_like(front)):
+        views = [View(image, robot.CAMERA, robot.BASE_FROM_CAMERA), View(aside, robot.CAMERA, invert(body) @ other)]
+        assert_at(localizer.localize_views(views), body)
+
+
+def test_a_dark_and_noisy_view_is_placed(localizer):
+    image, truth = query(6)
+    dark = image * np.linspace(0.03, 0.15, 480)[:, None] + np.random.default_rng(0).normal(8, 2, image.shape)
+    assert_at(localizer.localize(dark.clip(0, 255).astype(np.uint8), robot.CAMERA), truth, metres=0.1)
 
 
 def test_a_third_of_the_image_may_be_hidden(localizer):
@@ -131,12 +170,13 @@ def test_an_image_of_the_wrong_shape_is_an_error(localizer, image):
         localizer.localize(image, robot.CAMERA)
 
 
-@pytest.mark.parametrize(("twinned", "reason"), [(slice(None), Reason.AMBIGUOUS), (slice(-3, None), None)])
-def test_a_view_of_things_that_exist_twice_is_ambiguous_though_no_rival_shows(rendered_map, tmp_path, twinned, reason):
+@pytest.mark.parametrize(("doubled", "reason"), [(slice(None), Reason.AMBIGUOUS), (slice(-3, None), None)])
+def test_a_view_of_things_that_exist_twice_is_ambiguous_though_no_rival_shows(rendered_map, tmp_path, doubled, reason):
     stored = StoredMap(rendered_map)
-    twins = tuple(LookAlike(keyframe=i, other=i, pose=(50, 0, 0, 0, 0, 0, 1)) for i in range(len(stored))[twinned])
+    pairs = tuple(LookAlike(keyframe=i, other=i, pose=(50, 0, 0, 0, 0, 0, 1)) for i in range(len(stored))[doubled])
     with MapWriter(tmp_path / "map") as writer:
         for i, token in enumerate(stored.tokens(np.arange(len(stored)))):
             writer.add(Keyframe(0, stored.stamps[i], stored.given_poses[i], stored.poses[i], token, stored.arrays(i)))
-        writer.commit(stored.info.model_copy(update={"look_alikes": twins}), stored.heads())
+        tables = {FEATURE_TABLE: stored.table(FEATURE_TABLE)}
+        writer.commit(stored.info.model_copy(update={"look_alikes": pairs}), stored.heads(), tables)
     assert Localizer(tmp_path / "map").localize(query(6)[0], robot.CAMERA).reason is reason

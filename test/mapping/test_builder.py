@@ -3,11 +3,11 @@ import pytest
 from support.maps import files_of
 from support.scenes import camera_pose, jittered, query, turned, write_scene
 
-from dmt_loc_ros import BuildSettings, Localizer, MapError, SourceError, build_map
-from dmt_loc_ros.core.transforms import planar_pose, pose_error, separation
+from dmt_loc_ros import BuildSettings, Localizer, MapError, Reason, SourceError, build_map
+from dmt_loc_ros.core.transforms import invert, planar_pose, pose_error, separation
 from dmt_loc_ros.demo.robot import CAMERA
-from dmt_loc_ros.localization.uncertainty import CHI2_95, mahalanobis_squared
-from dmt_loc_ros.mapping import survey
+from dmt_loc_ros.localization.covariance import CHI2_95, mahalanobis_squared
+from dmt_loc_ros.mapping import reconstruction
 from dmt_loc_ros.maps.stored import StoredMap
 
 QUICK = BuildSettings(train=False)
@@ -39,8 +39,8 @@ def test_one_keyframe_needs_depth_and_says_so(tmp_path):
 
 
 def test_noisy_poses_in_utm_coordinates_over_several_stretches(tmp_path, monkeypatch):
-    monkeypatch.setattr(survey, "STRETCH", 14)
-    monkeypatch.setattr(survey, "OVERLAP", 6)
+    monkeypatch.setattr(reconstruction, "STRETCH", 14)
+    monkeypatch.setattr(reconstruction, "OVERLAP", 6)
     world = planar_pose(500_000.0, 5_400_000.0, 1.0)
     poses = jittered([world @ camera_pose(step) for step in range(22)])
     info = build_map([write_scene(tmp_path / "drive", range(22), poses=poses)], tmp_path / "map", QUICK)
@@ -59,6 +59,39 @@ def test_appending_keeps_the_old_keyframes_and_adds_a_run(tmp_path):
     np.testing.assert_array_equal(after.tokens(np.arange(5)), before.tokens(np.arange(5)))
     assert after.runs.tolist() == [0] * 5 + [1] * 5
     assert_finds(path, 18)
+
+
+def test_a_run_with_no_held_out_views_cannot_tighten_the_error_model(tmp_path):
+    path = tmp_path / "map"
+    small = build_map([write_scene(tmp_path / "small", range(3))], path, QUICK).calibration
+    assert small.held_out == 0
+    noisy = write_scene(tmp_path / "noisy", range(4, 14), poses=jittered([camera_pose(step) for step in range(4, 14)]))
+    wide = build_map([noisy], path, append=True).calibration
+    assert wide.held_out > 0
+    after = build_map([write_scene(tmp_path / "again", range(18, 21))], path, append=True).calibration
+    for name in ("covariance_scale", "position_floor_m", "rotation_floor_deg"):
+        assert getattr(small, name) <= getattr(wide, name) <= getattr(after, name)
+    assert after.gate["chance_evidence"] >= wide.gate["chance_evidence"]
+
+
+def test_a_build_discovers_a_look_alike_and_a_query_there_is_ambiguous(tmp_path):
+    to_copy = planar_pose(0, 30, 0.5)
+    steps = np.arange(0.5, 8)
+    copy = write_scene(tmp_path / "copy", steps, poses=[to_copy @ camera_pose(step) for step in steps])
+    info = build_map([write_scene(tmp_path / "original", range(8)), copy], tmp_path / "map", QUICK)
+    assert "look_alike" in [finding.kind for run in info.runs for finding in run.findings]
+    assert len(info.look_alikes) >= 8
+    poses = StoredMap(tmp_path / "map").poses
+    for found in info.look_alikes:
+        assert (found.keyframe < 8) != (found.other < 8)
+        there = (to_copy if found.keyframe < 8 else invert(to_copy)) @ poses[found.keyframe]
+        assert np.linalg.norm(there[:3, 3] - found.pose[:3]) < 0.1
+    assert Localizer(tmp_path / "map").localize(query(4)[0], CAMERA).reason is Reason.AMBIGUOUS
+
+
+def test_a_place_that_is_mapped_twice_is_no_look_alike(tmp_path):
+    drives = [write_scene(tmp_path / "first", range(8)), write_scene(tmp_path / "second", np.arange(0.5, 8))]
+    assert not build_map(drives, tmp_path / "map", QUICK).look_alikes
 
 
 def test_a_run_in_another_map_frame_is_not_appended(tmp_path):

@@ -10,9 +10,9 @@ from dmt_loc_ros.core.progress import no_progress
 from dmt_loc_ros.core.settings import BuildSettings
 from dmt_loc_ros.core.transforms import planar_pose
 from dmt_loc_ros.mapping import findings
+from dmt_loc_ros.mapping.cache import CachedKeyframe
+from dmt_loc_ros.mapping.ingestion import Ingestion
 from dmt_loc_ros.mapping.keyframes import KeyframeSelector
-from dmt_loc_ros.mapping.spool import Spooled
-from dmt_loc_ros.mapping.survey import Surveyor
 
 STRAIGHT = [planar_pose(0.15 * step, 0, 0) for step in range(30)]
 
@@ -20,7 +20,7 @@ STRAIGHT = [planar_pose(0.15 * step, 0, 0) for step in range(30)]
 def route(poses, odometry=None, landmarks=None):
     odometry, landmarks = odometry or [None] * len(poses), landmarks or [200] * len(poses)
     return [
-        Spooled(Path(), float(index), pose, pose, odometry[index], None, (1, 1), False, landmarks[index])
+        CachedKeyframe(Path(), float(index), pose, pose, odometry[index], None, (1, 1), False, landmarks[index])
         for index, pose in enumerate(poses)
     ]
 
@@ -29,7 +29,7 @@ def shifted(start, metres):
     return STRAIGHT[:start] + [planar_pose(0, metres, 0) @ pose for pose in STRAIGHT[start:]]
 
 
-def surveyed(frames, folder):
+def ingested(frames, folder):
     class Source:
         name, count, warnings = "drive", None, []
 
@@ -37,7 +37,7 @@ def surveyed(frames, folder):
             return iter(frames)
 
     files = (folder / str(number) for number in range(100))
-    return Surveyor(Source(), BuildSettings(tokens_only=True), files, no_progress).surveys()[0]
+    return Ingestion(Source(), BuildSettings(tokens_only=True), files, no_progress).runs()[0]
 
 
 def frames(poses):
@@ -71,15 +71,15 @@ def test_a_weak_stretch_is_found():
 
 def test_frames_of_an_unsure_localizer_are_left_out(tmp_path):
     drive = [replace(frame, position_sigma_m=2.0 if frame.stamp < 4 else 0.1) for frame in frames(STRAIGHT)]
-    survey = surveyed(drive, tmp_path)
-    assert survey.route[0].stamp == 4
-    assert [note.kind for note in survey.notes] == ["unconverged"]
+    run = ingested(drive, tmp_path)
+    assert run.route[0].stamp == 4
+    assert [note.kind for note in run.notes] == ["unconverged"]
 
 
 def test_the_start_before_a_large_jump_is_left_out(tmp_path):
-    survey = surveyed(frames(shifted(6, 3.0)), tmp_path)
-    assert survey.route[0].stamp == 6
-    assert "first 6 keyframes" in survey.notes[0].message
+    run = ingested(frames(shifted(6, 3.0)), tmp_path)
+    assert run.route[0].stamp == 6
+    assert "first 6 keyframes" in run.notes[0].message
 
 
 def test_an_unreadable_image_is_skipped_and_reported(tmp_path):
@@ -88,9 +88,9 @@ def test_an_unreadable_image_is_skipped_and_reported(tmp_path):
 
     drive = frames(STRAIGHT[:6])
     drive[3] = replace(drive[3], read_image=unreadable)
-    survey = surveyed(drive, tmp_path)
-    assert [keyframe.stamp for keyframe in survey.route] == [0, 1, 2, 4, 5]
-    assert "3.png is cut off" in survey.notes[0].message
+    run = ingested(drive, tmp_path)
+    assert [keyframe.stamp for keyframe in run.route] == [0, 1, 2, 4, 5]
+    assert "3.png is cut off" in run.notes[0].message
 
 
 def test_keyframes_follow_travel_and_turns():

@@ -8,13 +8,13 @@ from support.scenes import camera_pose, jittered, turned
 
 from dmt_loc_ros.core.transforms import invert, perturb, planar_pose, separation
 from dmt_loc_ros.demo.robot import CAMERA
-from dmt_loc_ros.features import sift
-from dmt_loc_ros.mapping.bundle import Bundle
+from dmt_loc_ros.features.sift import Sift
+from dmt_loc_ros.geometry.bundle import Bundle, Observations
+from dmt_loc_ros.geometry.priors import PosePriors
 from dmt_loc_ros.mapping.mount import mount_error_deg
-from dmt_loc_ros.mapping.priors import PosePriors
-from dmt_loc_ros.mapping.structure import View, reconstruct
-from dmt_loc_ros.mapping.tracks import Observations
+from dmt_loc_ros.mapping.structure import Sighting, reconstruct
 
+KIND = Sift()
 STEPS = range(16)
 TRUTH = np.array([camera_pose(step) for step in STEPS])
 NOTHING_SETTLED = np.empty((0, 4, 4))
@@ -22,7 +22,7 @@ NOTHING_SETTLED = np.empty((0, 4, 4))
 
 @cache
 def features(step):
-    return sift.extract(photograph(*place(step))[0], CAMERA)
+    return KIND.detect(photograph(*place(step))[0], CAMERA)
 
 
 def true_depths(step, pixels):
@@ -32,7 +32,7 @@ def true_depths(step, pixels):
 
 def views(poses, depth_scale=0.0):
     return [
-        View(features(step), depth_scale * true_depths(step, features(step).pixels), (480, 360), pose, None)
+        Sighting(features(step), depth_scale * true_depths(step, features(step).pixels), pose, None)
         for step, pose in enumerate(poses)
     ]
 
@@ -43,7 +43,7 @@ def depth_errors(structure, step):
 
 
 def test_exact_poses_stay_and_points_lie_on_the_walls():
-    structure = reconstruct(views(TRUTH), NOTHING_SETTLED, 0)
+    structure = reconstruct(views(TRUTH), KIND, NOTHING_SETTLED, 0)
     metres, degrees = separation(structure.poses, TRUTH)
     assert metres.max() < 0.002
     assert degrees.max() < 0.03
@@ -52,7 +52,7 @@ def test_exact_poses_stay_and_points_lie_on_the_walls():
 
 def test_noisy_poses_become_consistent_in_the_users_frame():
     given = jittered(TRUTH)
-    structure = reconstruct(views(given), NOTHING_SETTLED, 0)
+    structure = reconstruct(views(given), KIND, NOTHING_SETTLED, 0)
 
     def step_errors_deg(poses):
         return separation(invert(poses[:-1]) @ poses[1:], invert(TRUTH[:-1]) @ TRUTH[1:])[1]
@@ -63,30 +63,31 @@ def test_noisy_poses_become_consistent_in_the_users_frame():
 
 
 def test_depth_gives_a_lone_view_its_landmarks():
-    assert len(reconstruct(views(TRUTH[:1]), NOTHING_SETTLED, 0).landmarks[0]) == 0
-    structure = reconstruct(views(TRUTH[:1], depth_scale=1.0), NOTHING_SETTLED, 0)
+    assert len(reconstruct(views(TRUTH[:1]), KIND, NOTHING_SETTLED, 0).landmarks[0]) == 0
+    structure = reconstruct(views(TRUTH[:1], depth_scale=1.0), KIND, NOTHING_SETTLED, 0)
     assert len(structure.landmarks[0]) > 300
     assert np.median(depth_errors(structure, 0)) < 0.001
 
 
 def test_depth_in_the_wrong_unit_is_left_out():
-    structure = reconstruct(views(TRUTH[:6], depth_scale=5.0), NOTHING_SETTLED, 0)
+    structure = reconstruct(views(TRUTH[:6], depth_scale=5.0), KIND, NOTHING_SETTLED, 0)
     assert structure.depth_refused
     assert np.median(depth_errors(structure, 3)) < 0.05
 
 
 @pytest.mark.parametrize(("axis", "degrees"), [("y", 0), ("x", 15), ("y", 90), ("y", 180)])
 def test_a_turned_mount_is_measured(axis, degrees):
-    error = mount_error_deg([features(step) for step in STEPS], [turned(pose, axis, degrees) for pose in TRUTH])
+    error = mount_error_deg([features(step) for step in STEPS], [turned(pose, axis, degrees) for pose in TRUTH], KIND)
     assert error == pytest.approx(degrees, abs=6)
 
 
 def test_noisy_poses_are_no_mount_error():
-    assert mount_error_deg([features(step) for step in STEPS], list(jittered(TRUTH))) == 0
+    assert mount_error_deg([features(step) for step in STEPS], list(jittered(TRUTH)), KIND) == 0
 
 
 def test_bundle_jacobians_equal_finite_differences():
-    seen = Observations(np.array([0, 1]), np.zeros(2, int), np.zeros(2, int), np.zeros((2, 2)), np.full(2, 1e-3))
+    bearings = CAMERA.bearings(np.array([[260.0, 120.0], [300.0, 100.0]]))
+    seen = Observations(np.arange(2), np.zeros(2, int), np.zeros(2, int), bearings, CAMERA.pixel_jacobians(bearings))
     bundle = Bundle(TRUTH[[0, 3]], np.array([[0.1, -0.2, 0.4]]), TRUTH[:1], seen, np.array([0.4, 0.5]))
     moved = [replace(bundle, poses=perturb(bundle.poses, np.tile(step, (2, 1)))) for step in 1e-7 * np.eye(6)]
     moved += [replace(bundle, points=bundle.points + step) for step in 1e-7 * np.eye(3)]

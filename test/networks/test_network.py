@@ -81,5 +81,5 @@ def test_the_device_path_never_reads_a_value_back(monkeypatch):
     pixels, header, layouts = (
         torch.empty(shape, dtype=torch.uint8, device="meta") for shape in [(480, 640, 3), (30,), (11, LAYOUT_BYTES)]
     )
-    assert network._describe_on_device(pixels, header).shape == (4 * 384 + LAYOUT_BYTES,)
+    assert network._describe_on_device(pixels, header).shape == (4 * 384 * (1 + 12 * 16) + LAYOUT_BYTES,)
     assert network._point_on_device(torch.empty(11, 384, device="meta"), layouts).shape == (10, 15)

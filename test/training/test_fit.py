@@ -10,8 +10,8 @@ from dmt_loc_ros.core.progress import no_progress
 from dmt_loc_ros.core.settings import BuildSettings
 from dmt_loc_ros.core.transforms import pose_error, separation
 from dmt_loc_ros.demo.robot import CAMERA
+from dmt_loc_ros.localization.covariance import CHI2_95, mahalanobis_squared
 from dmt_loc_ros.localization.token_pose import token_pose
-from dmt_loc_ros.localization.uncertainty import CHI2_95, mahalanobis_squared
 from dmt_loc_ros.networks.config import NetworkConfig
 from dmt_loc_ros.networks.heads import Heads, Prediction
 from dmt_loc_ros.networks.network import TokenNetwork

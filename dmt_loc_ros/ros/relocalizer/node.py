@@ -107,7 +107,7 @@ class Relocalizer(ManagedNode):
         info = self._worker.localizer.map.info
         self._worker.discard()
         self._link.forget()
-        self._handoff.on_map(info, self._worker.localizer.map.poses)
+        self._handoff.reset()
         self._link.frame_id, self._inputs.needs_camera = self._frame_id, info.kind == "default"
         self._last: Estimate | None = None
         self._fault = ""

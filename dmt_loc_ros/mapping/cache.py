@@ -1,4 +1,4 @@
-"""Keyframes of a build in progress. Their images and landmarks wait on disk, so memory stays flat."""
+"""The keyframe cache of a build in progress. Images and arrays wait on disk, so memory stays flat."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,28 +10,28 @@ from safetensors.numpy import load_file, save
 from dmt_loc_ros.core.arrays import Array, Depth, Image, Pose
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.frame import Frame
-from dmt_loc_ros.features.landmarks import Landmarks
 
 _LONGEST_SIDE = 1280
 _DEPTH_SIDE = 320
 
 
 @dataclass
-class Spooled:
+class CachedKeyframe:
     file: Path
     stamp: float
     given_pose: Pose
     pose: Pose
     odom_from_camera: Pose | None
     camera: Camera | None
-    """Of the spooled image, which may be smaller than the recorded one."""
+    """Of the cached image, which may be smaller than the recorded one."""
     size: tuple[int, int]
     has_depth: bool
     landmark_count: int = 0
-    strain_deg: float = 0.0
+    disagreement_deg: float = 0.0
+    """Between the images and the given poses, around here."""
 
     @classmethod
-    def create(cls, file: Path, frame: Frame, image: Image, depth: Depth | None) -> "Spooled":
+    def create(cls, file: Path, frame: Frame, image: Image, depth: Depth | None) -> "CachedKeyframe":
         assert frame.map_from_camera is not None
         size = _fitted(image, _LONGEST_SIDE)
         image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
@@ -53,16 +53,13 @@ class Spooled:
         coarse = np.load(self.file.with_suffix(".npy")).astype(np.float32)
         return cv2.resize(coarse, self.size, interpolation=cv2.INTER_NEAREST_EXACT)
 
-    def place(self, pose: Pose, landmarks: Landmarks, strain_deg: float) -> None:
-        """Record what the structure found."""
-        self.pose, self.landmark_count, self.strain_deg = pose, len(landmarks), strain_deg
-        self.file.with_suffix(".landmarks").write_bytes(save(landmarks.to_arrays()))
+    def arrays(self) -> dict[str, Array]:
+        """Those that the map will store, as far as the build has made them."""
+        file = self.file.with_suffix(".arrays")
+        return load_file(file) if file.exists() else {}
 
-    def landmark_arrays(self) -> dict[str, Array]:
-        return load_file(self.file.with_suffix(".landmarks"))
-
-    def landmarks(self) -> Landmarks:
-        return Landmarks.from_arrays(self.landmark_arrays())
+    def store(self, arrays: dict[str, Array]) -> None:
+        self.file.with_suffix(".arrays").write_bytes(save(self.arrays() | arrays))
 
 
 def _fitted(image: Array, longest: int) -> tuple[int, int]:

@@ -1,9 +1,13 @@
 """Covariance from the CMP confidences η, and its calibration."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Covariance, Pose
 from dmt_loc_ros.core.transforms import compose, pose_error
+from dmt_loc_ros.geometry import pnp
+from dmt_loc_ros.geometry.pnp import MIN_MATCHES, Matches
 from dmt_loc_ros.maps.contents import ErrorModel
 
 CHI2_95 = 12.59
@@ -28,6 +32,18 @@ def mixture(poses: Pose, covariances: Covariance, confidences: Array, fused: Pos
     return np.average(covariances + offsets[:, :, None] * offsets[:, None, :], axis=0, weights=confidences)
 
 
+def anchor_mixture(pose: Pose, support: Matches, confidences: Mapping[int, float]) -> Covariance:
+    """The η-weighted mixture of the poses that each supporting anchor gives on its own. Not yet calibrated."""
+    anchors, counts = np.unique(support.anchors, return_counts=True)
+    anchors = anchors[counts >= max(MIN_MATCHES + 2, counts.max(initial=0) / 3)]
+    system = pnp.linearize(pose, support)
+    if len(anchors) == 0:
+        return pnp.solve_step(pose, system)[1]
+    alone = [pnp.solve_step(pose, system[:, :, support.anchors == anchor]) for anchor in anchors]
+    poses, covariances = map(np.array, zip(*alone, strict=True))
+    return mixture(poses, covariances, np.array([confidences.get(anchor, 0.0) for anchor in anchors]) + 1e-9, pose)
+
+
 def calibrated(covariance: Covariance, calibration: ErrorModel) -> Covariance:
     """Scale one covariance or a batch, and add the floor that stands for the error of the map's own poses."""
     floor = np.repeat([calibration.position_floor_m, np.radians(calibration.rotation_floor_deg)], 3)
@@ -50,17 +66,22 @@ def mahalanobis_squared(errors: Array, covariances: Covariance) -> Array:
 
 
 def fit_error_model(
-    errors: Array, covariances: Covariance, margin: float = 1.0, least_floors: tuple[float, float] = (0.0, 0.0)
+    errors: Array, covariances: Covariance, margin: float = 1.0, disagreement: tuple[float, float] = (0.0, 0.0)
 ) -> ErrorModel:
     """Fit scale and floor to held-out errors (n, 6) and the uncalibrated covariances that came with them.
 
     Of the choices that put 95% of the errors in their 95% region, this is the one with the smallest regions. The
-    scale is at least one. The floor is at least the typical error per axis, and `least_floors` (metres, degrees).
-    `margin` widens every sigma, for queries that are harder than held-out keyframes.
+    scale is at least one. The floor is at least the typical error per axis. `margin` widens every sigma, for queries
+    that are harder than held-out keyframes.
+
+    `disagreement` is that of the images with the given poses, in metres and degrees. It raises the floor as far as
+    the errors bear it out. Where they stay well within their own sigmas, it is only the images that have drifted.
     """
     if len(errors) < MIN_HELD_OUT:
         return ErrorModel()
-    typical = np.median(np.linalg.norm(errors.reshape(-1, 2, 3), axis=2), axis=0) / np.sqrt(3)
+    typical = np.sqrt(np.median(np.mean(errors.reshape(-1, 2, 3) ** 2, axis=2), axis=0))
+    claimed = np.median(np.diagonal(covariances, axis1=1, axis2=2).reshape(-1, 2, 3).mean(axis=2), axis=0)
+    least_floors = np.minimum(typical**2 / claimed, 1) * disagreement
     position = max(float(typical[0]), least_floors[0] / margin, 1e-3)
     rotation = max(float(np.degrees(typical[1])), least_floors[1] / margin, 1e-2)
 

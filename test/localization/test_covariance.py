@@ -1,7 +1,8 @@
 import numpy as np
+import pytest
 
 from dmt_loc_ros.core.transforms import planar_pose
-from dmt_loc_ros.localization.uncertainty import (
+from dmt_loc_ros.localization.covariance import (
     CHI2_95,
     calibrated,
     fit_error_model,
@@ -38,6 +39,12 @@ def test_noise_in_the_map_poses_raises_the_floor_and_not_the_scale():
         claimed = rng.lognormal(-7, 0.7, (40, 1, 1)) ** 2 * np.eye(6)
         scale = fit_error_model(rng.normal(0, 0.03, (40, 6)), claimed).covariance_scale
         assert np.sqrt(scale * np.median(claimed[:, 0, 0])) < 0.03 / 2
+
+
+@pytest.mark.parametrize(("error", "floor"), [(0.03, 0.2), (0.002, 0.008)])
+def test_a_disagreement_with_the_given_poses_counts_as_far_as_the_errors_bear_it_out(error, floor):
+    errors, claimed = np.full((40, 6), error), np.tile(0.01**2 * np.eye(6), (40, 1, 1))
+    assert fit_error_model(errors, claimed, disagreement=(0.2, 1.0)).position_floor_m == pytest.approx(floor)
 
 
 def test_only_a_pose_off_the_route_is_widened():

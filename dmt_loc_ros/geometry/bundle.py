@@ -1,7 +1,7 @@
 """Bundle adjustment with priors on the poses: Levenberg-Marquardt on the Schur complement.
 
-A point is a direction and an inverse depth in the frame where it was first seen. That stays well behaved
-while poses are rough, and for points with no parallax.
+A point is a direction and an inverse depth in a frame that looks along its first sighting. That stays well behaved
+while poses are rough, for points with no parallax, and at the rim of a fisheye. Depths run along the line of sight.
 """
 
 from collections.abc import Callable
@@ -13,7 +13,6 @@ from scipy.sparse import bsr_matrix, csr_matrix
 
 from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.transforms import perturb, skew
-from dmt_loc_ros.mapping.tracks import Observations
 
 MIN_INVERSE_DEPTH = 1e-3
 DEPTH_SIGMA = 0.05
@@ -21,6 +20,24 @@ DEPTH_SIGMA = 0.05
 
 PoseTerms = Callable[[Pose], tuple[float, Array, Array]]
 """The priors' cost, gradient (6n,) and Hessian (6n, 6n) at the given poses."""
+
+
+@dataclass(frozen=True)
+class Observations:
+    """One row for each time that a keyframe saw a point."""
+
+    views: Array
+    features: Array
+    points: Array
+    bearings: Array
+    whiteners: Array
+    """(n, 2, 3): each turns a change of its bearing into sigmas."""
+
+    def __len__(self) -> int:
+        return len(self.views)
+
+    def where(self, keep: Array) -> "Observations":
+        return Observations(*(column[keep] for column in vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -50,19 +67,18 @@ class Bundle:
     def residuals(self) -> Array:
         """(n, 3) in sigmas: two of reprojection and one of depth."""
         local = self.in_cameras()
-        z = np.maximum(local[:, 2], 1e-2)
-        reprojection = (local[:, :2] / z[:, None] - self.seen.rays) / self.seen.sigmas[:, None]
+        z = self._along(local)
+        reprojection = np.einsum("nij,nj->ni", self.seen.whiteners, local) / z[:, None]
         depth = (self.points[self.seen.points, 2] / z - self.inverse_depths) * self._depth_weights()
         return np.column_stack([reprojection, depth])
 
     def jacobians(self) -> tuple[Array, Array]:
         """Of `residuals`, by pose offset (n, 3, 6) and by point (n, 3, 3)."""
         local, rho = self.in_cameras(), self.points[self.seen.points, 2]
-        z = np.maximum(local[:, 2], 1e-2)
-        by_local = np.zeros((len(z), 3, 3))
-        by_local[:, 0, 0] = by_local[:, 1, 1] = 1 / (z * self.seen.sigmas)
-        by_local[:, :2, 2] = -local[:, :2] / (z**2 * self.seen.sigmas)[:, None]
-        by_local[:, 2, 2] = -rho / z**2 * self._depth_weights()
+        z = self._along(local)
+        numerators = np.column_stack([np.einsum("nij,nj->ni", self.seen.whiteners, local), rho * self._depth_weights()])
+        by_local = (-numerators / z[:, None] ** 2)[:, :, None] * self.seen.bearings[:, None]
+        by_local[:, :2] += self.seen.whiteners / z[:, None, None]
         by_offset = by_local @ self.poses[self.seen.views, :3, :3].transpose(0, 2, 1)
         by_pose = np.concatenate([-rho[:, None, None] * by_offset, by_offset @ skew(self.offsets())], axis=2)
         axes = np.concatenate([self.hosts[self.seen.points, :3, :2], self._baselines()[:, :, None]], axis=2)
@@ -79,12 +95,14 @@ class Bundle:
     def triangulated(self) -> "Bundle":
         """Each point at the inverse depth that best fits its rays, by linear least squares."""
         far = replace(self, points=self.points * [1, 1, 0])
-        rays = np.column_stack([self.seen.rays, np.ones(len(self.seen))])
-        rays = np.einsum("nij,nj->ni", self.poses[self.seen.views, :3, :3], rays)
+        rays = np.einsum("nij,nj->ni", self.poses[self.seen.views, :3, :3], self.seen.bearings)
         miss, slide = np.cross(rays, far.offsets()), np.cross(rays, self._baselines())
         sums = _sum_by(self.seen.points, np.stack([-miss * slide, slide**2], axis=1).sum(axis=2), len(self.points))
         inverse_depths = np.maximum(sums[:, 0] / (sums[:, 1] + 1e-4), MIN_INVERSE_DEPTH)
         return replace(self, points=np.column_stack([self.points[:, :2], inverse_depths]))
+
+    def _along(self, local: Array) -> Array:
+        return np.maximum(np.einsum("ni,ni->n", local, self.seen.bearings), 1e-2)
 
     def _baselines(self) -> Array:
         return self.hosts[self.seen.points, :3, 3] - self.poses[self.seen.views, :3, 3]

@@ -1,4 +1,4 @@
-"""A camera's pose from rays to known points."""
+"""PnP: a body's pose from the bearings on which its cameras see known points."""
 
 from dataclasses import dataclass
 
@@ -21,11 +21,14 @@ class Matches:
 
     features: Array
     anchors: Array
-    rays: Array
-    sigmas: Array
+    origins: Array
+    """(n, 3), of each feature's camera. These, the bearings and the whiteners are in the body frame."""
+    bearings: Array
+    whiteners: Array
+    """(n, 2, 3): each turns a change of its bearing into sigmas."""
     points: Array
     ranges: Array
-    """Each point's depth in its anchor."""
+    """Each point's distance from its anchor."""
     slides: Array
     """(n, 3), one sigma of each point's uncertainty along its anchor's line of sight."""
 
@@ -33,33 +36,37 @@ class Matches:
         return len(self.features)
 
     def where(self, keep: Array) -> "Matches":
-        return Matches(*(column[keep] for column in vars(self).values()))
+        """`keep` is a mask."""
+        return Matches(*(column.compress(keep, axis=0) for column in vars(self).values()))
 
     def distinct(self) -> int:
-        """The number of places in the image. SIFT puts several features on one where its orientation is unclear."""
-        return len(np.unique(self.rays[:, 0] + 1j * self.rays[:, 1]))
+        return int(np.count_nonzero(np.bincount(self.features)))
 
     @classmethod
     def join(cls, parts: list["Matches"]) -> "Matches":
+        if len(parts) == 1:
+            return parts[0]
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
-def search(matches: Matches) -> Pose | None:
-    """RANSAC over minimal samples. The result is rough, and may be wrong."""
+def ransac(matches: Matches, body_from_camera: Pose, sigma_rad: float) -> Pose | None:
+    """The body's pose from minimal samples of one camera's matches. It is rough, and may be wrong."""
     if len(matches) < MIN_MATCHES:
         return None
-    # A virtual camera on which a typical sigma is one pixel.
-    focal = 1 / float(np.median(matches.sigmas))
+    bearings = matches.bearings @ body_from_camera[:3, :3]
+    focal = 1 / sigma_rad  # A virtual camera on which a typical sigma is one pixel.
     options = cv2.UsacParams()
     options.threshold, options.confidence, options.maxIterations = ROUGH_SIGMAS, 0.999, 1500
     options.loMethod = cv2.LOCAL_OPTIM_NULL
     origin = np.median(matches.points, axis=0)  # OpenCV solves in single precision.
+    pixels = focal * bearings[:, :2] / bearings[:, 2:]
     found, _, turn, shift, _ = cv2.solvePnPRansac(
-        matches.points - origin, matches.rays * focal, np.diag([focal, focal, 1.0]), None, params=options
+        matches.points - origin, pixels, np.diag([focal, focal, 1.0]), None, params=options
     )
     if not found or not np.isfinite([turn, shift]).all():
         return None
-    return compose(np.eye(3), origin) @ invert(compose(cv2.Rodrigues(turn)[0], shift.ravel()))
+    camera_from_points = compose(cv2.Rodrigues(turn)[0], shift.ravel())
+    return compose(np.eye(3), origin) @ invert(body_from_camera @ camera_from_points)
 
 
 def misfit(pose: Pose, matches: Matches) -> Array:
@@ -67,19 +74,23 @@ def misfit(pose: Pose, matches: Matches) -> Array:
     return np.hypot(*_reproject(pose, matches)[0])
 
 
-def refine(pose: Pose, matches: Matches, iterations: int) -> Pose:
+def refine(pose: Pose, matches: Matches, iterations: int, robust_sigmas: float = ROBUST_SIGMAS) -> Pose:
     """Gauss-Newton, in which a feature counts once however many anchors saw it."""
+    weights = 1 / np.bincount(matches.features)[matches.features]
     for _ in range(iterations):
-        pose = solve_step(pose, linearize(pose, matches, 1 / np.bincount(matches.features)[matches.features]))[0]
+        pose = solve_step(pose, linearize(pose, matches, weights, robust_sigmas))[0]
     return pose
 
 
-def linearize(pose: Pose, matches: Matches, weights: Array | float = 1.0) -> Array:
+def linearize(
+    pose: Pose, matches: Matches, weights: Array | float = 1.0, robust_sigmas: float = ROBUST_SIGMAS
+) -> Array:
     """(7, 2, n): the errors' Jacobian by the pose's offset, and then the errors, all weighted for a Cauchy loss."""
-    errors, by_point = _reproject(pose, matches)
+    errors, by_local = _reproject(pose, matches)
+    by_point = np.einsum("ij,jkn->ikn", pose[:3, :3], by_local)
     offsets = (matches.points - pose[:3, 3]).T[:, None]
     by_turn = by_point[[1, 2, 0]] * offsets[[2, 0, 1]] - by_point[[2, 0, 1]] * offsets[[1, 2, 0]]
-    roots = np.sqrt(weights / (1 + np.sum(errors**2, axis=0) / ROBUST_SIGMAS**2))
+    roots = np.sqrt(weights / (1 + np.sum(errors**2, axis=0) / robust_sigmas**2))
     return np.concatenate([-by_point, by_turn, errors[None]]) * roots
 
 
@@ -92,24 +103,23 @@ def solve_step(pose: Pose, system: Array) -> tuple[Pose, Covariance]:
 
 
 def _reproject(pose: Pose, matches: Matches) -> tuple[Array, Array]:
-    """Errors (2, n) in sigmas, and their Jacobian (3, 2, n) by the point."""
-    sights = matches.points - pose[:3, 3]
-    local = pose[:3, :3].T @ sights.T
-    z = np.maximum(local[2], 1e-3)
-    projected = local[:2] / z
+    """Errors (2, n) in sigmas, and their Jacobian (3, 2, n) by the point in the body frame."""
+    local = pose[:3, :3].T @ (matches.points - pose[:3, 3]).T - matches.origins.T
+    bearings, slides = np.ascontiguousarray(matches.bearings.T), pose[:3, :3].T @ matches.slides.T
+    along = np.maximum(np.sum(bearings * local, axis=0), 1e-3)
     # From closer than the anchor was, the anchor's own noise is magnified.
-    zoom = matches.ranges / z
-    sigmas = matches.sigmas * np.sqrt((1 + np.minimum(zoom, MAX_ZOOM) ** 2) / 2)
-    errors = (projected - matches.rays.T) / sigmas
-    by_point = (pose[:3, :2, None] - pose[:3, 2, None, None] * projected) / (z * sigmas)
+    zoom = matches.ranges / along
+    by_local = np.ascontiguousarray(matches.whiteners.T) / (along * np.sqrt((1 + np.minimum(zoom, MAX_ZOOM) ** 2) / 2))
+    errors = np.sum(by_local * local[:, None], axis=0)
+    by_local -= bearings[:, None] * (errors / along)
 
     # An uncertain range blurs the projection along one line: whiten with (I + s sᵀ)^-½.
-    smear = np.einsum("ijn,ni->jn", by_point, matches.slides)
+    smear = np.sum(by_local * slides[:, None], axis=0)
     root = np.sqrt(1 + np.sum(smear**2, axis=0))
     shrink = smear / (root * (1 + root))
     errors -= shrink * np.sum(smear * errors, axis=0)
-    by_point -= shrink * np.sum(smear * by_point, axis=1, keepdims=True)
+    by_local -= shrink * np.sum(smear * by_local, axis=1, keepdims=True)
 
     # A wall in a mirror fits a camera behind that wall.
-    same_side = np.einsum("ni,ni->n", sights, matches.slides) >= 0
-    return np.where(same_side & (zoom < MAX_ZOOM), errors, 1e6), by_point
+    same_side = np.sum(local * slides, axis=0) >= 0
+    return np.where(same_side & (zoom < MAX_ZOOM), errors, 1e6), by_local

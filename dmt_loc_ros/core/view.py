@@ -1,0 +1,17 @@
+"""One image of a query."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from dmt_loc_ros.core.arrays import Image, Pose
+from dmt_loc_ros.core.camera import Camera
+
+
+@dataclass(frozen=True)
+class View:
+    """A query is one or more views, whose cameras have known poses in one body frame. It gives that frame's pose."""
+
+    image: Image
+    camera: Camera | None
+    body_from_camera: Pose = field(default_factory=lambda: np.eye(4))

@@ -1,0 +1,75 @@
+"""The local features of one image."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from dmt_loc_ros.core.arrays import Array, Image
+from dmt_loc_ros.core.camera import Camera
+
+WORK_PIXELS = 110_000
+"""Features are found in an image of this area. Their time grows with it."""
+
+
+@dataclass(frozen=True)
+class Features:
+    """One row for each feature. Within a family, the strongest come first."""
+
+    pixels: Array
+    """(n, 2), in the image as it was given."""
+    places: Array
+    """(n, 2), the same as a fraction of the image's width and height."""
+    bearings: Array
+    """(n, 3) unit vectors in the camera's frame."""
+    whiteners: Array
+    """(n, 2, 3): each turns a change of its bearing into sigmas in the image, whatever the lens."""
+    families: Array
+    """(n,), which detector found each. Only features of one family are compared."""
+    descriptors: Array
+    """(n, d) float32, of unit length."""
+
+    def __len__(self) -> int:
+        return len(self.pixels)
+
+    @property
+    def sigma_rad(self) -> float:
+        """The typical uncertainty of a bearing."""
+        return typical_sigma_rad(self.whiteners)
+
+    @property
+    def side_rad(self) -> float:
+        """About the angle that a side of the image spans."""
+        return float(np.sqrt(self.bearings.var(axis=0).sum() / self.places.var(axis=0).sum()))
+
+    def where(self, keep: Array) -> "Features":
+        return Features(*(column[keep] for column in vars(self).values()))
+
+    @classmethod
+    def join(cls, parts: list["Features"]) -> "Features":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    @classmethod
+    def found(
+        cls, camera: Camera, grey: Array, points: Array, sigmas: Array, descriptors: Array, family: int = 0
+    ) -> "Features":
+        """From points and sigmas in the pixels of `grey`, a resized copy of the camera's image."""
+        places = (points + 0.5) / grey.shape[::-1]
+        pixels = places * (camera.width, camera.height) - 0.5
+        bearings = camera.bearings(pixels)
+        whiteners = camera.resized(*grey.shape[::-1]).pixel_jacobians(bearings) / sigmas[:, None, None]
+        families = np.full(len(points), family, dtype=np.uint8)
+        has_ray = np.linalg.norm(camera.project(bearings) - pixels, axis=1) < 0.01
+        return cls(pixels, places, bearings, whiteners, families, descriptors).where(has_ray)
+
+
+def working_grey(image: Image) -> Array:
+    """The image in grey, reduced to at most `WORK_PIXELS`."""
+    height, width = image.shape[:2]
+    shrink = min(1.0, np.sqrt(WORK_PIXELS / (width * height)))
+    size = max(round(width * shrink), 1), max(round(height * shrink), 1)
+    return cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), size, interpolation=cv2.INTER_AREA)
+
+
+def typical_sigma_rad(whiteners: Array) -> float:
+    return float(np.median(np.sqrt(2 / np.einsum("nij,nij->n", whiteners, whiteners))))

@@ -1,0 +1,1 @@
+"""Solvers that know nothing of images: PnP, epipolar geometry and bundle adjustment."""

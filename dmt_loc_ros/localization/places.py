@@ -1,0 +1,130 @@
+"""A place is one pose that may explain the query. Every place is solved and tallied alike, however it was proposed."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dmt_loc_ros.core.arrays import Array, Pose
+from dmt_loc_ros.core.transforms import separation
+from dmt_loc_ros.geometry import pnp
+from dmt_loc_ros.geometry.pnp import MIN_MATCHES, ROUGH_SIGMAS, Matches
+from dmt_loc_ros.localization.correspondence import ViewMatcher
+from dmt_loc_ros.localization.covisibility import around, covering
+from dmt_loc_ros.localization.decision import MOST_REFUTED, Fit
+from dmt_loc_ros.localization.scene import Scene
+from dmt_loc_ros.localization.tally import CELLS, Tally, bin_of, binned
+
+INLIER_SIGMAS = 5.0
+FINE_SIGMAS = 1.0
+"""The scale of the last fit's loss. It is tight, since a feature near a landmark is often the one beside it."""
+ENOUGH_INLIERS = 50
+MOST_ANCHORS = 7
+"""For each view. Twice as many are compared where all that these confirm might be one small object."""
+SAME_PLACE_M, SAME_PLACE_RANGES, SAME_PLACE_DEG = 0.5, 0.15, 15.0
+"""Two poses are one place within the metres or that share of the range of what they see, and within the degrees."""
+
+
+@dataclass(frozen=True)
+class Place:
+    pose: Pose
+    anchors: list[int]
+    """The keyframes that it was compared with."""
+    support: Matches
+    """Everything that agrees with the pose, matches found with its help included."""
+    fit: Fit
+
+    def holds(self, pose: Pose) -> bool:
+        """Whether that pose is this same place."""
+        metres, degrees = separation(self.pose, pose)
+        range_m = float(np.median(self.support.ranges)) if len(self.support) else 0.0
+        return bool(metres < max(SAME_PLACE_M, SAME_PLACE_RANGES * range_m) and degrees < SAME_PLACE_DEG)
+
+
+class PlaceSolver:
+    def __init__(self, views: Sequence[ViewMatcher], scene: Scene, usable: Array, *, expand: bool = True) -> None:
+        """Only `usable` keyframes take part. Without `expand`, a place rests on the anchors that proposed it."""
+        self.views, self.scene, self._usable, self._expand = views, scene, usable, expand
+        self._chance = np.array(scene.kind.chance_rates)
+
+    def solve(self, anchors: Sequence[int], features: Array, known: Sequence[Place]) -> Place | None:
+        """The place that these keyframes propose from the features that the mask marks, if they give a pose.
+
+        They propose nothing where a `known` place already has more matches.
+        """
+        pose, inliers = self._ransac(anchors if self._expand else anchors[:1], features)
+        if pose is None or inliers.distinct() <= MIN_MATCHES:
+            return None
+        if any(place.holds(pose) and place.fit.tally.agreed.sum() > inliers.distinct() for place in known):
+            return None
+        anchors = np.unique(inliers.anchors).tolist()
+        if not self._expand:
+            return self._examined(pose, anchors)
+        anchors = self._expanded(pose, anchors)
+        # A weak pose is only a lead to the keyframes that see more.
+        better = self._ransac(anchors, features, pose)[0] if inliers.distinct() < ENOUGH_INLIERS else None
+        place = self._examined(pose if better is None else better, anchors)
+        # Distant points can give a first pose that is metres off, and so the wrong keyframes.
+        moved = separation(place.pose, pose)[0] > self.scene.spacing_m + SAME_PLACE_M
+        if place.fit.conclusive and (moved or place.fit.against_objects[0] < MOST_REFUTED):
+            wider = self.examine(place.pose, 2 * MOST_ANCHORS)
+            return wider if wider and wider.fit.evidence > place.fit.evidence else place
+        return place
+
+    def examine(self, pose: Pose, most_anchors: int = MOST_ANCHORS) -> Place | None:
+        """The place at about this pose, if any keyframe sees what the query would there."""
+        anchors = self._expanded(pose, [], most_anchors)
+        return self._examined(pose, anchors) if anchors else None
+
+    def features_in(self, cells: Array | None) -> Array:
+        """A mask over the features of all views: those in these cells (views, rows, columns), or else all."""
+        cells = np.ones((len(self.views), *CELLS), dtype=bool) if cells is None else cells
+        return np.concatenate(
+            [own[bin_of(view.features.places, CELLS)] for view, own in zip(self.views, cells, strict=True)]
+        )
+
+    def counted(self, features: Array) -> Array:
+        """These features of the query, as a tally counts them."""
+        own = (np.isin(view.first_id + np.arange(len(view.features)), features) for view in self.views)
+        return binned(
+            [view.features.where(mask) for view, mask in zip(self.views, own, strict=True)], len(self._chance)
+        )
+
+    def _ransac(self, anchors: Sequence[int], features: Array, *known: Pose) -> tuple[Pose | None, Matches]:
+        """Of the known poses and one from each view, that with the most inliers in all views, and those inliers."""
+        per_view = [Matches.join([view.matched(anchor) for anchor in anchors]) for view in self.views]
+        per_view = [own.where(features[own.features]) for own in per_view]
+        matches = Matches.join(per_view)
+        rough = (pnp.ransac(own, v.body_from_camera, v.sigma_rad) for v, own in zip(self.views, per_view, strict=True))
+        poses = [*known, *(_fitted(pose, matches) for pose in rough if pose is not None)]
+        solutions = [(pose, _inliers(pose, matches)) for pose in poses]
+        return max(solutions, key=lambda solution: solution[1].distinct(), default=(None, matches))
+
+    def _expanded(self, pose: Pose, anchors: Sequence[int], most: int = MOST_ANCHORS) -> list[int]:
+        chosen: list[int] = []
+        for view in self.views:
+            candidates = around(self.scene.poses, pose @ view.body_from_camera, self._usable)
+            chosen += covering(view, pose, anchors, candidates, most)
+        return list(dict.fromkeys(chosen))
+
+    def _examined(self, pose: Pose, anchors: list[int]) -> Place:
+        pairs = list(itertools.product(self.views, anchors))
+        pose = _fitted(pose, Matches.join([view.matched(anchor) for view, anchor in pairs]))
+        checks = [view.check(anchor, pose) for view, anchor in pairs]
+        guided = Matches.join([check.guided for check in checks])
+        if guided.distinct() >= MIN_MATCHES:
+            pose = pnp.refine(pose, guided, 3, FINE_SIGMAS)
+        agreed = _inliers(pose, Matches.join([check.agreed for check in checks])).features
+        tested = np.concatenate([agreed, *(check.tested for check in checks)])
+        fit = Fit(Tally(self.counted(tested), self.counted(agreed), self._chance))
+        return Place(pose, anchors, _inliers(pose, guided), fit)
+
+
+def _fitted(pose: Pose, matches: Matches) -> Pose:
+    near = matches.where(pnp.misfit(pose, matches) < 2 * ROUGH_SIGMAS)
+    return pnp.refine(pose, near, 2) if near.distinct() >= MIN_MATCHES else pose
+
+
+def _inliers(pose: Pose, matches: Matches) -> Matches:
+    return matches.where(pnp.misfit(pose, matches) < INLIER_SIGMAS)

@@ -1,0 +1,155 @@
+"""The search for places. It only proposes them: `decision` weighs whatever it finds, and whatever it had to leave."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice, zip_longest
+
+import numpy as np
+
+from dmt_loc_ros.core.arrays import Array, Pose
+from dmt_loc_ros.geometry import pnp
+from dmt_loc_ros.geometry.pnp import ROUGH_SIGMAS, Matches
+from dmt_loc_ros.localization.covisibility import VIEWPOINT_M, clusters
+from dmt_loc_ros.localization.decision import Candidate
+from dmt_loc_ros.localization.look_alikes import LookAlikes
+from dmt_loc_ros.localization.places import Place, PlaceSolver
+
+ANCHORS_PER_SOLVE = 3
+UNSCREENED_SOLVES = 3
+"""At night, screening sees too little."""
+SCREENED_SOLVES = 4
+SCREENED_VIEWS = 16
+"""Apart from those that show a place already found."""
+MIN_VOTES, MIN_VOTES_OF_A_PART = 6, 5
+UNEXAMINED_VOTES = 20
+NO_OBJECT_EVIDENCE = 3.0
+"""With this much evidence that a place is no moved object, the rest of the view is not searched on its own."""
+FIRST_OF_THE_REST = 3
+
+
+@dataclass(frozen=True)
+class Found:
+    places: list[Place]
+    unexamined: int
+    """Promising viewpoints that the search had to leave."""
+    rest_resembles: dict[int, Pose]
+    """The keyframes that the rest of the view retrieved first. Empty if that was not tried."""
+
+    def candidates(self, confidences: Mapping[int, float]) -> list[Candidate]:
+        """`confidences` holds η for each retrieved keyframe."""
+        return [
+            Candidate(place.fit, sum(confidences.get(anchor, 0.0) for anchor in place.anchors), self._strange(place))
+            for place in self.places
+        ]
+
+    def _strange(self, place: Place) -> bool:
+        familiar = [keyframe in place.anchors or place.holds(pose) for keyframe, pose in self.rest_resembles.items()]
+        return bool(familiar) and not any(familiar)
+
+
+def find_places(
+    solver: PlaceSolver, ranked: Sequence[int], retrieve_from: Callable[[Array], list[int]], look_alikes: LookAlikes
+) -> Found:
+    """Every place that may explain the query.
+
+    `ranked` holds the retrieved keyframes, the most confident first. `retrieve_from` ranks the keyframes again, by
+    some cells (views, rows, columns) of the query alone.
+    """
+    places: list[Place] = []
+    by_rest: list[int] = []
+    unexamined = _Round(solver, ranked, places).down_the_ranking()
+    if found := _conclusive(places):
+        if all(place.fit.against_objects.min() < NO_OBJECT_EVIDENCE for place in found):
+            # The rest of the view may be the real place, behind a moved object or beside a look-alike.
+            rest = np.all([place.fit.cells <= 0 for place in found], axis=0)
+            by_rest = retrieve_from(rest)
+            unexamined += _Round(solver, interleaved([by_rest, ranked]), places, rest).by_votes()
+        for place in look_alikes.rivals(max(places, key=_evidence), solver):
+            _add(places, place)
+    return Found(places, unexamined, {index: solver.scene.poses[index] for index in by_rest[:FIRST_OF_THE_REST]})
+
+
+class _Round:
+    """One pass down a ranking, which adds to `places`. With `cells`, only the features in those propose poses."""
+
+    def __init__(
+        self, solver: PlaceSolver, ranked: Sequence[int], places: list[Place], cells: Array | None = None
+    ) -> None:
+        self._solver, self._ranked, self._places = solver, ranked, places
+        self._features = solver.features_in(cells)
+        self._screens = [view.screen(self._features) for view in solver.views]
+        self._viewpoints = (group[0] for group in clusters(solver.scene.poses, ranked))
+        self._most_explained = 0
+
+    def down_the_ranking(self) -> int:
+        """The most confident viewpoints until one is conclusive, and then any other that has enough votes."""
+        for keyframe in islice(self._viewpoints, UNSCREENED_SOLVES):
+            self._solve(keyframe)
+            if _conclusive(self._places):
+                self._unexplained(self._votes(keyframe))
+                return self._solve_best(self._screened(SCREENED_VIEWS), MIN_VOTES)
+        return self._solve_best(self._screened(2 * SCREENED_VIEWS), MIN_VOTES)
+
+    def by_votes(self) -> int:
+        """The viewpoints with the most votes. The retrieval of a part of a view is too weak to be followed."""
+        return self._solve_best(self._screened(2 * SCREENED_VIEWS), MIN_VOTES_OF_A_PART)
+
+    def _solve_best(self, waiting: dict[int, Matches], least_votes: int) -> int:
+        """Returns how many it left, though they resemble the query half as much as a place found does."""
+        for _ in range(min(SCREENED_SOLVES, len(waiting))):
+            keyframe = max(waiting, key=lambda keyframe: len(waiting[keyframe]))
+            if len(waiting[keyframe]) < least_votes:
+                break
+            if self._solve(keyframe):
+                waiting = {other: self._unexplained(votes) for other, votes in waiting.items()}
+            del waiting[keyframe]
+        return sum(len(votes) >= max(UNEXAMINED_VOTES, self._most_explained / 2) for votes in waiting.values())
+
+    def _screened(self, wanted: int) -> dict[int, Matches]:
+        """The next viewpoints with their votes: the sure matches that no place explains."""
+        screened = {}
+        for keyframe in self._viewpoints:
+            votes = self._votes(keyframe)
+            screened[keyframe] = self._unexplained(votes) if len(votes) >= MIN_VOTES else votes
+            wanted -= len(votes) - len(screened[keyframe]) < MIN_VOTES
+            if not wanted:
+                break
+        return screened
+
+    def _votes(self, keyframe: int) -> Matches:
+        return Matches.join([screen(keyframe) for screen in self._screens])
+
+    def _unexplained(self, votes: Matches) -> Matches:
+        left = votes
+        for place in _conclusive(self._places):
+            left = left.where(pnp.misfit(place.pose, left) > 4 * ROUGH_SIGMAS)
+        self._most_explained = max(self._most_explained, len(votes) - len(left))
+        return left
+
+    def _solve(self, keyframe: int) -> Place | None:
+        scene = self._solver.scene
+        ranked = [keyframe, *(other for other in self._ranked if other != keyframe)]
+        anchors = next(clusters(scene.poses, ranked, max(VIEWPOINT_M, 1.5 * scene.spacing_m)))[:ANCHORS_PER_SOLVE]
+        if place := self._solver.solve(anchors, self._features, _conclusive(self._places)):
+            _add(self._places, place)
+        return place
+
+
+def interleaved(rankings: Sequence[Sequence[int]]) -> list[int]:
+    """The first of each ranking, then the second of each, and so on."""
+    ranks = zip_longest(*rankings)
+    return list(dict.fromkeys(keyframe for rank in ranks for keyframe in rank if keyframe is not None))
+
+
+def _add(places: list[Place], new: Place) -> None:
+    """Of several solutions of one place, the best stays."""
+    same = [place for place in places if place.holds(new.pose)]
+    places[:] = [*(place for place in places if not place.holds(new.pose)), max([*same, new], key=_evidence)]
+
+
+def _conclusive(places: Sequence[Place]) -> list[Place]:
+    return [place for place in places if place.fit.conclusive]
+
+
+def _evidence(place: Place) -> float:
+    return place.fit.evidence

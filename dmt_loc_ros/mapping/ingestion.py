@@ -1,0 +1,116 @@
+"""Ingestion: one pass over a recording, which caches its keyframes and notes what is wrong with it."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dmt_loc_ros.core.arrays import Array, Depth, Image
+from dmt_loc_ros.core.camera import Camera
+from dmt_loc_ros.core.errors import ImageError, SourceError
+from dmt_loc_ros.core.frame import Frame, FrameNames
+from dmt_loc_ros.core.progress import Progress
+from dmt_loc_ros.core.settings import BuildSettings, SourceSettings
+from dmt_loc_ros.core.transforms import quaternion_xyzw
+from dmt_loc_ros.mapping import findings
+from dmt_loc_ros.mapping.cache import CachedKeyframe
+from dmt_loc_ros.mapping.keyframes import KeyframeSelector
+from dmt_loc_ros.maps.contents import Finding, Run, RunCamera
+from dmt_loc_ros.maps.journal import JournalSource, is_journal
+from dmt_loc_ros.sources.opening import open_source
+from dmt_loc_ros.sources.source import Source
+
+UNCONVERGED_SIGMA_M = 0.6
+
+
+def open_recording(path: Path, source_settings: SourceSettings, settings: BuildSettings) -> Source:
+    return JournalSource(path) if is_journal(path) else open_source(path, source_settings, depth=settings.depth)
+
+
+@dataclass
+class IngestedRun:
+    """A run before it has a place in a map."""
+
+    name: str
+    camera: Camera | None
+    names: FrameNames
+    base_from_camera: Array | None
+    route: list[CachedKeyframe] = field(default_factory=list)
+    notes: list[Finding] = field(default_factory=list)
+
+    def record(self, first_id: int, tokens_only: bool) -> Run:
+        found = self.notes + findings.pose_jumps(self.route, first_id)
+        if not tokens_only:
+            found += findings.turns_on_the_spot(self.route, first_id) + findings.weak_stretches(self.route, first_id)
+        mount = self.base_from_camera
+        vector = None if mount is None else (*mount[:3, 3], *quaternion_xyzw(mount))
+        return Run(
+            name=self.name,
+            keyframes=len(self.route),
+            cameras=(RunCamera(frame=self.names.camera, given=self.camera, base_from_camera=vector),),
+            base_frame=self.names.base,
+            used_depth=any(keyframe.has_depth for keyframe in self.route),
+            findings=tuple(found),
+        )
+
+
+class Ingestion:
+    """Reads one source. It gives one run for each camera calibration that the source goes through."""
+
+    def __init__(self, source: Source, settings: BuildSettings, files: Iterator[Path], progress: Progress) -> None:
+        """`files` gives each keyframe its place in the cache."""
+        self._source, self._settings, self._files, self._progress = source, settings, files, progress
+        self._unconverged: list[float] = []
+        self._unreadable: list[str] = []
+
+    def runs(self) -> list[IngestedRun]:
+        groups = itertools.groupby(self._keyframes(), key=lambda keyframe: (keyframe[0].camera, keyframe[0].names))
+        runs = [self._run(keyframes) for _, keyframes in groups]
+        notes = [Finding(kind="source", message=warning) for warning in self._source.warnings]
+        if self._unreadable:
+            message = f"{len(self._unreadable)} images could not be read. The first: {self._unreadable[0]}"
+            notes.append(Finding(kind="source", message=message))
+        if self._unconverged:
+            message = (
+                f"{len(self._unconverged)} frames between {self._unconverged[0]:.2f} s and {self._unconverged[-1]:.2f} "
+                f"s were left out: the localizer had not converged (its sigma was over {UNCONVERGED_SIGMA_M} m)"
+            )
+            notes.append(Finding(kind="unconverged", message=message))
+        if not runs:
+            raise SourceError("; ".join([f"{self._source.name} has no usable frame", *(n.message for n in notes)]))
+        runs[0].notes += notes
+        return runs
+
+    def _keyframes(self) -> Iterator[tuple[Frame, Image, Depth | None]]:
+        selector = KeyframeSelector(self._settings)
+        for done, frame in enumerate(self._source.frames(), 1):
+            self._progress(f"Reading {self._source.name}", done, self._source.count)
+            if (frame.position_sigma_m or 0.0) > UNCONVERGED_SIGMA_M:
+                self._unconverged.append(frame.stamp)
+            elif selector.wants(frame):
+                try:
+                    image = frame.read_image()
+                    depth = frame.read_depth() if frame.read_depth and self._settings.depth else None
+                except ImageError as error:
+                    self._unreadable.append(str(error))
+                else:
+                    selector.take(frame)
+                    yield frame, image, depth
+
+    def _run(self, keyframes: Iterator[tuple[Frame, Image, Depth | None]]) -> IngestedRun:
+        first = next(keyframes)
+        run = IngestedRun(self._source.name, first[0].camera, first[0].names, first[0].base_from_camera)
+        if run.camera is None and not self._settings.tokens_only:
+            raise SourceError(
+                f"{run.name} has no camera calibration. Add a CameraInfo topic or a camera.yaml, "
+                "or build with --tokens-only, which needs none"
+            )
+        run.route = [CachedKeyframe.create(next(self._files), *read) for read in itertools.chain([first], keyframes)]
+        if lost := findings.lost_at_start(run.route):
+            message = (
+                f"the first {lost} keyframes were left out: the pose jumps far at {run.route[lost].stamp:.2f} s, "
+                "so the localizer had not converged before then"
+            )
+            run.notes.append(Finding(kind="unconverged", message=message))
+            del run.route[:lost]
+        return run
