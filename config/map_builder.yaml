@@ -35,6 +35,10 @@
     tokens_only: false
     # Use the recording's depth images, if it has any.
     depth: true
+    # An image that is black where the camera sees the robot itself, and white elsewhere.
+    mask: ""
+    # Correct the calibration, the stamps and the mount where the drive shows them to be wrong.
+    self_calibrate: true
     # A backbone from models/backbones.yaml.
     backbone: "dinov2-small"
     # 'paper' takes the paper's backbone and sizes.

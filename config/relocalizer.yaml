@@ -65,6 +65,8 @@
     anchors: 0
     # Reject a pose that is less certain than this.
     max_position_sigma_m: 0.5
+    # An image that is black where the camera sees the robot itself. Empty: the map's, for its camera.
+    mask: ""
 
     # ---- Where the network runs.
     # 'auto' (CUDA when there is one), 'cpu', 'cuda' or 'cuda:N'.

@@ -66,6 +66,13 @@ class BuildSettings(Settings):
         default=False, description="Store no local features: tiny, coarser, needs no calibration."
     )
     depth: bool = Field(default=True, description="Use the recording's depth images, if it has any.")
+    mask: str = Field(
+        default="", description="An image that is black where the camera sees the robot itself, and white elsewhere."
+    )
+    self_calibrate: bool = Field(
+        default=True,
+        description="Correct the calibration, the stamps and the mount where the drive shows them to be wrong.",
+    )
     backbone: str = Field(default="dinov2-small", description="A backbone from models/backbones.yaml.")
     preset: Literal["default", "paper"] = Field(
         default="default", description="'paper' takes the paper's backbone and sizes."
@@ -86,3 +93,7 @@ class QuerySettings(Settings):
     )
     anchors: int = Field(default=0, ge=0, le=100, description="Keyframes to retrieve (k); 0 takes the map's own value.")
     max_position_sigma_m: float = Field(default=0.5, gt=0, description="Reject a pose that is less certain than this.")
+    mask: str = Field(
+        default="",
+        description="An image that is black where the camera sees the robot itself. Empty: the map's, for its camera.",
+    )
