@@ -15,6 +15,10 @@
     odom_frame_id: ""
     # The robot's base frame, as AMCL has it. Empty: found in TF.
     base_frame_id: ""
+    # The camera's frame in TF. Empty: the one that the images name.
+    camera_frame_id: ""
+    # The axes of the camera's frame: 'optical' has z forward, 'body' x forward and z up.
+    camera_axes: "optical"
     # Whether images are already undistorted; 'auto' looks for 'rect' in the topic's name.
     rectification: "auto"
     # Silence after which the camera is reported as stopped.

@@ -29,6 +29,7 @@ def localize(
     """Find the pose of every image in a recording."""
     from dmt_loc_ros.localization.localizer import Localizer
     from dmt_loc_ros.sources.opening import open_source
+    from dmt_loc_ros.sources.reading import read_frames
 
     if output.resolve().is_relative_to(map_path.resolve()) or output.resolve() == source.resolve():
         raise SettingsError(f"writing to {output} would overwrite an input: choose another --output")
@@ -39,7 +40,7 @@ def localize(
 
     outcomes: Counter[str] = Counter()
     with replacing(output) as lines, progress_bars() as progress:
-        for image in recording.frames():
+        for image in read_frames(recording):
             estimate = localizer.localize_frame(image.standing_for(frame))
             print(json.dumps(estimate.to_json()), file=lines)
             outcomes[estimate.reason.value if estimate.reason else "accepted"] += 1

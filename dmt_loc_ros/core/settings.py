@@ -38,6 +38,11 @@ class SourceSettings(Settings):
     global_frame_id: str = Field(default="", description="The map's frame.")
     odom_frame_id: str = Field(default="", description="The odometry frame.")
     base_frame_id: str = Field(default="", description="The robot's base frame.")
+    camera_frame_id: str = Field(default="", description="The camera's frame in TF, instead of the images' own.")
+    camera_axes: Literal["optical", "body"] = Field(
+        default="optical",
+        description="The axes of the camera's frame or trajectory: 'optical' has z forward, 'body' x forward and z up.",
+    )
     rectification: Literal["auto", "raw", "rectified"] = Field(
         default="auto",
         description="Whether images are already undistorted; 'auto' looks for 'rect' in the topic's name.",
@@ -49,6 +54,15 @@ class SourceSettings(Settings):
         description="Which time of a bag's messages counts; 'receive' is for sensors on different clocks.",
     )
     depth_units_per_m: float = Field(default=5000.0, gt=0, description="Scale of a TUM folder's depth images.")
+    trajectory_direction: Literal["camera-to-world", "world-to-camera"] = Field(
+        default="camera-to-world", description="What a TUM folder's poses transform. COLMAP's are 'world-to-camera'."
+    )
+    quaternion_order: Literal["xyzw", "wxyz"] = Field(
+        default="xyzw", description="The order in a TUM folder's poses, unless a header names the columns."
+    )
+    trajectory_units_per_m: float = Field(
+        default=1.0, gt=0, description="Scale of a TUM folder's positions: 1000 for millimetres."
+    )
 
 
 class RuntimeSettings(Settings):

@@ -12,6 +12,7 @@ from dmt_loc_ros.maps.journal import JournalSource, is_journal
 from dmt_loc_ros.sources.bags.bag_source import BagSource
 from dmt_loc_ros.sources.bags.layout import DRIFT, MissingMount
 from dmt_loc_ros.sources.opening import open_source
+from dmt_loc_ros.sources.publisher_watch import TwoPublishers
 from dmt_loc_ros.sources.source import Source
 
 Opener = Callable[[SourceSettings, bool], Source]
@@ -31,8 +32,7 @@ def check_source(
     except SourceError as no_poses:
         try:
             sample = take_sample(opener(settings, False), progress)
-            status: Status = "error" if needs_poses else "skipped"
-            yield Check(status, "poses", f"needed to build a map, not to relocalize: {no_poses}")
+            yield _without_poses(no_poses, needs_poses)
         except MissingMount as error:
             yield Check("error", "TF", str(error))
             return (yield from _camera_alone(opener, settings, error.camera, progress))
@@ -43,6 +43,13 @@ def check_source(
         sample.source.warnings.remove(DRIFT)  # A robot that waits to be relocalized has no map frame yet.
     yield from _describe(sample, mounted=True)
     return sample
+
+
+def _without_poses(error: SourceError, needs_poses: bool) -> Check:
+    if isinstance(error, TwoPublishers):  # Nav2 suffers from that too, whatever the recording is for.
+        return Check("error", "poses", str(error))
+    status: Status = "error" if needs_poses else "skipped"
+    return Check(status, "poses", f"needed to build a map, not to relocalize: {error}")
 
 
 def _camera_alone(

@@ -1,7 +1,6 @@
 """Localize each frame of a recording, and keep the answer beside the truth."""
 
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +18,7 @@ from dmt_loc_ros.localization.localizer import Localizer
 from dmt_loc_ros.maps.journal import JournalSource, is_journal
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.sources.opening import open_source
+from dmt_loc_ros.sources.reading import read_frames
 from dmt_loc_ros.sources.source import Source
 
 _ROUNDING = 1e-6
@@ -49,7 +49,7 @@ def evaluate_map(
     stored, trials, notes = localizer.map, [], {}
     settings = _with_reach(settings or EvaluationSettings(), stored)
     localizer.warm_up()
-    for query in source.frames():
+    for query in read_frames(source):
         trials.append(_trial(localizer, query.standing_for(frame), settings))
         notes.update(dict.fromkeys(_doubts(stored, query)))
         progress("Localizing", len(trials), source.count)
@@ -57,7 +57,7 @@ def evaluate_map(
         raise SourceError(f"{source.name} has no image with a true pose; `dmt-loc localize` needs none")
     context = {"map": str(stored.path), "source": source.name, "frame": trials[0].estimate.frame}
     context |= {"device": localizer.device, **settings.model_dump()}
-    return Evaluation(trials, context | measure(trials) | {"warnings": [*source.warnings, *notes]})
+    return Evaluation(trials, context | measure(trials) | {"warnings": [*notes, *source.warnings]})
 
 
 def _with_reach(settings: EvaluationSettings, stored: StoredMap) -> EvaluationSettings:
@@ -78,7 +78,7 @@ def _doubts(stored: StoredMap, query: Frame) -> list[str]:
 def _trial(localizer: Localizer, frame: Frame, settings: EvaluationSettings) -> Trial:
     if frame.map_from_camera is None:
         raise SourceError(f"the image at {frame.stamp:.3f} s has no true pose: open the source with its poses")
-    query = replace(frame, read_image=cache(frame.read_image), read_depth=None, map_from_camera=None)
+    query = replace(frame, read_depth=None, map_from_camera=None)
     estimate = replace(localizer.localize_frame(query), inlier_pixels=np.empty((0, 2)))
     by_similarity = _most_similar(localizer, query)
     camera_from_target = np.eye(4) if frame.base_from_camera is None else invert(frame.base_from_camera)

@@ -8,7 +8,8 @@ from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.errors import ImageError, SourceError
 from dmt_loc_ros.core.frame import Frame, FrameNames
 from dmt_loc_ros.core.settings import SourceSettings
-from dmt_loc_ros.sources.calibration import camera_from_info, fitted, info_field, scaling_note
+from dmt_loc_ros.sources.calibration import camera_from_info, fitted, info_field, is_rectified, scaling_note
+from dmt_loc_ros.sources.camera_frame import frame_from_optical, optical_name, unknown_frame_advice
 from dmt_loc_ros.sources.depth_pairing import DepthPairing
 from dmt_loc_ros.sources.images import decode_image, image_size
 from dmt_loc_ros.sources.messages import child_of, frame_of, pose_of, stamp_of
@@ -22,11 +23,10 @@ __all__ = ["FrameAssembler", "MissingInput"]
 class FrameAssembler:
     """Messages may come from rclpy or a bag. A `stamp` argument replaces the header's. Not thread-safe."""
 
-    def __init__(
-        self, settings: SourceSettings, *, poses: bool, rectified: bool = False, needs_base: bool = True
-    ) -> None:
-        self._wants_poses, self._needs_base = poses, needs_base
-        self._rectified = rectified if settings.rectification == "auto" else settings.rectification == "rectified"
+    def __init__(self, settings: SourceSettings, *, poses: bool, topic: str = "", needs_base: bool = True) -> None:
+        """`topic` is that of the images."""
+        self._settings, self._wants_poses, self._topic, self._needs_base = settings, poses, topic, needs_base
+        self._frame_from_optical = frame_from_optical(settings)
         self._map_frame = frame_name(settings.global_frame_id) or FrameNames.map
         self._robot = RobotPoses(settings)
         self.transforms = self._robot.transforms
@@ -47,7 +47,7 @@ class FrameAssembler:
         if pose is None:
             self.notes.setdefault("tf", f"ignored transforms from {parent} to {child} with NaN or a zero quaternion")
         else:
-            self.transforms.add(parent, child, _time(transform, stamp), pose, static)
+            self._robot.add_transform(parent, child, _time(transform, stamp), pose, static)
 
     def add_camera_info(self, message: Any) -> None:
         """The latest one stands, however old."""
@@ -71,28 +71,25 @@ class FrameAssembler:
     def frame(self, image: Any, stamp: float | None = None) -> Frame:
         """Raises MissingInput while a transform or pose is lacking. A bad image fails only when it is read."""
         stamp = _time(image, stamp)
-        optical = self._camera_frame = frame_of(image) or (frame_of(self._info) if self._info else "") or "camera"
-        base = self._robot.base_frame(optical)
-        if base is None and self._needs_base:
-            raise MissingInput(
-                f"no transform from base_link to {optical}: TF ends at {self.transforms.ancestry(optical)[-1]}. "
-                "Publish the camera's mount, or set base_frame_id"
-            )
-        base_from_camera = None if base is None else self.transforms.lookup(base, optical, stamp)
+        named = frame_of(image) or (frame_of(self._info) if self._info else "") or "camera"
+        camera = self._camera_frame = frame_name(self._settings.camera_frame_id) or named
+        base = self._robot.base_frame(camera)
+        self._require_mount(base, camera)
+        base_from_camera = None if base is None else self.transforms.lookup(base, camera, stamp)
         map_frame, map_from_camera = (
-            self._robot.map_from(optical, stamp) if self._wants_poses else (self._map_frame, None)
+            self._robot.map_from(camera, stamp) if self._wants_poses else (self._map_frame, None)
         )
         size = _size(image)
         return Frame(
             stamp=stamp,
             read_image=lambda: decode_image(image),
             camera=self._camera(size),
-            read_depth=self._depth(stamp, size) if size else None,
-            map_from_camera=map_from_camera,
-            base_from_camera=base_from_camera,
-            odom_from_camera=self._odom_from(optical, stamp),
+            read_depth=self._depth(stamp, (camera, named), size) if size else None,
+            map_from_camera=self._optical(map_from_camera),
+            base_from_camera=self._optical(base_from_camera),
+            odom_from_camera=self._optical(self._odom_from(camera, stamp)),
             position_sigma_m=self._robot.position_sigma_m(stamp) if self._wants_poses else None,
-            names=FrameNames(map_frame, optical, base),
+            names=FrameNames(map_frame, optical_name(camera, self._settings), base),
         )
 
     @property
@@ -115,6 +112,20 @@ class FrameAssembler:
         except SourceError:
             return None
 
+    def _require_mount(self, base: str | None, camera: str) -> None:
+        if base == camera or (base is None and not self._needs_base):
+            return
+        lacking = f"no transform from {base or 'base_link'} to {camera}"
+        if (known := self.transforms.frames) and camera not in known:
+            raise MissingInput(f"{lacking}: {unknown_frame_advice(camera, known, flags=False)}")
+        if base is None:
+            root = self.transforms.ancestry(camera)[-1]
+            raise MissingInput(f"{lacking}: TF ends at {root}. Publish the camera's mount, or set base_frame_id")
+
+    def _optical(self, pose: Pose | None) -> Pose | None:
+        """From a pose of the camera's frame in TF."""
+        return None if pose is None else pose @ self._frame_from_optical
+
     def _odom_from(self, frame: str, stamp: float) -> Pose | None:
         try:
             return self._robot.odom_from(frame, stamp)
@@ -124,24 +135,36 @@ class FrameAssembler:
     def _camera(self, size: tuple[int, int] | None) -> Camera | None:
         if self._info is None:
             return None
+        rectified = self._is_rectified()
         try:
-            calibrated = camera_from_info(self._info, self._rectified)
+            calibrated = camera_from_info(self._info, rectified)
             camera = fitted(calibrated, size) if size else calibrated
         except SourceError as error:
             self.camera_problem = f"the CameraInfo cannot be used: {error}"
             return None
         if size and camera is not calibrated:
             self.notes.setdefault("size", scaling_note(calibrated, size))
-        if self._rectified and info_field(self._info, "p")[3]:
+        if rectified and info_field(self._info, "p")[3]:
             self.notes["stereo"] = (
                 "this is a stereo pair's second camera, whose frame may be the first's: use the first"
             )
         self.camera_problem = None
         return camera
 
-    def _depth(self, stamp: float, size: tuple[int, int]) -> Callable[[], Depth] | None:
+    def _is_rectified(self) -> bool:
+        if self._settings.rectification != "auto":
+            return self._settings.rectification == "rectified"
+        rectified = is_rectified(self._topic, self._info)
+        if not rectified and is_rectified(self._topic):
+            self.notes["rectification"] = (
+                f"{self._topic} is taken as distorted, as a RealSense D405's is, since its CameraInfo has distortion: "
+                "settle it with --rectification raw or rectified"
+            )
+        return rectified
+
+    def _depth(self, stamp: float, frames: tuple[str, str], size: tuple[int, int]) -> Callable[[], Depth] | None:
         try:
-            return self._depths.reader(stamp, self._camera_frame, size)
+            return self._depths.reader(stamp, frames, size)
         except ImageError as error:
             self.notes.setdefault("depth", f"depth is not used: {error}")
             return None

@@ -24,8 +24,15 @@ _MODELS = {
 _RECALIBRATE = "calibrate the camera, for example with camera_calibration"
 
 
-def is_rectified(topic: str) -> bool:
-    """Whether a topic's name says that its images are undistorted, as in `image_rect_color`."""
+def is_rectified(topic: str, info: Any = None) -> bool:
+    """Whether a topic's name says that its images are undistorted, as in `image_rect_color`.
+
+    RealSense's driver calls each stream of a depth module `image_rect_raw`, even the D405's distorted colour.
+    image_proc never uses that name. So there, distortion beside a P that merely repeats K means a raw image.
+    """
+    if info is not None and "image_rect_raw" in topic.split("/"):
+        k, d, p = (info_field(info, name) for name in "kdp")
+        return not (any(d) and k == [*p[0:3], *p[4:7], *p[8:11]])
     return bool({"rect", "rectified", "undistorted"} & set(re.split(r"[/_]", topic.lower())))
 
 

@@ -1,7 +1,7 @@
 """Finds the depth image that belongs to a colour image."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,8 +22,12 @@ ALIGN = "use a topic that is registered to the colour image (aligned_depth_to_co
 _KEPT = 45
 
 
-def same_viewpoint(transforms: TransformBuffer, a: str, b: str) -> bool:
-    """Whether two optical frames coincide."""
+def same_viewpoint(transforms: TransformBuffer, depth: Any, camera_frames: Sequence[str]) -> bool:
+    """`camera_frames` are the camera's frame in TF and the one that its images name, which may be another."""
+    return any(_coincide(transforms, frame, frame_of(depth) or frame) for frame in camera_frames)
+
+
+def _coincide(transforms: TransformBuffer, a: str, b: str) -> bool:
     try:
         metres, degrees = separation(transforms.lookup(a, b), np.eye(4))
     except SourceError:
@@ -42,13 +46,13 @@ class DepthPairing:
     def clear(self) -> None:
         self._recent.clear()
 
-    def reader(self, stamp: float, camera_frame: str, size: tuple[int, int]) -> Callable[[], Depth] | None:
+    def reader(self, stamp: float, camera_frames: Sequence[str], size: tuple[int, int]) -> Callable[[], Depth] | None:
         """None if no depth was taken at this time. Raises ImageError if there is some that does not fit."""
         taken, message = min(self._recent, key=lambda entry: abs(entry[0] - stamp), default=(np.inf, None))
         if abs(taken - stamp) > PAIRING_S:
             return None
-        if not same_viewpoint(self._transforms, camera_frame, frame_of(message) or camera_frame):
-            raise ImageError(f"it is seen from {frame_of(message)}, not from {camera_frame}; {ALIGN}")
+        if not same_viewpoint(self._transforms, message, camera_frames):
+            raise ImageError(f"it is seen from {frame_of(message)}, not from {camera_frames[0]}; {ALIGN}")
         width, height = image_size(message)
         if not same_shape((width, height), size):
             raise ImageError(f"it is {width}x{height} and the image {size[0]}x{size[1]}; {ALIGN}")

@@ -1,27 +1,23 @@
 """Folders in the TUM RGB-D layout, with a ROS camera.yaml."""
 
 import bisect
-import math
 from collections import Counter
 from dataclasses import replace
-from itertools import groupby
 from os.path import isfile
 from pathlib import Path
 
-import numpy as np
-
 from dmt_loc_ros.core.errors import SourceError
+from dmt_loc_ros.core.frame import FrameNames
 from dmt_loc_ros.core.settings import SourceSettings
 from dmt_loc_ros.sources.calibration import camera_from_file
+from dmt_loc_ros.sources.camera_frame import optical_name
 from dmt_loc_ros.sources.depth_pairing import PAIRING_S
 from dmt_loc_ros.sources.picture_source import PictureSource, Shot
 from dmt_loc_ros.sources.pictures import read_pixels, to_metres
-from dmt_loc_ros.sources.tables import number, read_table
-from dmt_loc_ros.sources.track import MissingInput, Track, pose_from_values
-
-_POSE_COLUMNS = ("timestamp", "tx", "ty", "tz", "qx", "qy", "qz", "qw")
-_ROUNDING_S = 2e-4
-"""TUM's own pose files round their stamps to four decimals."""
+from dmt_loc_ros.sources.tables import read_table
+from dmt_loc_ros.sources.track import MissingInput
+from dmt_loc_ros.sources.trajectory import pose_columns, read_trajectory
+from dmt_loc_ros.sources.transform_buffer import frame_name
 
 
 def open_folder(folder: Path, settings: SourceSettings, *, poses: bool, depth: bool) -> PictureSource:
@@ -30,34 +26,13 @@ def open_folder(folder: Path, settings: SourceSettings, *, poses: bool, depth: b
     camera = camera_from_file(calibration, settings.rectification == "rectified") if calibration.exists() else None
     shots = [Shot(stamp, image, camera) for stamp, image in _read_files(folder / "rgb.txt", warnings)]
     if poses:
-        shots = _with_poses(shots, folder / "groundtruth.txt", warnings)
+        shots = _with_poses(shots, folder / "groundtruth.txt", settings, warnings)
     if depth and (folder / "depth.txt").exists():
         shots = _with_depth(shots, folder / "depth.txt", warnings)
+    names = FrameNames(camera=optical_name(frame_name(settings.camera_frame_id) or FrameNames.camera, settings))
     return PictureSource(
-        str(folder), shots, warnings, lambda file: to_metres(read_pixels(file), settings.depth_units_per_m)
+        str(folder), shots, warnings, lambda file: to_metres(read_pixels(file), settings.depth_units_per_m), names
     )
-
-
-def read_trajectory(path: Path, warnings: list[str]) -> Track:
-    """A TUM trajectory. An invalid pose, or two that differ at one time, leave a hole that is not bridged."""
-    rows = read_table(path, _POSE_COLUMNS, lambda cells: [number(cell) for cell in cells], warnings)
-    track = Track(same_time_s=_ROUNDING_S)
-    for stamp, group in groupby(rows, key=lambda row: row[0]):
-        first, *others = (pose_from_values(*values) for _, values in group)
-        agree = first is not None and all(o is not None and np.allclose(o, first, rtol=0, atol=1e-4) for o in others)
-        track.add(stamp, first if agree else None)
-    if all(pose is None for pose in track.poses):
-        raise SourceError(f"{path} holds no valid pose: after its stamp, each row needs seven plain, finite numbers")
-    if holes := [stamp for stamp, pose in zip(track.stamps, track.poses, strict=True) if pose is None]:
-        warnings.append(
-            f"{path}: ignored {len(holes)} poses with no number, a zero quaternion or a rival at the same time, "
-            f"the first at {holes[0]:.6f} s"
-        )
-    if stretched := sum(0.02 < abs(math.hypot(*values[3:]) - 1) < math.inf and any(values[3:]) for _, values in rows):
-        warnings.append(
-            f"{path}: normalised {stretched} quaternions; check that the columns are {' '.join(_POSE_COLUMNS)}"
-        )
-    return track
 
 
 def _read_files(path: Path, warnings: list[str]) -> list[tuple[float, Path]]:
@@ -68,10 +43,12 @@ def _read_files(path: Path, warnings: list[str]) -> list[tuple[float, Path]]:
     return files
 
 
-def _with_poses(shots: list[Shot], path: Path, warnings: list[str]) -> list[Shot]:
+def _with_poses(shots: list[Shot], path: Path, settings: SourceSettings, warnings: list[str]) -> list[Shot]:
     if not path.exists():
-        raise SourceError(f"{path} is missing: it must give the camera's poses, as '{' '.join(_POSE_COLUMNS)}'")
-    track, images_at = read_trajectory(path, warnings), Counter(shot.stamp for shot in shots)
+        raise SourceError(
+            f"{path} is missing: it must give the camera's poses, as '{' '.join(pose_columns(settings))}'"
+        )
+    track, images_at = read_trajectory(path, settings, warnings), Counter(shot.stamp for shot in shots)
     posed, problem = [], None
     for shot in shots:
         try:

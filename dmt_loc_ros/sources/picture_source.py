@@ -1,13 +1,13 @@
 """A list of picture files as a source. Folders and public data sets share it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from dmt_loc_ros.core.arrays import Depth, Image, Pose
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.errors import ImageError, SourceError
-from dmt_loc_ros.core.frame import Frame
+from dmt_loc_ros.core.frame import Frame, FrameNames
 from dmt_loc_ros.sources.calibration import fitted, scaling_note
 from dmt_loc_ros.sources.pictures import File, fit_depth, picture_size, read_picture, same_shape
 from dmt_loc_ros.sources.source import warn_once
@@ -26,11 +26,16 @@ class PictureSource:
     """Checks the first readable picture at once, so that a fault of the whole folder is one early message."""
 
     def __init__(
-        self, name: str, shots: Sequence[Shot], warnings: list[str], read_depth: Callable[[File], Depth] | None = None
+        self,
+        name: str,
+        shots: Sequence[Shot],
+        warnings: list[str],
+        read_depth: Callable[[File], Depth] | None = None,
+        names: FrameNames | None = None,
     ) -> None:
         self.name, self.warnings = name, warnings
         self.count: int | None = len(shots)
-        self._shots = shots
+        self._shots, self._names = shots, names or FrameNames()
         shot, size = self._first_readable()
         if shot.camera is not None:
             try:
@@ -45,7 +50,7 @@ class PictureSource:
                 frame = self._frame(shot)
             except SourceError as error:
                 frame = Frame(shot.stamp, partial(_fail, str(error)), shot.camera, map_from_camera=shot.map_from_camera)
-            yield frame
+            yield replace(frame, names=self._names)
 
     def _frame(self, shot: Shot) -> Frame:
         size, camera = picture_size(shot.image), shot.camera

@@ -1,14 +1,15 @@
 """Where the robot was at a given time, from TF, a pose topic and odometry."""
 
 import bisect
-from collections import deque
+from collections import defaultdict, deque
 from typing import Any
 
 from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.settings import SourceSettings
 from dmt_loc_ros.core.transforms import interpolate, invert
-from dmt_loc_ros.sources.frame_roles import find_base, find_map, find_odom
+from dmt_loc_ros.sources.frame_roles import find_base, find_map, find_odom, is_odom
 from dmt_loc_ros.sources.messages import child_of, frame_of, pose_of, position_sigma_of
+from dmt_loc_ros.sources.publisher_watch import PublisherWatch
 from dmt_loc_ros.sources.track import LONGEST_GAP_S, MissingInput, Track
 from dmt_loc_ros.sources.transform_buffer import KEEP_S, TransformBuffer, frame_name
 
@@ -41,13 +42,21 @@ class RobotPoses:
         self._map = frame_name(settings.global_frame_id)
         self._odom = frame_name(settings.odom_frame_id)
         self._base = frame_name(settings.base_frame_id)
+        self._watches: defaultdict[tuple[str, str], PublisherWatch] = defaultdict(PublisherWatch)
         self.reset()
 
     def reset(self) -> None:
         self.transforms.clear()
+        for watch in self._watches.values():
+            watch.reset()
         self._poses, self._odometry = _PoseTopic(), _PoseTopic()
         self._sigmas: deque[tuple[float, float | None]] = deque(maxlen=_MOST_SIGMAS)
         self._corrections: dict[float, Pose] = {}
+
+    def add_transform(self, parent: str, child: str, stamp: float, pose: Pose, static: bool) -> None:
+        self.transforms.add(parent, child, stamp, pose, static)
+        if child == self._odom or is_odom(child):
+            self._watches[parent, child].add(stamp, pose, static)
 
     def add_pose(self, message: Any, stamp: float) -> None:
         self._poses.add(message, stamp)
@@ -59,7 +68,7 @@ class RobotPoses:
     def base_frame(self, camera: str) -> str | None:
         if self._base:
             return self._base
-        found = find_base(self.transforms.ancestry(camera), self._odom)
+        found = find_base(self.transforms, camera, self._odom)
         return found or self._odometry.child or self._poses.child or None
 
     def odom_frame(self, frame: str) -> str | None:
@@ -90,6 +99,7 @@ class RobotPoses:
         elif not in_tf and name == self._odometry.parent:
             pose = self.odom_from(frame, stamp)
         elif in_tf:
+            self._require_one_publisher(set(ancestry) - set(self.transforms.ancestry(name)), stamp)
             pose = self.transforms.lookup(name, frame, stamp)
         else:
             raise MissingInput(
@@ -98,6 +108,11 @@ class RobotPoses:
             )
         self._map = name
         return name, pose
+
+    def _require_one_publisher(self, children: set[str], stamp: float) -> None:
+        for (parent, child), watch in self._watches.items():
+            if child in children:
+                watch.check(f"{parent} -> {child}", stamp)
 
     def _odom_in_tf(self, frame: str) -> str | None:
         ancestry = self.transforms.ancestry(frame)

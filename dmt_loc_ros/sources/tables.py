@@ -39,10 +39,11 @@ def read_table(
 ) -> list[tuple[float, Value]]:
     """Rows of (seconds, parsed other columns), sorted by time. A few broken rows are skipped with a warning."""
     stamps, values, broken = [], [], []
-    for number, cells in _rows(path, columns):
+    for number, _, cells in _rows(path, columns):
         try:
             if len(cells) != len(columns):
-                raise ValueError(f"it has {len(cells)} columns")
+                advice = "; if that is right, name them in a header" if len(cells) > len(columns) else ""
+                raise ValueError(f"it has {len(cells)} columns{advice}")
             stamp, value = _stamp(cells[0]), parse(cells[1:])
         except ValueError as error:
             broken.append(f"line {number} is not '{' '.join(columns)}' ({error})")
@@ -58,6 +59,11 @@ def read_table(
     return sorted(zip(seconds, values, strict=True), key=lambda row: row[0])
 
 
+def column_names(path: Path, columns: Sequence[str]) -> list[str]:
+    """The columns in the order of the file: as its header names them, or else as given."""
+    return next((names for _, names, _ in _rows(path, columns)), list(columns))
+
+
 def number(cell: str) -> float:
     """NaN for anything else. A comma that did not separate the columns is a decimal comma."""
     try:
@@ -66,20 +72,27 @@ def number(cell: str) -> float:
         return float("nan")
 
 
-def _rows(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
-    """Numbered data rows. Where a header names the columns, it decides which cells are taken, and in what order."""
+def _rows(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, list[str], list[str]]]:
+    """Each data row's number, names and cells. A header that names the columns decides which cells are taken.
+
+    A comment with further words is either a header or a sentence. The next row tells, by its number of cells.
+    """
     names, started = list(columns), False
+    proposed: list[str] = []
     for line_number, line in enumerate(read_text(path).split("\n"), start=1):
         line = re.sub(r"\s#\s.*", "", line[:_LONGEST_LINE].replace("\xa0", " ").strip()).rstrip(",;| \t")
+        is_comment = line.lstrip('"').startswith(_COMMENTS)
         if header := _header(line, columns):
-            names = header
-        elif line.strip(',;|" \t') and not line.lstrip('"').startswith(_COMMENTS):
+            names, proposed = (names, header) if is_comment and len(header) > len(columns) else (header, [])
+        elif line.strip(',;|" \t') and not is_comment:
+            if proposed and _STARTS_WITH_NUMBER.match(line):
+                names, proposed = proposed if len(_cells(line, None)) == len(proposed) else names, []
             cells = _cells(line, len(names) if names[-1] == "filename" else None)
             if max(map(names.index, columns)) < len(cells) <= len(names):
                 cells = [cells[names.index(column)] for column in columns]
             started = started or _is_data(cells, columns)
             if started:
-                yield line_number, cells
+                yield line_number, names, cells
 
 
 def _is_data(cells: list[str], columns: Sequence[str]) -> bool:
@@ -90,15 +103,15 @@ def _is_data(cells: list[str], columns: Sequence[str]) -> bool:
 
 
 def _header(line: str, columns: Sequence[str]) -> list[str] | None:
-    """A comment counts only if it names the columns and nothing else."""
+    """The names, if they include each column once. A label before them, as in 'Format: ...', names no column."""
     if _STARTS_WITH_NUMBER.match(line):
         return None
     text = re.sub(r"[\[(][^\[(]*?[\])]", "", line.lower().lstrip('#%/" '))
+    text = text.rpartition(": ")[2] if line.startswith(_COMMENTS) else text
     separator = max(",;\t|", key=text.count)
     words = [re.sub(r"[\W_]", "", cell) for cell in text.split(separator if separator in text else None)]
     names = [_SYNONYMS.get(word, word) for word in words]
-    fits = len(names) == len(columns) or not line.startswith(_COMMENTS)
-    return names if fits and all(names.count(column) == 1 for column in columns) else None
+    return names if all(names.count(column) == 1 for column in columns) else None
 
 
 def _cells(line: str, most: int | None) -> list[str]:

@@ -124,9 +124,7 @@ def test_a_static_transform_that_changes(opened):
 
 @pytest.mark.parametrize("poses", [True, False])
 def test_missing_mount(opened, poses):
-    with pytest.raises(
-        SourceError, match=r"no transform from \w+ to optical \(TF gives optical no parent\).*tf_static"
-    ):
+    with pytest.raises(SourceError, match=r"no transform from \w+ to optical: TF does not have .*mount on /tf_static"):
         opened(without(make.drive(), "/tf_static"), poses)
 
 

@@ -18,7 +18,6 @@ from dmt_loc_ros.ros.common.inbox import Inbox
 from dmt_loc_ros.ros.common.messages import seconds
 from dmt_loc_ros.ros.common.settings import InputSettings
 from dmt_loc_ros.sources.assembler import FrameAssembler, MissingInput
-from dmt_loc_ros.sources.calibration import is_rectified
 from dmt_loc_ros.sources.messages import frame_of
 
 LOSS_ADVICE = "large best-effort images get lost: publish them reliably, or see fastdds_large_images.xml"
@@ -41,7 +40,7 @@ class Inputs:
         camera = self._images.topic.removesuffix("/compressed")
         shared = {name: value for name, value in settings if name in SourceSettings.model_fields}
         self.assembler = FrameAssembler(
-            SourceSettings(**shared, pose_topic=pose_topic), poses=self.POSES, rectified=is_rectified(camera)
+            SourceSettings(**shared, pose_topic=pose_topic), poses=self.POSES, topic=camera
         )
         info_topics = ["camera_info", f"{camera.rpartition('/')[0]}/camera_info"]
         self._infos = Inbox(node, info_topics, [CameraInfo], self.IMAGES_QUEUED, latched=True)

@@ -20,6 +20,10 @@ class InputSettings(Settings):
     global_frame_id: str = Field("", description="The map's frame. Empty: the one stored in the map, or found in TF.")
     odom_frame_id: str = Field("", description="The odometry frame. Empty: found in TF.")
     base_frame_id: str = Field("", description="The robot's base frame, as AMCL has it. Empty: found in TF.")
+    camera_frame_id: str = Field("", description="The camera's frame in TF. Empty: the one that the images name.")
+    camera_axes: Literal["optical", "body"] = Field(
+        "optical", description="The axes of the camera's frame: 'optical' has z forward, 'body' x forward and z up."
+    )
     rectification: Literal["auto", "raw", "rectified"] = Field(
         "auto", description="Whether images are already undistorted; 'auto' looks for 'rect' in the topic's name."
     )

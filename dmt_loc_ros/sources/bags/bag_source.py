@@ -11,6 +11,8 @@ from dmt_loc_ros.sources.bags.storage import Recording
 from dmt_loc_ros.sources.depth_pairing import PAIRING_S
 from dmt_loc_ros.sources.source import warn_once
 
+_ONLY_FOR_FOLDERS = {"trajectory_direction", "quaternion_order", "trajectory_units_per_m"}
+
 
 class BagSource:
     def __init__(self, bag: Recording, settings: SourceSettings, *, poses: bool, depth: bool) -> None:
@@ -26,6 +28,8 @@ class BagSource:
         self.count: int | None = bag.topics[self.layout.image].count
         if self.layout.camera_info is None:
             self._warn([f"no CameraInfo goes with {self.layout.image}: record it, or set --camera-info-topic"])
+        for name in sorted(settings.model_dump(include=_ONLY_FOR_FOLDERS, exclude_defaults=True)):
+            self._warn([f"--{name.replace('_', '-')} is for a folder's trajectory, and is not applied to a bag"])
 
     def frames(self) -> Iterator[Frame]:
         replay = Replay(self.layout, self._poses)

@@ -42,7 +42,7 @@ def choose_depth(
 def _misalignment(choice: TopicChoice, topic: str, view: ColourView, tree: TransformBuffer) -> str | None:
     if (message := choice.first(topic)) is None:
         return "cannot be read"
-    if not same_viewpoint(tree, view.frame, frame_of(message) or view.frame):
+    if not same_viewpoint(tree, message, (view.frame, frame_of(view.image) or view.frame)):
         return f"is seen from {frame_of(message)}, not from {view.frame}"
     try:
         if not same_shape(image_size(message), image_size(view.image)):

@@ -9,6 +9,7 @@ from dmt_loc_ros.core.errors import SourceError
 from dmt_loc_ros.core.settings import SourceSettings
 from dmt_loc_ros.sources.bags.depth_choice import ColourView, choose_depth
 from dmt_loc_ros.sources.bags.storage import Recording
+from dmt_loc_ros.sources.camera_frame import unknown_frame_advice
 from dmt_loc_ros.sources.frame_roles import find_base, find_map, find_odom, is_base, is_odom
 from dmt_loc_ros.sources.messages import child_of, frame_of, pose_of
 from dmt_loc_ros.sources.source import warn_once
@@ -70,7 +71,7 @@ class _Survey:
         layout.camera_info = choice.camera_info(settings.camera_info_topic, layout.image)
         layout.first_info = choice.first(layout.camera_info) if layout.camera_info else None
         camera = frame_of(choice.first(layout.image)) or frame_of(layout.first_info or choice.first(layout.image))
-        self._read_tree(camera or "camera")
+        self._read_tree(frame_name(settings.camera_frame_id) or camera or "camera")
         if settings.odom_topic or (settings.odom_frame_id or find_odom(layout.ancestry)) not in layout.ancestry:
             layout.odometry = choice.odometry(settings.odom_topic, layout.image)
         frames = self._map_source() if self._poses else {}
@@ -137,6 +138,8 @@ class _Survey:
                 self._comment_on_pose_topic(layout.pose)
                 return {"pose_topic": layout.pose}
         root = layout.ancestry[-1]
+        if self._tree.frames and root not in self._tree.frames and not (odom and self._base() == root):
+            raise self._missing_mount(self._base())
         name = in_tf or (None if wanted else self._map_in_tf(root)) or odom
         if name is None or wanted not in ("", name):
             raise SourceError(
@@ -157,8 +160,17 @@ class _Survey:
         if not self._settings.pose_topic and topic != self._choice.amcl(self._layout.image):
             text = f"TF has no map frame, so {topic} is taken for the robot's pose: confirm with --pose-topic"
             warn_once(self._bag.warnings, text)
-        if (message := self._choice.first(topic)) is not None and is_odom(frame_of(message)):
+        if (message := self._choice.first(topic)) is None:
+            return
+        if is_odom(frame_of(message)):
             warn_once(self._bag.warnings, DRIFT)
+        ancestry = self._layout.ancestry
+        base = find_base(self._tree, ancestry[0])
+        settled = self._settings.base_frame_id or child_of(message) or topic == self._choice.amcl(self._layout.image)
+        if base and base not in ancestry and not settled:
+            link = next(name for name in self._tree.ancestry(base) if name in ancestry)
+            text = f"{topic} is taken for the pose of {base}: if it is that of {link}, set --base-frame-id to that"
+            warn_once(self._bag.warnings, text)
 
     def _map_in_tf(self, name: str | None) -> str | None:
         """The frame, if the robot moves in it."""
@@ -181,17 +193,23 @@ class _Survey:
         messages = [self._choice.first(topic) for topic in (layout.odometry, layout.pose) if topic]
         named = [child_of(message) for message in messages if message is not None]
         named += sorted(name for name in self._tree.frames if is_base(name))
-        base = frame_name(self._settings.base_frame_id) or find_base(layout.ancestry, self._odom_frame())
+        base = frame_name(self._settings.base_frame_id) or find_base(self._tree, camera, self._odom_frame())
         base = base or next(filter(None, named), "")
         needs_one = layout.pose is not None and not any(map(is_odom, layout.ancestry))
         if (base or needs_one) and self._tree.ancestry(base or "base_link")[-1] != layout.ancestry[-1]:
-            raise MissingMount(
-                camera,
-                f"{self._bag.name} has no transform from {base or 'base_link'} to {camera} ({self._tree_summary()}): "
-                "publish and record its mount on /tf_static, "
-                f"or set --base-frame-id (to {camera} if poses are the camera's own)",
-            )
+            raise self._missing_mount(base)
         return base
+
+    def _missing_mount(self, base: str) -> MissingMount:
+        camera, known = self._layout.ancestry[0], self._tree.frames
+        lacking = f"{self._bag.name} has no transform from {base or 'base_link'} to {camera}"
+        if known and camera not in known:
+            return MissingMount(camera, f"{lacking}: {unknown_frame_advice(camera, known, flags=True)}")
+        return MissingMount(
+            camera,
+            f"{lacking} ({self._tree_summary()}): publish and record its mount on /tf_static, "
+            f"or set --base-frame-id (to {camera} if poses are the camera's own)",
+        )
 
     def _tree_summary(self) -> str:
         ancestry = self._layout.ancestry

@@ -10,7 +10,6 @@ from dmt_loc_ros.sources.assembler import FrameAssembler, MissingInput
 from dmt_loc_ros.sources.bags.clocks import Clocks
 from dmt_loc_ros.sources.bags.layout import Layout
 from dmt_loc_ros.sources.bags.storage import Received
-from dmt_loc_ros.sources.calibration import is_rectified
 from dmt_loc_ros.sources.depth_pairing import PAIRING_S
 from dmt_loc_ros.sources.frame_roles import is_odom
 from dmt_loc_ros.sources.messages import child_of, stamp_of
@@ -25,8 +24,7 @@ class Replay:
 
     def __init__(self, layout: Layout, poses: bool) -> None:
         self._layout, self._poses = layout, poses
-        rectified = is_rectified(layout.image)
-        self.assembler = FrameAssembler(layout.settings, poses=poses, rectified=rectified, needs_base=False)
+        self.assembler = FrameAssembler(layout.settings, poses=poses, topic=layout.image, needs_base=False)
         self.clocks = Clocks(layout.settings.stamps == "receive")
         for transform in layout.statics:
             self.assembler.add_transform(transform, static=True)
