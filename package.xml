@@ -23,6 +23,8 @@
   <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
+  <!-- Live video also needs ffmpeg_image_transport_msgs or foxglove_msgs, which its publisher brings. -->
+
   <test_depend>python3-pytest</test_depend>
 
   <export>

@@ -19,6 +19,7 @@ setup(
         *((f"share/{NAME}/{folder}", list(map(str, Path(folder).glob("*.*")))) for folder in SHARED),
     ],
     install_requires=[
+        "av>=16",
         "hnswlib>=0.8",
         "huggingface_hub>=0.23",
         "jinja2>=3",

@@ -48,6 +48,7 @@ INTEGERS = [0, 1, 2, 3, 127, 255, 256, 65_535, 2**31 - 1, 2**32 - 1]
 FLOATS = [0.0, -1.0, 1e-320, 1e-9, 1e9, 1e308, float("nan"), float("inf")]
 NAMES = ["", "/", "map", "odom", "base_link", "optical", "camera_link", "/map", "x", "equidistant", "16UC1", "32FC1"]
 NAMES += ["mono8", "mono16", "rgba16", "yuyv", "bayer_rggb8", "bayer_gbrg16", "png", "32FC1; compressedDepth"]
+NAMES += ["nv12", "nv24", "zstd", "h264", "hevc;yuv420p;bayer_rggb8;bayer_rggb8"]
 
 
 class Hang(BaseException):
@@ -193,6 +194,8 @@ def images(scratch: Path) -> Case:
         make.compressed(0, recordings.encoded(colour, form)) for form in ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
     ]
     seeds += [make.compressed(0, recordings.encoded(counts), "bayer_rggb16; png compressed")]
+    planes = make.image(0, colour[..., 0], "nv12")
+    seeds += [planes, *(make.compressed(0, recordings.zstd_packed(raw), "zstd") for raw in (planes, seeds[3]))]
     for kind in ("16UC1", "32FC1"):
         data = struct.pack("<iff", 0, 10100.0, -1009.0) + recordings.encoded(counts)
         seeds.append(make.compressed(0, data, f"{kind}; compressedDepth png"))
@@ -213,7 +216,27 @@ def images(scratch: Path) -> Case:
     return case
 
 
-TARGETS = {target.__name__: target for target in (folder, calibration, images, bags, messages, datasets)}
+def video(scratch: Path) -> Case:
+    """Damaged, missing and mislabelled packets."""
+    make, times = recordings.Messages(), [0.25 + 0.1 * number for number in range(6)]
+    pictures = [recordings.picture(number, (64, 48)) for number in range(6)]
+    streams = [recordings.encoded_video(pictures, encoder, 4, 1) for encoder in ("libx264", "libx265")]
+    rest = recordings.without(make.drive(times, 1.0), recordings.IMAGE)
+
+    def case(rng: random.Random) -> None:
+        sent = [(times[number], data) for number, data in rng.choice(streams) if rng.random() < 0.8]
+        entries = [
+            recordings.Entry("/camera/video", 0.3 + 0.1 * turn, make.video(t, data))
+            for turn, (t, data) in enumerate(sent)
+        ]
+        for entry in rng.choices(entries, k=rng.choice([1, 2, 8])) if entries else []:
+            mutate_field(entry.message, rng)
+        read_source(recordings.write_mcap(scratch / "input.mcap", rest + entries), rng)
+
+    return case
+
+
+TARGETS = {target.__name__: target for target in (folder, calibration, images, video, bags, messages, datasets)}
 
 
 def fuzz(target: str, seeds: range, minutes: float) -> Counter[str]:

@@ -10,6 +10,8 @@ from dmt_loc_ros.core.arrays import Array, Depth, Image
 from dmt_loc_ros.core.errors import ImageError
 from dmt_loc_ros.sources.limits import check_image_size
 from dmt_loc_ros.sources.pictures import picture_size, read_pixels, to_eight_bits, to_metres, to_rgb
+from dmt_loc_ros.sources.semi_planar import SEMI_PLANAR, decode_semi_planar, luma_plane
+from dmt_loc_ros.sources.zstd_image import ZstdImage
 
 # ROS names a Bayer pattern by its first two rows, OpenCV by its second and third.
 _BAYER = {
@@ -42,24 +44,29 @@ _MILLIMETRES = 1000.0
 
 def encoding_of(message: Any) -> str:
     """A raw image's encoding, or a compressed one's format string."""
+    message = _unwrapped(message)
     return message.format if _is_compressed(message) else message.encoding
 
 
 def is_depth(message: Any) -> bool:
     encoding = encoding_of(message).lower()
-    return encoding.startswith(("16uc1", "32fc1")) or "compresseddepth" in encoding
+    return any(word in encoding for word in ("16uc1", "32fc1", "compresseddepth"))
 
 
 def image_size(message: Any) -> tuple[int, int]:
     """Width and height, without decoding."""
+    message = _unwrapped(message)
     if _is_compressed(message):
         return picture_size(_payload(message))
     check_image_size(message.width, message.height)
-    return int(message.width), int(message.height)
+    return int(message.width), luma_plane(message)[0] if message.encoding.lower() in SEMI_PLANAR else int(
+        message.height
+    )
 
 
 def decode_image(message: Any) -> Image:
     """The message's pixels as RGB, in memory of their own."""
+    message = _unwrapped(message)
     if is_depth(message):
         raise ImageError(f"'{encoding_of(message)}' is a depth image: choose the camera's colour or grey topic")
     encoding = encoding_of(message).lower()
@@ -69,16 +76,20 @@ def decode_image(message: Any) -> Image:
         if pixels.ndim == 2 and original.startswith("bayer") and original in _ENCODINGS and "mono" not in encoding:
             return _converted(pixels, original)
         return to_rgb(pixels)
+    if encoding in SEMI_PLANAR:
+        check_image_size(message.width, message.height)
+        return decode_semi_planar(message)
     if encoding not in _ENCODINGS:
         raise ImageError(
             f"the image encoding '{message.encoding}' is not supported: "
-            "set the driver to rgb8, bgr8, mono8, mono16, Bayer or YUV 4:2:2"
+            "set the driver to rgb8, bgr8, mono8, mono16, Bayer, YUV 4:2:2 or NV12"
         )
     return _converted(_raw_pixels(message, *_ENCODINGS[encoding][:2]), encoding)
 
 
 def decode_depth(message: Any) -> Depth:
     """The message's depth in metres. Integers are millimetres (REP 118)."""
+    message = _unwrapped(message)
     if _is_compressed(message):
         return _compressed_depth(message)
     element = _DEPTH_ENCODINGS.get(message.encoding.lower())
@@ -86,6 +97,10 @@ def decode_depth(message: Any) -> Depth:
         raise ImageError(f"the depth encoding '{message.encoding}' is not supported: use 16UC1 or 32FC1")
     values = _raw_pixels(message, element, 1)
     return to_metres(values, _MILLIMETRES) if element == "u2" else _known(values)
+
+
+def _unwrapped(message: Any) -> Any:
+    return ZstdImage(message) if _is_compressed(message) and message.format == "zstd" else message
 
 
 def _is_compressed(message: Any) -> bool:

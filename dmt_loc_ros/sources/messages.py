@@ -1,6 +1,7 @@
 """The few fields we read from ROS messages, whether rclpy or a bag reader made them."""
 
 import math
+from types import SimpleNamespace
 from typing import Any
 
 from dmt_loc_ros.core.arrays import Pose
@@ -8,13 +9,20 @@ from dmt_loc_ros.sources.track import pose_from_values
 from dmt_loc_ros.sources.transform_buffer import frame_name
 
 
+def header_of(message: Any) -> Any:
+    """Foxglove's messages have no header, but its two fields."""
+    if hasattr(message, "header"):
+        return message.header
+    return SimpleNamespace(stamp=message.timestamp, frame_id=message.frame_id)
+
+
 def stamp_of(message: Any) -> float:
-    stamp = message.header.stamp
+    stamp = header_of(message).stamp
     return stamp.sec + stamp.nanosec / 1e9
 
 
 def frame_of(message: Any) -> str:
-    return frame_name(message.header.frame_id)
+    return frame_name(header_of(message).frame_id)
 
 
 def child_of(message: Any) -> str:

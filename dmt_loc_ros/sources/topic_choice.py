@@ -9,15 +9,11 @@ from typing import Any
 from dmt_loc_ros.core.errors import SourceError
 from dmt_loc_ros.sources.bags import message_types as types
 from dmt_loc_ros.sources.frame_roles import is_odom, leaf
-from dmt_loc_ros.sources.images import is_depth
+from dmt_loc_ros.sources.images import encoding_of, is_depth
 from dmt_loc_ros.sources.messages import frame_of
+from dmt_loc_ros.sources.transports import one_per_camera, without_transport
 
-_TRANSPORT = re.compile(r"/(compressed|compressedDepth)$")
 _NOT_THE_ROBOT = re.compile(r"initial_?pose|goal|target|set_pose|relocalizer")
-
-
-def without_transport(topic: str) -> str:
-    return _TRANSPORT.sub("", topic)
 
 
 def namespace(topic: str) -> str:
@@ -47,11 +43,12 @@ class TopicChoice:
 
     def image(self, given: str) -> str:
         candidates = [topic for topic in self._pictures() if not self._is_depth(topic)]
-        if (topic := self._choose(_IMAGE, given, _one_transport(candidates))) is None:
+        if (topic := self._choose(_IMAGE, given, candidates)) is None:
             present = ", ".join(sorted(self._types)[:12]) or "none with any message"
             raise SourceError(
-                f"{self._where} has no camera images (Image or CompressedImage): record the camera's image and "
-                f"camera_info topics. Its topics: {present}{', ...' if len(self._types) > 12 else ''}"
+                f"{self._where} has no camera images (Image, CompressedImage, or H.264 or H.265 video): "
+                "record the camera's image and camera_info topics. "
+                f"Its topics: {present}{', ...' if len(self._types) > 12 else ''}"
             )
         if self.first(topic) is None:
             raise SourceError(f"no message on {topic} in {self._where} can be read")
@@ -75,7 +72,7 @@ class TopicChoice:
     def depth_candidates(self, given: str) -> list[str]:
         if given:
             return [self._named(_DEPTH, given)]
-        return _one_transport([topic for topic in self._pictures() if self._is_depth(topic)])
+        return [topic for topic in self._pictures() if self._is_depth(topic)]
 
     def tf(self, given: str, image: str) -> list[str]:
         """The moving and the static topic, of the image's robot."""
@@ -117,10 +114,9 @@ class TopicChoice:
 
     def _named(self, role: _Role, given: str) -> str:
         topics, name = self._of(role), given.strip("/")
-        for spelling in (name, f"{name}/compressedDepth" if role is _DEPTH else f"{name}/compressed"):
-            for topic in topics:
-                if topic.strip("/") == spelling:
-                    return topic
+        same = [topic for topic in topics if topic.strip("/") == name]
+        if found := same or one_per_camera(topic for topic in topics if without_transport(topic).strip("/") == name):
+            return found[0]
         others = f"choose from {', '.join(topics)}" if topics else "it has none at all"
         raise SourceError(f"{self._where} has no {role.what} messages on {given} ({role.flag}): {others}")
 
@@ -131,17 +127,13 @@ class TopicChoice:
         return "" if (message := self.first(topic)) is None else frame_of(message)
 
     def _pictures(self) -> list[str]:
-        return [topic for topic in self._of(_IMAGE) if "relocalizer" not in topic and self.first(topic) is not None]
+        topics = [topic for topic in self._of(_IMAGE) if "relocalizer" not in topic]
+        return one_per_camera(topic for topic in topics if self.first(topic) is not None)
 
     def _is_depth(self, topic: str) -> bool:
         """mono16 may be either, so there the name decides."""
         message = self.first(topic)
-        return is_depth(message) or (getattr(message, "encoding", "") == "mono16" and "depth" in topic.lower())
-
-
-def _one_transport(topics: Sequence[str]) -> list[str]:
-    """A raw topic and its compressed copy are one camera."""
-    return [topic for topic in topics if topic == without_transport(topic) or without_transport(topic) not in topics]
+        return is_depth(message) or (encoding_of(message) == "mono16" and "depth" in topic.lower())
 
 
 def _nearest(topics: Sequence[str], image: str) -> list[str]:

@@ -144,7 +144,7 @@ def test_compressed_float_depth():
 @pytest.mark.parametrize(
     ("decode", "message", "text"),
     [
-        (decode_image, raw(picture(0), "nv24"), "'nv24' is not supported"),
+        (decode_image, raw(picture(0), "yuv411"), "'yuv411' is not supported"),
         (decode_image, raw(picture(0), "rgb8", step=32), "step of 32"),
         (decode_image, raw(picture(0), "mono8", step=32), "cannot have 2304 bytes"),
         (decode_image, raw(picture(0), "rgb8", height=25), "cannot have 2304 bytes"),

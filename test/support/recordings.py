@@ -1,10 +1,13 @@
 """Tiny generated recordings of a robot whose true pose is known at every instant."""
 
+import gzip
 import io
 import re
 import sqlite3
+import struct
 from contextlib import closing
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cache
 from typing import Any
 
@@ -25,6 +28,15 @@ BASE_FROM_CAMERA = BASE_FROM_LINK @ LINK_FROM_OPTICAL
 MAP_FROM_ODOM = planar_pose(5.0, -3.0, 0.7)
 IMAGE_TIMES = [0.51 + 0.4 * index for index in range(10)]
 IMAGE, INFO, DEPTH = "/camera/image_raw", "/camera/camera_info", "/camera/depth/image_raw"
+VIDEO_TYPES = {
+    "ffmpeg_image_transport_msgs/msg/FFMPEGPacket": [
+        *("std_msgs/Header header", "int32 width", "int32 height", "string encoding"),
+        *("uint64 pts", "uint8 flags", "bool is_bigendian", "uint8[] data"),
+    ],
+    "foxglove_msgs/msg/CompressedVideo": [
+        *("builtin_interfaces/Time timestamp", "string frame_id", "uint8[] data", "string format")
+    ],
+}
 
 
 def odom_from_base(t):
@@ -46,11 +58,38 @@ def encoded(pixels, form="PNG", **options):
     return stream.getvalue()
 
 
+def zstd_packed(image, compress=gzip.compress):
+    """An Image message as zstd_image_transport sends it."""
+    fields = struct.pack("<IIBII", image.height, image.width, image.is_bigendian, image.step, len(image.encoding))
+    return fields + image.encoding.encode() + compress(bytes(image.data))
+
+
+def encoded_video(pictures, encoder="libx264", keyframes=10, b_frames=0, params="", layout="rgb24"):
+    """Each packet, in the order of sending, with the number of the picture that it holds."""
+    import av
+
+    context = av.CodecContext.create(encoder, "w")
+    context.height, context.width = pictures[0].shape[:2]
+    context.height = context.height * 2 // 3 if layout == "yuv420p" else context.height
+    context.pix_fmt, context.time_base, context.thread_count = "yuv420p", Fraction(1, 30), 1
+    common = f"keyint={keyframes}:min-keyint={keyframes}:scenecut=0:bframes={b_frames}:b-adapt=0"
+    own = ":log-level=none:pools=none:frame-threads=1" if encoder == "libx265" else ""
+    context.options = {"crf": "12", f"{encoder[3:]}-params": f"{common}{own}{params}"}
+    packets = []
+    for number, pixels in enumerate(pictures):
+        frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format=layout)
+        frame.pts = number
+        packets += context.encode(frame)
+    return [(packet.pts, bytes(packet)) for packet in [*packets, *context.encode(None)]]
+
+
 @cache
 def typestore(store):
     types = get_typestore(store)
     if "tf2_msgs/msg/TFMessage" not in types.types:
         types.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", "tf2_msgs/msg/TFMessage"))
+    for name, fields in VIDEO_TYPES.items():
+        types.register(get_types_from_msg("\n".join(fields), name))
     return types
 
 
@@ -120,6 +159,18 @@ class Messages:
 
     def compressed(self, t, data, form="png"):
         return self.make("sensor_msgs/CompressedImage", self.header(t, "optical"), form, np.frombuffer(data, np.uint8))
+
+    def packet(self, t, data, encoding="libx264", frame="optical"):
+        """As depthai fills it in: with no size and no count."""
+        data = np.frombuffer(data, np.uint8)
+        return self.make(
+            "ffmpeg_image_transport_msgs/FFMPEGPacket", self.header(t, frame), 0, 0, encoding, 0, 0, False, data
+        )
+
+    def video(self, t, data, form="h264", frame="optical"):
+        return self.make(
+            "foxglove_msgs/CompressedVideo", self.time(START + t), frame, np.frombuffer(data, np.uint8), form
+        )
 
     def info(self, t=0.0, camera=CAMERA, frame="optical", p=None, binning=0, roi=(0, 0, 0, 0, False)):
         """`roi` is x, y, height, width and do_rectify."""

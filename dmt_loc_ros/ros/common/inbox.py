@@ -22,7 +22,7 @@ class _Gate(ReentrantCallbackGroup):
 
 
 @dataclass(frozen=True)
-class _Match:
+class Match:
     topic: str
     kind: Any
     reliable: bool
@@ -39,13 +39,14 @@ class Inbox:
         """The first of `topics` that has a publisher of one of `kinds` is read. `latched` asks for past messages."""
         self._node, self._depth, self._latched = node, depth, latched
         self._topics = {node.resolve_topic_name(topic): topic for topic in topics}
-        self._kinds = {_type_name(kind): kind for kind in kinds}
+        self._kinds = {type_name(kind): kind for kind in kinds}
         self._gate = _Gate()
         self._delivered: list[Any] = []
         self._followed_at = time.monotonic()
         self.published = False
-        self.foreign_type: str | None = None
-        self._subscribe(self._discover() or _Match(node.resolve_topic_name(topics[0]), kinds[0], True, latched))
+        self.foreign: tuple[str, str] | None = None
+        """A topic that has a publisher of another type, and that type."""
+        self._subscribe(self._discover() or Match(node.resolve_topic_name(topics[0]), kinds[0], True, latched))
 
     @property
     def topic(self) -> str:
@@ -73,7 +74,7 @@ class Inbox:
         """The waiting messages, oldest first."""
         delivered, self._delivered = self._delivered, []
         yield from delivered
-        for _ in range(most or self._depth):
+        for _ in range(most or self._queued(self._match)):
             with self._subscription.handle:
                 taken = self._subscription.handle.take_message(self._match.kind, False)
             if taken is None:
@@ -90,12 +91,15 @@ class Inbox:
         """Why nothing comes."""
         if self.published:
             return f"{self.topic} has a publisher, but nothing arrives"
-        if self.foreign_type:
-            return f"{self.topic} carries {self.foreign_type}, not {' or '.join(self._kinds)}"
+        if self.foreign:
+            return f"{self.foreign[0]} carries {self.foreign[1]}, not {' or '.join(self._kinds)}"
         return f"nothing publishes {self.topic}"
 
     def close(self) -> None:
         self._node.destroy_subscription(self._subscription)
+
+    def _queued(self, match: Match) -> int:
+        return self._depth
 
     def _deliver(self, message: Any) -> None:
         self._delivered = [message]
@@ -103,8 +107,8 @@ class Inbox:
         if callback:
             callback()
 
-    def _discover(self) -> _Match | None:
-        self.published, self.foreign_type = False, None
+    def _discover(self) -> Match | None:
+        self.published, self.foreign = False, None
         for topic in self._topics:
             everyone = self._node.get_publishers_info_by_topic(topic)
             usable = [publisher for publisher in everyone if publisher.topic_type in self._kinds]
@@ -113,14 +117,14 @@ class Inbox:
                 offers = [publisher.qos_profile for publisher in usable]
                 reliable = all(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers)
                 keeps = any(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers)
-                return _Match(topic, self._kinds[usable[0].topic_type], reliable, self._latched and keeps)
+                return Match(topic, self._kinds[usable[0].topic_type], reliable, self._latched and keeps)
             if everyone:
-                self.foreign_type = everyone[0].topic_type
+                self.foreign = self.foreign or (topic, everyone[0].topic_type)
         return None
 
-    def _subscribe(self, match: _Match) -> None:
+    def _subscribe(self, match: Match) -> None:
         qos = QoSProfile(
-            depth=self._depth,
+            depth=self._queued(match),
             reliability=ReliabilityPolicy.RELIABLE if match.reliable else ReliabilityPolicy.BEST_EFFORT,
             durability=DurabilityPolicy.TRANSIENT_LOCAL if match.latched else DurabilityPolicy.VOLATILE,
         )
@@ -130,5 +134,5 @@ class Inbox:
         )
 
 
-def _type_name(kind: Any) -> str:
+def type_name(kind: Any) -> str:
     return f"{kind.__module__.split('.')[0]}/msg/{kind.__name__}"

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from rclpy.node import Node
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from sensor_msgs.msg import CameraInfo
 from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 
@@ -14,14 +14,15 @@ from dmt_loc_ros.core.errors import SourceError
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.settings import SourceSettings
 from dmt_loc_ros.ros.common.clock_watch import ClockWatch
+from dmt_loc_ros.ros.common.image_inbox import ImageInbox
 from dmt_loc_ros.ros.common.inbox import Inbox
 from dmt_loc_ros.ros.common.messages import seconds
 from dmt_loc_ros.ros.common.settings import InputSettings
 from dmt_loc_ros.sources.assembler import FrameAssembler, MissingInput
 from dmt_loc_ros.sources.messages import frame_of
+from dmt_loc_ros.sources.transports import COLOUR_TRANSPORTS, without_transport
 
 LOSS_ADVICE = "large best-effort images get lost: publish them reliably, or see fastdds_large_images.xml"
-_PICTURES = (Image, CompressedImage)
 
 
 class Inputs:
@@ -36,12 +37,10 @@ class Inputs:
         self._node, self._settings, self.needs_camera = node, settings, needs_camera
         self.on_time_jump: Callable[[], None] = lambda: None
         self._clock = ClockWatch(node.get_parameter("use_sim_time").value)
-        self._images = image_inbox(node, "image", "compressed", self.IMAGES_QUEUED)
-        camera = self._images.topic.removesuffix("/compressed")
+        self._images = ImageInbox(node, "image", COLOUR_TRANSPORTS, self.IMAGES_QUEUED)
+        camera = without_transport(self._images.topic)
         shared = {name: value for name, value in settings if name in SourceSettings.model_fields}
-        self.assembler = FrameAssembler(
-            SourceSettings(**shared, pose_topic=pose_topic), poses=self.POSES, topic=camera
-        )
+        self.assembler = FrameAssembler(SourceSettings(**shared, pose_topic=pose_topic), poses=self.POSES, topic=camera)
         info_topics = ["camera_info", f"{camera.rpartition('/')[0]}/camera_info"]
         self._infos = Inbox(node, info_topics, [CameraInfo], self.IMAGES_QUEUED, latched=True)
         self._feeds: dict[Inbox, Callable[[Any], None]] = {
@@ -80,12 +79,12 @@ class Inputs:
         if self._clock.tick(self.now):
             self._start_over()
         for inbox, add in self._feeds.items():
-            for message in inbox.take(self.IMAGES_AT_ONCE if inbox.kind in _PICTURES else None):
+            for message in inbox.take(self.IMAGES_AT_ONCE if isinstance(inbox, ImageInbox) else None):
                 try:
                     add(message)
                 except SourceError as error:
                     self._note(f"{inbox.topic}: {error}")
-        self._images.follow()
+        self._images.keep_up()
 
     def newest_frame(self, on_arrival: Callable[[], None]) -> Frame | None:
         """If there is no image, `on_arrival` is called when one comes."""
@@ -142,7 +141,7 @@ class Inputs:
                 continue
             if patient and self._may_improve(frame, waited_s):
                 return
-            self._lacking, self.header = "", message.header
+            self._lacking, self.header = "", Header(stamp=message.header.stamp, frame_id=message.header.frame_id)
             self._held.popleft()
             yield frame
 
@@ -168,10 +167,3 @@ class Inputs:
         if note not in self._notes and len(self._notes) < 100:
             self._notes.add(note)
             self._node.get_logger().warning(note)
-
-
-def image_inbox(node: Node, name: str, transport: str, depth: int) -> Inbox:
-    """The topic itself or, if only that is published, its image_transport companion."""
-    topic = node.resolve_topic_name(name)
-    kinds = [CompressedImage, Image] if topic.endswith(transport) else [Image, CompressedImage]
-    return Inbox(node, [name, f"{topic}/{transport}"], kinds, depth)

@@ -10,22 +10,26 @@ from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from sensor_msgs.msg import CameraInfo, Image
 from tf2_msgs.msg import TFMessage
 
 from dmt_loc_ros.core.settings import SourceSettings
 from dmt_loc_ros.doctor.live import Capture, Heard
-from dmt_loc_ros.ros.common.inbox import Inbox
+from dmt_loc_ros.ros.common.image_inbox import PACKETS_QUEUED, image_kinds, missing_package
+from dmt_loc_ros.ros.common.inbox import Inbox, type_name
+from dmt_loc_ros.sources.bags.message_types import VIDEO
 from dmt_loc_ros.sources.bags.storage import Received
 from dmt_loc_ros.sources.frame_roles import leaf
 from dmt_loc_ros.sources.messages import stamp_of
-from dmt_loc_ros.sources.topic_choice import without_transport
+from dmt_loc_ros.sources.source import warn_once
+from dmt_loc_ros.sources.transports import without_transport
+from dmt_loc_ros.sources.video import is_video
 
 DISCOVERY_S = 2.0
 
-_IMAGES = (Image, CompressedImage)
+_IMAGES = tuple(image_kinds())
 _KINDS = {
-    f"{kind.__module__.split('.')[0]}/msg/{kind.__name__}": kind
+    type_name(kind): kind
     for kind in (*_IMAGES, CameraInfo, TFMessage, Odometry, PoseStamped, PoseWithCovarianceStamped, TransformStamped)
 }
 _IMAGES_KEPT = 30
@@ -85,10 +89,15 @@ class _Probe:
             kind = _KINDS.get(publishers[0].topic_type)
             # A subscriber makes image_transport start compressing, so copies of a raw topic are left alone.
             is_copy = without_transport(topic) != topic and without_transport(topic) in published
-            if kind is None or topic in self._inboxes or (is_copy and topic not in self._named):
+            if topic in self._inboxes or (is_copy and topic not in self._named):
+                continue
+            if kind is None:
+                if publishers[0].topic_type in VIDEO:
+                    warn_once(self._capture.warnings, missing_package(topic, publishers[0].topic_type))
                 continue
             is_image = kind in _IMAGES
-            self._inboxes[topic] = inbox = Inbox(self._node, [topic], [kind], 5 if is_image else 200, not is_image)
+            queued = 5 if kind is Image else PACKETS_QUEUED if is_image else 200
+            self._inboxes[topic] = inbox = Inbox(self._node, [topic], [kind], queued, not is_image)
             latched = all(each.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL for each in publishers)
             self._capture.heard[topic] = Heard(publishers[0].topic_type, inbox.reliable, latched)
 
@@ -96,9 +105,9 @@ class _Probe:
         capture = self._capture
         capture.heard[topic].count += in_window
         if isinstance(message, _IMAGES):
-            # One image per slot of stamp time: colour and depth then keep the same moments.
+            # One image per slot of stamp time: colour and depth then keep the same moments. Video needs every packet.
             slot = (stamp_of(message) or time.time()) // (capture.seconds / _IMAGES_KEPT)
-            if not in_window or self._slots.get(topic) == slot:
+            if not in_window or (self._slots.get(topic) == slot and not is_video(message)):
                 return
             self._slots[topic] = slot
         capture.kept.append(Received(topic, time.time(), message))

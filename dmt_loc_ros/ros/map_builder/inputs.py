@@ -7,9 +7,11 @@ from nav_msgs.msg import Odometry
 from rclpy.node import Node
 
 from dmt_loc_ros.core.frame import Frame
+from dmt_loc_ros.ros.common.image_inbox import ImageInbox
 from dmt_loc_ros.ros.common.inbox import Inbox
-from dmt_loc_ros.ros.common.inputs import LOSS_ADVICE, Inputs, image_inbox
+from dmt_loc_ros.ros.common.inputs import LOSS_ADVICE, Inputs
 from dmt_loc_ros.ros.common.settings import InputSettings
+from dmt_loc_ros.sources.transports import DEPTH_TRANSPORTS
 
 
 class MappingInputs(Inputs):
@@ -28,7 +30,7 @@ class MappingInputs(Inputs):
         pose_kinds = [PoseWithCovarianceStamped, PoseStamped, Odometry]
         self._feeds[Inbox(node, [pose_topic or "amcl_pose"], pose_kinds, 100, latched=True)] = self.assembler.add_pose
         self._feeds[Inbox(node, ["odom"], [Odometry], 100)] = self.assembler.add_odometry
-        self._depths = image_inbox(node, "depth", "compressedDepth", self.IMAGES_QUEUED) if depth else None
+        self._depths = ImageInbox(node, "depth", DEPTH_TRANSPORTS, self.IMAGES_QUEUED) if depth else None
         if self._depths:
             self._feeds[self._depths] = self.assembler.add_depth
 

@@ -37,6 +37,8 @@ class BagSource:
             self._warn([*replay.assembler.notes.values(), replay.camera_problem if self.layout.camera_info else None])
             yield frame
         self.clock_warnings = list(self._about_clocks(replay))
+        if replay.video.packets and not replay.video.images:
+            raise SourceError(f"{self.layout.image} in {self.name}: {replay.video.problem}{self._context()}")
         if not replay.given:
             why = "; ".join([replay.first_skip, *self.clock_warnings])
             raise SourceError(f"none of the images in {self.name} can be used: {why}{self._context()}")
@@ -53,6 +55,11 @@ class BagSource:
             yield mismatch
 
     def _about_losses(self, replay: Replay) -> Iterator[str]:
+        if lost := replay.video.packets - replay.video.images:
+            yield (
+                f"{lost} of {replay.video.packets} video packets gave no image, as happens before the first keyframe "
+                "and from a lost packet to the next. If that is many, have the encoder send keyframes more often"
+            )
         if replay.skipped:
             yield (
                 f"skipped {replay.skipped} of {self.count} images; the first had {replay.first_skip}. "

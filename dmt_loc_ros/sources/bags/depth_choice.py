@@ -12,6 +12,7 @@ from dmt_loc_ros.sources.pictures import same_shape
 from dmt_loc_ros.sources.source import warn_once
 from dmt_loc_ros.sources.topic_choice import TopicChoice
 from dmt_loc_ros.sources.transform_buffer import TransformBuffer
+from dmt_loc_ros.sources.video import is_video
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def _misalignment(choice: TopicChoice, topic: str, view: ColourView, tree: Trans
     if not same_viewpoint(tree, message, (view.frame, frame_of(view.image) or view.frame)):
         return f"is seen from {frame_of(message)}, not from {view.frame}"
     try:
-        if not same_shape(image_size(message), image_size(view.image)):
+        if not is_video(view.image) and not same_shape(image_size(message), image_size(view.image)):
             return "has another shape than the image"
     except ImageError:
         return None  # Each frame is checked again.

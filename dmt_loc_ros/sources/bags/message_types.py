@@ -1,4 +1,4 @@
-"""Deserialises the stock messages that we read. A bag's own definitions are not needed, so unknown ones do no harm."""
+"""Deserialises the messages that we read. A bag's own definitions are not needed, so unknown ones do no harm."""
 
 from functools import cache
 from typing import Any
@@ -9,7 +9,18 @@ from rosbags.typesys.store import Typestore
 
 from dmt_loc_ros.sources.limits import MAX_MESSAGE_BYTES
 
-IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
+_VIDEO_FIELDS = {
+    "ffmpeg_image_transport_msgs/msg/FFMPEGPacket": (
+        "std_msgs/Header header, int32 width, int32 height, string encoding, uint64 pts, uint8 flags, "
+        "bool is_bigendian, uint8[] data"
+    ),
+    "foxglove_msgs/msg/CompressedVideo": (
+        "builtin_interfaces/Time timestamp, string frame_id, uint8[] data, string format"
+    ),
+}
+
+VIDEO = tuple(_VIDEO_FIELDS)
+IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage", *VIDEO)
 CAMERA_INFO = ("sensor_msgs/msg/CameraInfo",)
 TF = ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
 ODOMETRY = ("nav_msgs/msg/Odometry",)
@@ -35,7 +46,7 @@ def deserialize(data: bytes, message_type: str, ros1: bool) -> Any:
 
 @cache
 def _ros2_types() -> Typestore:
-    return get_typestore(Stores.ROS2_JAZZY)
+    return _with_video(get_typestore(Stores.ROS2_JAZZY))
 
 
 @cache
@@ -43,4 +54,10 @@ def _ros1_types() -> Typestore:
     store = get_typestore(Stores.ROS1_NOETIC)
     for name in TF:
         store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", name))
+    return _with_video(store)
+
+
+def _with_video(store: Typestore) -> Typestore:
+    for name, fields in _VIDEO_FIELDS.items():
+        store.register(get_types_from_msg(fields.replace(", ", "\n"), name))
     return store

@@ -12,7 +12,8 @@ from dmt_loc_ros.sources.bags.layout import Layout
 from dmt_loc_ros.sources.bags.storage import Received
 from dmt_loc_ros.sources.depth_pairing import PAIRING_S
 from dmt_loc_ros.sources.frame_roles import is_odom
-from dmt_loc_ros.sources.messages import child_of, stamp_of
+from dmt_loc_ros.sources.messages import child_of, frame_of, stamp_of
+from dmt_loc_ros.sources.video import VideoDecoder, VideoImage, is_video
 
 _HOLD_S = 2.5
 _HOLD_BYTES = 2**28
@@ -26,8 +27,9 @@ class Replay:
         self._layout, self._poses = layout, poses
         self.assembler = FrameAssembler(layout.settings, poses=poses, topic=layout.image, needs_base=False)
         self.clocks = Clocks(layout.settings.stamps == "receive")
-        for transform in layout.statics:
-            self.assembler.add_transform(transform, static=True)
+        self.video = VideoDecoder()
+        self._statics: dict[str, Any] = {}
+        self._add_statics(layout.statics)
         if layout.first_info is not None:
             self.assembler.add_camera_info(layout.first_info)
         self._held: list[tuple[float, int, float, Received]] = []
@@ -40,12 +42,23 @@ class Replay:
         self.camera_problem: str | None = None
 
     def frames(self, messages: Iterator[Received]) -> Iterator[Frame]:
+        messages = self._decoded(messages)
         for received in chain(self._opening(messages), messages):
             yield from self._take(received)
             while self._held and (self._held[0][3].time < received.time - _HOLD_S or self._held_bytes > _HOLD_BYTES):
                 yield from self._release()
         self.clocks.mismatch(fatal=self._poses)
         yield from self._release_all()
+
+    def _decoded(self, messages: Iterator[Received]) -> Iterator[Received]:
+        topic = self._layout.image
+        for received in messages:
+            if received.topic == topic and is_video(received.message):
+                images = self.video.add(received.message, received.time)
+                yield from (Received(topic, image.received, image) for image in images)
+            else:
+                yield received
+        yield from (Received(topic, image.received, image) for image in self.video.flush())
 
     def _opening(self, messages: Iterator[Received]) -> list[Received]:
         """Reads ahead to the first stamp that is not zero, which shows the clock that zeros belong on."""
@@ -117,7 +130,15 @@ class Replay:
         elif received.topic == self._layout.camera_info:
             self.assembler.add_camera_info(received.message)
         else:
-            self.assembler.add_tf(received.message, static=True)
+            self._add_statics(received.message.transforms)
+
+    def _add_statics(self, transforms: list[Any]) -> None:
+        """Only changes: a repeat would wipe out what the same link has on /tf."""
+        for transform in transforms:
+            value = frame_of(transform), transform.transform
+            if self._statics.get(child_of(transform)) != value:
+                self._statics[child_of(transform)] = value
+                self.assembler.add_transform(transform, static=True)
 
     def _release_all(self) -> Iterator[Frame]:
         while self._held:
@@ -147,4 +168,6 @@ class Replay:
 
 
 def _bytes(received: Received) -> int:
+    if isinstance(image := received.message, VideoImage):
+        return image.step * image.height
     return 1024 + len(getattr(received.message, "data", b""))

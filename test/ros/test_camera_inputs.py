@@ -1,0 +1,113 @@
+"""What the nodes make of real topics: video, companions, a wrong topic and a second map -> odom."""
+
+from importlib.util import find_spec
+
+import cv2
+import numpy as np
+import pytest
+from support import recordings as r
+from support.isolation import on_loopback
+from support.ros_rig import PATIENCE_S, Rig
+
+from dmt_loc_ros.ros.common.inputs import Inputs
+from dmt_loc_ros.ros.common.messages import LATCHED
+from dmt_loc_ros.ros.common.settings import InputSettings
+from dmt_loc_ros.ros.demo.playback import spin_until
+from dmt_loc_ros.ros.map_builder.inputs import MappingInputs
+
+make = r.Messages()
+SCENE = cv2.resize(r.picture(0, (24, 8)), (288, 96), interpolation=cv2.INTER_CUBIC)
+PICTURES = [SCENE[:, 4 * number : 4 * number + 128] for number in range(40)]
+SETTINGS = InputSettings(image_timeout_s=0.1)
+
+
+def needs(package):
+    return pytest.mark.skipif(find_spec(package) is None, reason=f"{package} is not installed")
+
+
+def until(rig, step):
+    """Repeats a step until it gives something."""
+    results = []
+    spin_until(rig, lambda: results.append(step()) or bool(results[-1]), PATIENCE_S)
+    assert results[-1]
+    return results[-1]
+
+
+def newest(inputs):
+    inputs.update()
+    return inputs.newest_frame(lambda: None)
+
+
+def follows_video(topic, message):
+    """Only the newest image is asked for, and that long after the only keyframe."""
+    packets = r.encoded_video(PICTURES, keyframes=250)
+    with Rig() as rig:
+        inputs = Inputs(rig, SETTINGS, needs_camera=False)
+        rig.send("tf_static", make.mount(), LATCHED)
+        until(rig, lambda: rig.send(topic, message(0.0, packets[0][1]), 100) or newest(inputs))
+        for number, data in packets:
+            rig.send(topic, message(number / 100, data))
+            if number % 10 == 0:
+                inputs.update()
+        frame = until(rig, lambda: (frame := newest(inputs)) and frame.stamp > r.START + 0.385 and frame)
+        assert np.abs(frame.read_image().astype(int) - PICTURES[39]).mean() < 6
+        assert (inputs.header.frame_id, inputs.header.stamp.nanosec) == ("optical", 390_000_000)
+
+        until(
+            rig,
+            lambda: rig.send(topic, message(1.0, packets[5][1])) or newest(inputs) or "decoded" in inputs.waiting_for,
+        )
+        assert f"/{topic}: the video cannot be decoded" in inputs.waiting_for
+
+
+@on_loopback
+def test_video_in_a_compressed_image():
+    follows_video("image/compressed", lambda t, data: make.compressed(t, data, "h264"))
+
+
+@needs("ffmpeg_image_transport_msgs")
+@on_loopback
+def test_ffmpeg_packets():
+    follows_video("image/ffmpeg", make.packet)
+
+
+@needs("foxglove_msgs")
+@on_loopback
+def test_foxglove_video():
+    follows_video("image/foxglove", make.video)
+
+
+@on_loopback
+def test_a_wrong_topic_lists_the_cameras_and_a_zstd_companion_is_read():
+    image = make.image(1.0, r.picture(0), frame="rover/base_link/camera")
+    with Rig() as rig:
+        inputs = Inputs(rig, SETTINGS.model_copy(update={"camera_frame_id": "optical"}), needs_camera=False)
+        assert inputs.waiting_for == "no image yet: nothing publishes /image; there is no image topic"
+        rig.send("front/image_raw", image)
+        for topic in ("front/image_raw/compressed", "rear/image_raw/zstd"):
+            rig.send(topic, make.compressed(1.0, b""))
+        until(rig, lambda: inputs.waiting_for.endswith("the image topics are /front/image_raw, /rear/image_raw"))
+
+        rig.send("tf_static", make.mount(), LATCHED)
+        packed = make.compressed(1.0, r.zstd_packed(image), "zstd")
+        packed.header = image.header
+        frame = until(rig, lambda: rig.send("image/zstd", packed) or newest(inputs))
+        np.testing.assert_array_equal(frame.read_image(), r.picture(0))
+        np.testing.assert_allclose(frame.base_from_camera, r.BASE_FROM_CAMERA, atol=1e-9)
+
+
+@on_loopback
+def test_the_map_builder_names_a_second_publisher():
+    with Rig() as rig:
+        inputs = MappingInputs(rig, InputSettings(), needs_camera=False, pose_topic="", depth=False)
+        rig.send("tf_static", make.mount(), LATCHED)
+
+        def step():
+            t = inputs.now - r.START
+            rig.send("tf", make.tf(t, ("odom", "base_link", np.eye(4)), ("map", "odom", r.MAP_FROM_ODOM)))
+            rig.send("tf", make.tf(t + 0.001, ("map", "odom", np.eye(4))))
+            rig.send("image", make.image(t, r.picture(0)))
+            list(inputs.frames())
+            return "map -> odom has two publishers" in inputs.waiting_for
+
+        until(rig, step)
