@@ -60,6 +60,7 @@ def _camera_alone(
     except SourceError as error:
         yield Check("error", "source", str(error))
         return None
+    sample.frames = [frame.standing_for("camera") for frame in sample.frames]  # As its own base, it would look up.
     yield from _describe(sample, mounted=False)
     return sample
 

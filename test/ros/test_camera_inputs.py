@@ -1,5 +1,7 @@
 """What the nodes make of real topics: video, companions, a wrong topic and a second map -> odom."""
 
+import itertools
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 
 import cv2
@@ -9,11 +11,15 @@ from support import recordings as r
 from support.isolation import on_loopback
 from support.ros_rig import PATIENCE_S, Rig
 
+from dmt_loc_ros.core.settings import SourceSettings
+from dmt_loc_ros.demo import messages
 from dmt_loc_ros.ros.common.inputs import Inputs
 from dmt_loc_ros.ros.common.messages import LATCHED
 from dmt_loc_ros.ros.common.settings import InputSettings
 from dmt_loc_ros.ros.demo.playback import spin_until
+from dmt_loc_ros.ros.doctor.probe import listen
 from dmt_loc_ros.ros.map_builder.inputs import MappingInputs
+from dmt_loc_ros.sources.bags.bag_source import BagSource
 
 make = r.Messages()
 SCENE = cv2.resize(r.picture(0, (24, 8)), (288, 96), interpolation=cv2.INTER_CUBIC)
@@ -41,6 +47,7 @@ def newest(inputs):
 def follows_video(topic, message):
     """Only the newest image is asked for, and that long after the only keyframe."""
     packets = r.encoded_video(PICTURES, keyframes=250)
+    messages.TYPES.register({name: make.types.fielddefs[name] for name in r.VIDEO_TYPES})  # For Rig.send.
     with Rig() as rig:
         inputs = Inputs(rig, SETTINGS, needs_camera=False)
         rig.send("tf_static", make.mount(), LATCHED)
@@ -75,6 +82,23 @@ def test_ffmpeg_packets():
 @on_loopback
 def test_foxglove_video():
     follows_video("image/foxglove", make.video)
+
+
+@on_loopback
+def test_the_doctor_hears_every_packet():
+    packets = itertools.cycle(r.encoded_video(PICTURES))
+    with Rig() as rig, ThreadPoolExecutor(1) as pool:
+
+        def send():
+            t, (_, data) = rig.get_clock().now().nanoseconds / 1e9 - r.START, next(packets)
+            rig.send("image/compressed", make.compressed(t, data, "h264"), 100)
+
+        rig.create_timer(0.02, send)
+        listening = pool.submit(listen, SourceSettings(), 2.0)
+        until(rig, listening.done)
+    capture = listening.result()
+    frames = list(BagSource(capture, SourceSettings(), poses=False, depth=False).frames())
+    assert len(frames) > capture.heard["/image/compressed"].count - 10 and frames[0].read_image().shape == (96, 128, 3)
 
 
 @on_loopback

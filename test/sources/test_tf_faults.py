@@ -6,8 +6,9 @@ from support import recordings as r
 from support.recordings import DEPTH, IMAGE, IMAGE_TIMES, INFO, Entry, assert_is_the_drive, headers, without
 
 from dmt_loc_ros.core.errors import SourceError
-from dmt_loc_ros.core.settings import SourceSettings
+from dmt_loc_ros.core.settings import RuntimeSettings, SourceSettings
 from dmt_loc_ros.core.transforms import compose, planar_pose
+from dmt_loc_ros.doctor.examination import examine
 from dmt_loc_ros.doctor.source_checks import check_source, path_opener
 from dmt_loc_ros.sources.assembler import FrameAssembler, MissingInput
 from dmt_loc_ros.sources.opening import open_source
@@ -122,6 +123,13 @@ def test_a_frame_that_tf_lacks(opened, poses, odometry):
     ) as error:
         opened(stamped(SCOPED) + odometry, poses)
     assert "also" not in str(error.value)
+
+
+def test_the_doctor_blames_nothing_else_for_it(tmp_path):
+    bag = r.write_mcap(tmp_path / "a.mcap", stamped(SCOPED, make.drive([1.0])))
+    checks = examine(bag, None, SourceSettings(), RuntimeSettings())
+    [fault] = [check for check in checks if check.status in ("warning", "error") and check.subject != "model"]
+    assert (fault.status, fault.subject) == ("error", "TF") and "--camera-frame-id" in fault.message
 
 
 def test_the_cameras_frame_can_be_given(opened):
