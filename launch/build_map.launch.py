@@ -7,7 +7,6 @@ from launch import LaunchDescription
 def generate_launch_description() -> LaunchDescription:
     return describe_launch(
         "map_builder",
-        topics={"depth": "Depth topic, aligned to the image. Optional."},
-        parameters=["base_frame_id", "append", "pose_topic", "tokens_only", "device"],
+        topics={"depth": "Depth topic, aligned to the image. Optional; 'false' uses no depth."},
         exit_time_s=600,  # After Ctrl-C the node builds the map. Launch would allow it five seconds.
     )

@@ -11,5 +11,4 @@ def generate_launch_description() -> LaunchDescription:
             "amcl_pose": "AMCL's pose; slam_toolbox calls it 'pose'.",
             "initialpose": "Where seeds go.",
         },
-        parameters=["base_frame_id", "reseed_after_kidnap", "pose_rate_hz", "device"],
     )

@@ -1,35 +1,36 @@
-"""What the two launch files share."""
+"""What the two launch files share. It runs in the system's Python, outside the venv."""
 
-from collections.abc import Mapping, Sequence
+import inspect
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from ament_index_python.packages import get_package_share_directory
-from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch.actions import DeclareLaunchArgument, GroupAction, IncludeLaunchDescription, OpaqueFunction
 from launch.conditions import IfCondition
 from launch.launch_context import LaunchContext
 from launch.launch_description import LaunchDescription
+from launch.logging import get_logger
 from launch.substitutions import LaunchConfiguration
+from launch.utilities import normalize_to_list_of_substitutions, perform_substitutions
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
+from dmt_loc_ros.ros.common.launch_arguments import LaunchArguments, Value
+
 PACKAGE = "dmt_loc_ros"
-CAMERA_TOPICS = {
-    "image": "Image or CompressedImage topic.",
-    "camera_info": "CameraInfo topic. If nothing publishes it, the one beside the image is used.",
-}
 
 
-def describe_launch(
-    node: str, topics: Mapping[str, str], parameters: Sequence[str], exit_time_s: int = 5
-) -> LaunchDescription:
-    """Each of `topics` and `parameters` becomes an argument. A parameter left empty keeps the file's value."""
+def describe_launch(node: str, topics: Mapping[str, str], exit_time_s: int = 5) -> LaunchDescription:
+    """Each of `topics`, and each parameter of the node, becomes an argument."""
     config = Path(get_package_share_directory(PACKAGE)) / "config"
-    topics = {**CAMERA_TOPICS, **topics}
-    parameters = ["use_sim_time", "autostart", *parameters]
+    arguments = LaunchArguments(config / f"{node}.yaml", topics)
 
     def start(context: LaunchContext) -> list[Node]:
         given = context.launch_configurations
-        overrides = {name: _value(name) for name in ["map", *parameters] if given[name]}
+        options = arguments.resolve(given, _passed_names(context))
+        for warning in options.warnings:
+            get_logger(node).warning(warning)
+        overrides = {name: _Verbatim(value) for name, value in options.parameters.items()}
         return [
             Node(
                 package=PACKAGE,
@@ -37,7 +38,7 @@ def describe_launch(
                 name=node,
                 namespace=given["namespace"],
                 parameters=[given["params_file"], overrides],
-                remappings=[(name, given[name]) for name in topics if given[name] != name],
+                remappings=list(options.remappings.items()),
                 sigterm_timeout=str(exit_time_s),
                 output="screen",
             ),
@@ -52,18 +53,33 @@ def describe_launch(
             ),
         ]
 
-    arguments = [
-        ("map", "", "The map's folder. Required, here or in the parameter file."),
-        ("namespace", "", "The robot's namespace."),
-        ("params_file", str(config / f"{node}.yaml"), "The node's parameters."),
-        ("rviz", "false", "Also start RViz."),
-        *((name, name, description) for name, description in topics.items()),
-        *((name, "", f"Overrides the parameter '{name}'.") for name in parameters),
+    declared = [
+        DeclareLaunchArgument(name, default_value=default, description=meaning)
+        for name, (default, meaning) in arguments.declared.items()
     ]
-    declared = [DeclareLaunchArgument(name, default_value=value, description=text) for name, value, text in arguments]
-    return LaunchDescription([*declared, OpaqueFunction(function=start)])
+    # Without the group, our defaults would replace those of every file that a parent includes after this one.
+    return LaunchDescription([GroupAction([*declared, OpaqueFunction(function=start)])])
 
 
-def _value(name: str) -> ParameterValue:
-    """Launch reads values as YAML, which a folder's name is not."""
-    return ParameterValue(LaunchConfiguration(name), value_type=str if name == "map" else None)
+class _Verbatim(ParameterValue):
+    """A value that already has its type, which launch must not guess again."""
+
+    def __init__(self, value: Value) -> None:
+        super().__init__(value)
+        self._verbatim = value
+
+    def evaluate(self, context: LaunchContext) -> Value:
+        return self._verbatim
+
+
+def _passed_names(context: LaunchContext) -> Collection[str]:
+    """The arguments of the include that is starting this file. `ros2 launch` makes one of its command line.
+
+    The context mixes them with every parent's, and does not say which include is running. The call stack does.
+    """
+    for caller in inspect.stack(context=0):
+        for action in caller.frame.f_locals.values():
+            if isinstance(action, IncludeLaunchDescription):
+                names = (normalize_to_list_of_substitutions(name) for name, _ in action.launch_arguments)
+                return [perform_substitutions(context, name) for name in names]
+    return []
