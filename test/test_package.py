@@ -4,6 +4,7 @@ import runpy
 import subprocess
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -58,6 +59,19 @@ def test_every_public_name_resolves():
 def test_the_command_line_starts_without_torch_or_ros():
     code = "import sys, dmt_loc_ros.cli.app; print(*sorted({'torch', 'rclpy'} & sys.modules.keys()))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+def test_the_version_is_that_of_the_ros_package():
+    version = ElementTree.parse(Path(__file__).parents[1] / "package.xml").findtext("version")
+    output = subprocess.check_output([sys.executable, "-m", "dmt_loc_ros", "--version"], text=True)
+    assert output == f"dmt-loc {version}\n"
+
+
+def test_the_dds_profile_leaves_the_network_to_ros():
+    """Humble adds a loopback transport for ROS_LOCALHOST_ONLY, and keeps any other that a profile has."""
+    profile = ElementTree.parse(Path(__file__).parents[1] / "config" / "fastdds_large_images.xml")
+    assert [kind.text for kind in profile.iterfind(".//{*}transport_descriptor/{*}type")] == ["SHM"]
+    assert profile.find(".//{*}useBuiltinTransports") is None, "without them, no other computer would be heard"
 
 
 def test_a_misspelt_setting_gets_a_suggestion():

@@ -14,13 +14,16 @@ from dmt_loc_ros.sources.bags.bag_source import BagSource
 
 
 def examine(
-    source: Path | Capture | None,
+    source: Path | Capture | Check | None,
     map_path: Path | None,
     settings: SourceSettings,
     runtime: RuntimeSettings,
     progress: Progress = no_progress,
 ) -> Iterator[Check]:
-    """A recording without a map is judged as input to `build`; anything else, as input to a query."""
+    """A recording without a map is judged as input to `build`; anything else, as input to a query.
+
+    A `Check` in place of the source says why there is none.
+    """
     yield (device := check_device(runtime))
     stored = sample = None
     if map_path is not None:
@@ -29,6 +32,8 @@ def examine(
 
     if source is None:
         yield Check("skipped", "source", "give a recording, or --live, to check the camera and its transforms")
+    elif isinstance(source, Check):
+        yield source
     elif isinstance(source, Path):
         sample = yield from check_source(path_opener(source), settings, map_path is None, progress)
     else:

@@ -17,6 +17,8 @@ from dmt_loc_ros.ros.demo.loopback import loopback_environment
 from dmt_loc_ros.ros.demo.playback import spin_until
 from dmt_loc_ros.ros.doctor.probe import listen
 
+DOCTOR = [sys.executable, "-m", "dmt_loc_ros", "doctor", "--json"]
+
 
 def beside(rig, job, *arguments, **options):
     with ThreadPoolExecutor(1) as pool:
@@ -36,8 +38,7 @@ def test_a_healthy_robot_in_a_namespace(rendered_map):
     with Rig("/robot1") as rig:
         StandingRobot(rig)
         rig.record("initialpose", PoseWithCovarianceStamped)
-        command = [sys.executable, "-c", "from dmt_loc_ros.cli.app import main; main()"]
-        command += ["doctor", "--live", "--seconds", "3", "--map", rendered_map, "--json"]
+        command = [*DOCTOR, "--live", "--seconds", "3", "--map", rendered_map]
         result = beside(rig, subprocess.run, command, env=loopback_environment(), capture_output=True, text=True)
     assert result.returncode == 0, result
     checks = {check["subject"]: check for check in json.loads(result.stdout)}
@@ -66,3 +67,29 @@ def test_a_silent_system_then_a_faulty_one():
         ("warning", "calibration", "camera_calibration"),
         ("warning", "clocks", "use_sim_time:=true"),
     )
+
+
+def errors_of(command):
+    result = subprocess.run(command, env=loopback_environment(), capture_output=True, text=True)
+    errors = [check["message"] for check in json.loads(result.stdout) if check["status"] == "error"]
+    assert result.returncode == bool(errors), result
+    return " ".join(errors)
+
+
+@on_loopback
+def test_without_arguments_it_looks_for_the_robot():
+    errors = errors_of([*DOCTOR, "--seconds", "1"])
+    assert "nothing publishes images" in errors, errors
+
+
+@on_loopback
+def test_without_ros_it_says_that_the_robot_was_not_checked():
+    code = "import sys; sys.modules['rclpy'] = None; from dmt_loc_ros.cli.app import main; main()"
+    errors = errors_of([sys.executable, "-c", code, "doctor", "--json"])
+    assert "the robot was not checked" in errors and "source your ROS" in errors, errors
+
+
+@on_loopback
+def test_a_map_alone_needs_no_robot(rendered_map):
+    errors = errors_of([*DOCTOR, "--map", rendered_map])
+    assert not errors, errors
