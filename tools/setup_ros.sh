@@ -31,11 +31,14 @@ echo "Installing ROS 2 Jazzy wheels into $venv"
     ros-jazzy-ament-cmake-{gmock,gtest,pytest,test,version} \
     ros-jazzy-ament-cmake-export-{definitions,dependencies,include-directories,interfaces,libraries,link-flags,targets}
 
-# The wheels' CMake files name the Python of the machine that built them.
+# The wheels' CMake files name the Python and the NumPy of the machine that built them.
 version=$("$python" -c 'import sysconfig; print(sysconfig.get_python_version())')
 mkdir -p "$venv/include/python$version"
-replacement=$(printf %s "$venv" | sed 's/[\\&|]/\\&/g')
-find "$venv/share" -name '*.cmake' -exec sed -i -E "s|/opt/python/cp[0-9]+-cp[0-9]+|$replacement|g" {} +
+numpy=$("$python" -c 'import numpy; print(numpy.get_include())')
+escaped() { printf %s "$1" | sed 's/[\\&|]/\\&/g'; }
+find "$venv/share" -name '*.cmake' -exec sed -i -E \
+    -e "s|[^\";]*/numpy/_?core/include|$(escaped "$numpy")|g" \
+    -e "s|/opt/python/cp[0-9]+-cp[0-9]+|$(escaped "$venv")|g" {} +
 
 echo "Building tf2_msgs, which has no wheel"
 build=$(mktemp -d)
