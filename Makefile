@@ -5,7 +5,15 @@ PIP := $(BIN)/python -m pip install --quiet
 
 # Installed only where the environment has no torch of its own. With ROS sourced, it sees the system's.
 TORCH ?= torch==2.13.0
-VENV_FLAGS := $(if $(ROS_DISTRO),--system-site-packages)
+
+ifdef ROS_DISTRO
+VENV_FLAGS := --system-site-packages
+# ROS, and the system's matplotlib, SciPy and OpenCV, load only with the major version of NumPy that they were built for.
+NUMPY = $(shell $(PYTHON) -I -c 'import numpy; print(repr("numpy==%s.*" % numpy.__version__.split(".")[0]))')
+ifneq ($(wildcard .venv/lib/python*/site-packages/rclpy),)
+$(error .venv has a ROS of its own, which does not mix with $(ROS_DISTRO). Delete .venv, or use a shell without ROS)
+endif
+endif
 
 .PHONY: setup demo test lint
 
@@ -19,18 +27,18 @@ test: lint
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest
 
 lint: .venv/.dev
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/python -m ruff check .
+	$(BIN)/python -m ruff format --check .
+	$(BIN)/python -m mypy
 
 .venv/.ready: setup.py tools/setup_ros.sh
 	$(PYTHON) -m venv $(VENV_FLAGS) .venv
-	$(BIN)/python -c 'import torch' 2>/dev/null || $(PIP) $(TORCH)
-	$(PIP) --editable .
+	$(BIN)/python -c 'import importlib.util as u; exit(not u.find_spec("torch"))' || $(PIP) $(NUMPY) $(TORCH)
+	$(PIP) $(NUMPY) --editable .
 	tools/setup_ros.sh .venv
 	touch $@
 
 .venv/.dev: .venv/.ready tools/setup_mambavision.sh
-	$(PIP) --editable '.[dev]'
+	$(PIP) $(NUMPY) --editable '.[dev]'
 	tools/setup_mambavision.sh .venv
 	touch $@
