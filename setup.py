@@ -40,7 +40,9 @@ setup(
         "typer>=0.12",
         "zstandard",
     ],
-    extras_require={"dev": ["hypothesis", "mypy", "psutil", "pytest", "pytest-timeout", "ruff", "types-PyYAML"]},
+    extras_require={
+        "dev": ["hypothesis", "mypy>=1.15", "psutil", "pytest>=8.4", "pytest-timeout", "ruff", "types-PyYAML"]
+    },
     entry_points={
         "console_scripts": [
             f"dmt-loc = {NAME}.cli.app:main",
