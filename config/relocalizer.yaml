@@ -67,6 +67,8 @@
     mode: "multi-view"
     # Keyframes to retrieve (k); 0 takes the map's own value.
     anchors: 0
+    # Apply the time offset that the map found for this camera. Turn off once it is mended.
+    correct_stamps: true
     # Reject a pose that is less certain than this.
     max_position_sigma_m: 0.5
     # An image that is black where the camera sees the robot itself. Empty: the map's, for its camera.

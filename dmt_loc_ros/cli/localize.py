@@ -27,6 +27,7 @@ def localize(
     ] = "auto",
 ) -> None:
     """Find the pose of every image in a recording."""
+    from dmt_loc_ros.localization.lens_watch import LensWatch
     from dmt_loc_ros.localization.localizer import Localizer
     from dmt_loc_ros.sources.opening import open_source
     from dmt_loc_ros.sources.reading import read_frames
@@ -39,12 +40,15 @@ def localize(
     console.print(f"Running on {localizer.device}")
 
     outcomes: Counter[str] = Counter()
+    lenses = LensWatch()
     with replacing(output) as lines, progress_bars() as progress:
         for image in read_frames(recording):
-            estimate = localizer.localize_frame(image.standing_for(frame))
+            query = localizer.corrected(image).standing_for(frame)
+            estimate = localizer.localize_corrected(query)
+            lenses.see(query.camera, estimate)
             print(json.dumps(estimate.to_json()), file=lines)
             outcomes[estimate.reason.value if estimate.reason else "accepted"] += 1
             progress("Localizing", outcomes.total(), recording.count)
-    for warning in recording.warnings:
+    for warning in filter(None, [*recording.warnings, lenses.warning]):
         console.print(f"warning: {warning}")
     console.print(f"Wrote {output}: " + ", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common()))

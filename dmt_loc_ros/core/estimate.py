@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Covariance, Pose
+from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.transforms import quaternion_xyzw, transport_covariance
 
 
@@ -20,6 +21,7 @@ class Reason(str, Enum):
     IMPRECISE = "imprecise"
     NO_CALIBRATION = "no_calibration"
     BAD_IMAGE = "bad_image"
+    WRONG_CALIBRATION = "wrong_calibration"
 
     @property
     def explanation(self) -> str:
@@ -34,6 +36,7 @@ _EXPLANATIONS = {
     Reason.IMPRECISE: "the view is recognised, but does not pin the pose down",
     Reason.NO_CALIBRATION: "the camera has no calibration, which this map needs to confirm a pose",
     Reason.BAD_IMAGE: "the image cannot be read",
+    Reason.WRONG_CALIBRATION: "the view is recognised, but the camera's calibration does not fit it: calibrate again",
 }
 
 
@@ -81,6 +84,10 @@ class Estimate:
     """The share of the view that agrees with the map at this pose."""
     among_look_alikes: bool = False
     """The camera stands among things that the map holds twice, and sees mostly those."""
+    time_offset_s: float = 0.0
+    """The pose is that of the exposure, which the map's self-calibration puts this long after the stamp."""
+    calibration: Camera | None = None
+    """Set where the image shows the camera's calibration to be wrong. The pose then rests on this one."""
 
     @property
     def accepted(self) -> bool:
@@ -109,4 +116,6 @@ class Estimate:
             "latency_ms": round(self.latency_ms, 2),
             "probability": self.probability,
             "explained": self.explained,
+            "time_offset_s": self.time_offset_s,
+            "calibration": self.calibration and self.calibration.model_dump(mode="json"),
         }

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from dmt_loc_ros.core.arrays import Depth, Image, Pose
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.errors import SettingsError
+from dmt_loc_ros.core.mask import Mask
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,16 @@ class Frame:
     position_sigma_m: float | None = None
     """What the robot's own localizer claimed at the time, where it said so."""
     names: FrameNames = FrameNames()
+    at_offset: "Callable[[float], Frame | None] | None" = None
+    """The frame with the poses of that many seconds after its stamp, if known. Call it before reading on."""
+    time_offset_s: float = 0.0
+    """From the stamp to the exposure, once a correction has moved the poses there."""
+    mask: Mask | None = None
+
+    def moved(self, step: Pose) -> "Frame":
+        """With the camera at `step` from where its poses in the map and in odometry put it."""
+        in_map, in_odom = (None if p is None else p @ step for p in (self.map_from_camera, self.odom_from_camera))
+        return replace(self, map_from_camera=in_map, odom_from_camera=in_odom)
 
     def standing_for(self, name: str) -> "Frame":
         """`name` is 'camera', 'base', the name of either, or 'auto'. A frame without a mount stands for the camera."""

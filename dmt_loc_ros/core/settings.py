@@ -106,6 +106,10 @@ class QuerySettings(Settings):
         default="multi-view", description="Fuse all anchors, or use the best."
     )
     anchors: int = Field(default=0, ge=0, le=100, description="Keyframes to retrieve (k); 0 takes the map's own value.")
+    correct_stamps: bool = Field(
+        default=True,
+        description="Apply the time offset that the map found for this camera. Turn off once it is mended.",
+    )
     max_position_sigma_m: float = Field(default=0.5, gt=0, description="Reject a pose that is less certain than this.")
     mask: str = Field(
         default="",

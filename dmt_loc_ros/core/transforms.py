@@ -26,6 +26,10 @@ def planar_pose(x: float, y: float, yaw_rad: float) -> Pose:
     return compose(Rotation.from_euler("z", yaw_rad).as_matrix(), [x, y, 0.0])
 
 
+def turn_by(rotation_vector: Array) -> Pose:
+    return compose(Rotation.from_rotvec(rotation_vector).as_matrix(), np.zeros(3))
+
+
 def quaternion_xyzw(pose: Pose) -> Array:
     """The orientation of one pose or a batch, with w >= 0."""
     quaternion = Rotation.from_matrix(np.array(pose[..., :3, :3])).as_quat()

@@ -6,6 +6,7 @@ import numpy as np
 
 from dmt_loc_ros.core.arrays import Image, Pose
 from dmt_loc_ros.core.camera import Camera
+from dmt_loc_ros.core.mask import Mask
 
 
 @dataclass(frozen=True)
@@ -15,3 +16,6 @@ class View:
     image: Image
     camera: Camera | None
     body_from_camera: Pose = field(default_factory=lambda: np.eye(4))
+    mask: Mask | None = None
+    mapped_lens: bool = True
+    """Whether the map was built with this calibration."""

@@ -1,22 +1,13 @@
-"""The images, their calibration and their optical axes."""
-
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import islice
+"""The images and their calibration, each on its own."""
 
 import numpy as np
 
 from dmt_loc_ros.core.errors import ImageError
-from dmt_loc_ros.core.frame import Frame
-from dmt_loc_ros.core.settings import BuildSettings
 from dmt_loc_ros.doctor.check import Check
 from dmt_loc_ros.doctor.sample import Sample
-from dmt_loc_ros.mapping.keyframes import KeyframeSelector
-from dmt_loc_ros.mapping.mount import check_mount
 
 _BLANK_CONTRAST = 4.0
 _PLAUSIBLE_VIEW_DEG = (20.0, 150.0)
-_KEYFRAMES_FOR_AXES = 10
 _RECALIBRATE = "calibrate the camera with camera_calibration, at the resolution in use"
 
 
@@ -60,37 +51,3 @@ def check_calibration(sample: Sample, required: bool) -> Check:
     if found := [text for text, applies in faults.items() if applies]:
         return Check("warning", "calibration", f"{'; '.join(found)}: {_RECALIBRATE}")
     return Check("ok", "calibration", f"{'pinhole' if camera.is_pinhole else camera.model}, {view_deg:.0f}° wide")
-
-
-def check_axes(sample: Sample) -> Check:
-    """Motion decides where there is enough of it. Otherwise the mount alone may look wrong."""
-    if _has_motion(sample):
-        if finding := check_mount(_posed(sample)):
-            return Check("error", "optical axes", finding.message)
-        return Check("ok", "optical axes", "the motion in the images does not contradict the poses")
-    frame = sample.frames[0]
-    if frame.base_from_camera is not None and frame.base_from_camera[2, 2] > 0.7:
-        return Check(
-            "warning",
-            "optical axes",
-            f"by TF, {frame.names.camera} looks at the ceiling. If it does not, stamp the images with an optical frame "
-            "(z forward, x right, y down): a child of the camera's link with roll -90°, pitch 0 and yaw -90°",
-        )
-    return Check("skipped", "optical axes", "to check them against motion, drive a metre or two, with a calibration")
-
-
-def _has_motion(sample: Sample) -> bool:
-    if not (sample.has_poses or sample.with_odometry) or not any(frame.camera for frame in sample.frames):
-        return False
-    selector = KeyframeSelector(BuildSettings())
-    keyframes = (frame for frame in _posed(sample) if selector.take(frame))
-    return sum(1 for _ in islice(keyframes, _KEYFRAMES_FOR_AXES)) == _KEYFRAMES_FOR_AXES
-
-
-def _posed(sample: Sample) -> Iterator[Frame]:
-    """Over a few metres, odometry serves as well as a map."""
-    for frame in sample.source.frames():
-        if sample.has_poses:
-            yield frame
-        elif frame.odom_from_camera is not None:
-            yield replace(frame, map_from_camera=frame.odom_from_camera)

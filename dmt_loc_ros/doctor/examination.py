@@ -5,10 +5,11 @@ from pathlib import Path
 
 from dmt_loc_ros.core.progress import Progress, no_progress
 from dmt_loc_ros.core.settings import RuntimeSettings, SourceSettings
-from dmt_loc_ros.doctor.camera_checks import check_axes, check_calibration, check_images
+from dmt_loc_ros.doctor.camera_checks import check_calibration, check_images
 from dmt_loc_ros.doctor.check import Check
 from dmt_loc_ros.doctor.live import Capture, check_delivery, check_graph, check_wall_clock
 from dmt_loc_ros.doctor.map_checks import check_default_weights, check_device, check_fit, open_map
+from dmt_loc_ros.doctor.motion_checks import check_motion
 from dmt_loc_ros.doctor.source_checks import Opener, check_source, path_opener
 from dmt_loc_ros.sources.bags.bag_source import BagSource
 
@@ -47,7 +48,7 @@ def examine(
     if sample is not None:
         yield check_images(sample)
         yield check_calibration(sample, required=stored is not None and stored.info.kind == "default")
-        yield check_axes(sample)
+        yield from check_motion(sample)
     if map_path is None:
         yield check_default_weights(runtime)
     elif stored is not None and device.status != "error":

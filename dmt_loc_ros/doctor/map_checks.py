@@ -9,10 +9,13 @@ import numpy as np
 import torch
 
 from dmt_loc_ros.core.errors import DmtLocError, ModelError
+from dmt_loc_ros.core.estimate import Estimate
+from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings
 from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.doctor.check import Check
 from dmt_loc_ros.doctor.sample import Sample
+from dmt_loc_ros.localization.lens_watch import LensWatch
 from dmt_loc_ros.localization.localizer import Localizer
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.networks.device import choose_device, limit_threads
@@ -66,11 +69,16 @@ def check_fit(stored: StoredMap, runtime: RuntimeSettings, sample: Sample | None
         return
     yield Check("ok", "model", "the backbone's weights are those that the map was built with")
     if sample is not None:
-        yield _check_queries(localizer, sample)
+        frames, lenses = list(map(localizer.corrected, sample.frames)), LensWatch()
+        answers = [(frame, localizer.localize_corrected(frame, base=False)) for frame in frames]
+        yield _check_queries(localizer, sample, answers)
+        for frame, estimate in answers:
+            lenses.see(frame.camera, estimate)
+        if lenses.warning:
+            yield Check("warning", "calibration", lenses.warning)
 
 
-def _check_queries(localizer: Localizer, sample: Sample) -> Check:
-    answers = [(frame, localizer.localize_frame(frame, base=False)) for frame in sample.frames]
+def _check_queries(localizer: Localizer, sample: Sample, answers: list[tuple[Frame, Estimate]]) -> Check:
     accepted = [
         (frame, estimate.pose) for frame, estimate in answers if estimate.accepted and estimate.pose is not None
     ]

@@ -14,6 +14,7 @@ from dmt_loc_ros.core.transforms import invert, separation
 from dmt_loc_ros.evaluation.metrics import RECALL_RANKS, Figures, measure
 from dmt_loc_ros.evaluation.settings import EvaluationSettings
 from dmt_loc_ros.evaluation.trial import Trial
+from dmt_loc_ros.localization.lens_watch import LensWatch
 from dmt_loc_ros.localization.localizer import Localizer
 from dmt_loc_ros.maps.journal import JournalSource, is_journal
 from dmt_loc_ros.maps.stored import StoredMap
@@ -46,18 +47,21 @@ def evaluate_map(
     progress: Progress = no_progress,
 ) -> Evaluation:
     """`frame` is 'camera', 'base', the name of either, or 'auto': the base where there is one."""
-    stored, trials, notes = localizer.map, [], {}
+    stored, trials, notes, lenses = localizer.map, [], {}, LensWatch()
     settings = _with_reach(settings or EvaluationSettings(), stored)
     localizer.warm_up()
-    for query in read_frames(source):
+    for recorded in read_frames(source):
+        query = localizer.corrected(recorded)
         trials.append(_trial(localizer, query.standing_for(frame), settings))
-        notes.update(dict.fromkeys(_doubts(stored, query)))
+        lenses.see(query.camera, trials[-1].estimate)
+        notes.update(dict.fromkeys(_doubts(stored, recorded, query)))
         progress("Localizing", len(trials), source.count)
     if not trials:
         raise SourceError(f"{source.name} has no image with a true pose; `dmt-loc localize` needs none")
     context = {"map": str(stored.path), "source": source.name, "frame": trials[0].estimate.frame}
     context |= {"device": localizer.device, **settings.model_dump()}
-    return Evaluation(trials, context | measure(trials) | {"warnings": [*notes, *source.warnings]})
+    warnings = list(filter(None, [*notes, lenses.warning, *source.warnings]))
+    return Evaluation(trials, context | measure(trials) | {"warnings": warnings})
 
 
 def _with_reach(settings: EvaluationSettings, stored: StoredMap) -> EvaluationSettings:
@@ -66,12 +70,14 @@ def _with_reach(settings: EvaluationSettings, stored: StoredMap) -> EvaluationSe
     return settings.model_copy(update={"reach_m": max(1.0, round(2 * stored.spacing_m(), 2))})
 
 
-def _doubts(stored: StoredMap, query: Frame) -> list[str]:
+def _doubts(stored: StoredMap, recorded: Frame, query: Frame) -> list[str]:
     doubts = []
     if query.names.map != stored.info.frame_id:
         doubts.append(f"the true poses are in '{query.names.map}', but the map is in '{stored.info.frame_id}'")
-    if stored.keyframes_of(query):
+    if stored.keyframes_of(recorded):
         doubts.append("some queries are the map's own keyframes, which flatters every figure: use another recording")
+    if not np.array_equal(np.asarray(query.map_from_camera), np.asarray(recorded.map_from_camera)):
+        doubts.append("the true poses were given the corrections that the map has for this camera's stamps or mount")
     return doubts
 
 
@@ -79,7 +85,7 @@ def _trial(localizer: Localizer, frame: Frame, settings: EvaluationSettings) -> 
     if frame.map_from_camera is None:
         raise SourceError(f"the image at {frame.stamp:.3f} s has no true pose: open the source with its poses")
     query = replace(frame, read_depth=None, map_from_camera=None)
-    estimate = replace(localizer.localize_frame(query), inlier_pixels=np.empty((0, 2)))
+    estimate = replace(localizer.localize_corrected(query), inlier_pixels=np.empty((0, 2)))
     by_similarity = _most_similar(localizer, query)
     camera_from_target = np.eye(4) if frame.base_from_camera is None else invert(frame.base_from_camera)
     return Trial(

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.evaluation.coverage import SECTORS, Coverage
 from dmt_loc_ros.evaluation.map_summary import map_tables, summarize_map
-from dmt_loc_ros.evaluation.page import embed_figure, render_page
+from dmt_loc_ros.evaluation.page import embed_figure, embed_image, render_page
 from dmt_loc_ros.evaluation.plan import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Plan, legend
 from dmt_loc_ros.evaluation.tables import percent
 from dmt_loc_ros.handoff.grid import OccupancyGrid
@@ -17,6 +17,7 @@ from dmt_loc_ros.maps.stored import StoredMap
 _MARKS = {"weak_stretch": ("Weak stretch", RED, "o"), "look_alike": ("Look-alike places", PURPLE, "s")}
 _OTHER_MARK = ("Other finding", ORANGE, "^")
 _RUN_COLOURS = (BLUE, GREEN, ORANGE, PURPLE, RED, GREY)
+_HIDDEN, _SHOWN = (20, 20, 20), (225, 228, 232)
 _MOST_ARROWS = 150
 _MOST_NUMBERS = 100
 
@@ -35,7 +36,20 @@ def map_report(stored: StoredMap, grid: OccupancyGrid | None = None) -> str:
         cell_m=f"{coverage.cell_m:g}",
         both_ways=percent(coverage.both_ways.mean()),
         findings=embed_figure(findings_figure(stored, plan)),
+        masks=_masks(stored),
     )
+
+
+def _masks(stored: StoredMap) -> list[tuple[str, str, str]]:
+    """For each camera that has one: its name, the share that is hidden, and a picture."""
+    return [
+        (
+            f"Run {run}, {stored.info.runs[run].cameras[camera].frame}",
+            f"{mask.share:.1%}",
+            embed_image(np.where(mask.hidden[:, :, None], _HIDDEN, _SHOWN).astype(np.uint8)),
+        )
+        for (run, camera), mask in stored.masks().items()
+    ]
 
 
 def route_figure(stored: StoredMap, plan: Plan) -> Figure:

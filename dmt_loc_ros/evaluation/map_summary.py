@@ -93,7 +93,9 @@ def _camera(run: Summary, camera: Summary) -> str:
     optics = f"{lens['width']}x{lens['height']}, fx {lens['fx']:.0f}" if lens else "no calibration"
     mount = f" on {run['base_frame']}" if run["base_frame"] else ""
     refined = " (refined)" if camera["refined"] else ""
-    return f"{camera['frame']}{mount}, {optics}{refined}{', depth' if run['used_depth'] else ''}"
+    turned = ", mount refined" if camera["refined_base_from_camera"] else ""
+    delay = f", exposed at stamp {camera['time_offset_s']:+.3f} s" if camera["time_offset_s"] else ""
+    return f"{camera['frame']}{mount}, {optics}{refined}{turned}{delay}{', depth' if run['used_depth'] else ''}"
 
 
 def _findings(summary: Summary) -> Table:

@@ -1,12 +1,13 @@
 """The local features of one image."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Image
 from dmt_loc_ros.core.camera import Camera
+from dmt_loc_ros.core.mask import Mask
 
 WORK_PIXELS = 110_000
 """Features are found in an image of this area. Their time grows with it."""
@@ -20,6 +21,8 @@ class Features:
     """(n, 2), in the image as it was given."""
     places: Array
     """(n, 2), the same as a fraction of the image's width and height."""
+    sigmas: Array
+    """(n,), of the pixels."""
     bearings: Array
     """(n, 3) unit vectors in the camera's frame."""
     whiteners: Array
@@ -45,6 +48,18 @@ class Features:
     def where(self, keep: Array) -> "Features":
         return Features(*(column[keep] for column in vars(self).values()))
 
+    def outside(self, mask: Mask | None) -> "Features":
+        return self if mask is None else self.where(~mask.covers(self.places))
+
+    def through(self, camera: Camera) -> "Features":
+        """The same pixels, with the bearings that another calibration gives them."""
+        bearings = camera.bearings(self.pixels)
+        return replace(self, bearings=bearings, whiteners=camera.pixel_jacobians(bearings) / self.sigmas[:, None, None])
+
+    def with_rays(self, camera: Camera) -> "Features":
+        """Without those for which the calibration has no bearing."""
+        return self.where(np.linalg.norm(camera.project(self.bearings) - self.pixels, axis=1) < 0.01)
+
     @classmethod
     def join(cls, parts: list["Features"]) -> "Features":
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
@@ -56,11 +71,9 @@ class Features:
         """From points and sigmas in the pixels of `grey`, a resized copy of the camera's image."""
         places = (points + 0.5) / grey.shape[::-1]
         pixels = places * (camera.width, camera.height) - 0.5
-        bearings = camera.bearings(pixels)
-        whiteners = camera.resized(*grey.shape[::-1]).pixel_jacobians(bearings) / sigmas[:, None, None]
-        families = np.full(len(points), family, dtype=np.uint8)
-        has_ray = np.linalg.norm(camera.project(bearings) - pixels, axis=1) < 0.01
-        return cls(pixels, places, bearings, whiteners, families, descriptors).where(has_ray)
+        sigmas = sigmas * np.sqrt(camera.width * camera.height / grey.size)
+        families, later = np.full(len(points), family, dtype=np.uint8), np.empty(0)
+        return cls(pixels, places, sigmas, later, later, families, descriptors).through(camera).with_rays(camera)
 
 
 def working_grey(image: Image) -> Array:

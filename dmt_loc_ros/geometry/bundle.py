@@ -6,13 +6,14 @@ while poses are rough, for points with no parallax, and at the rim of a fisheye.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import solve
 from scipy.sparse import bsr_matrix, csr_matrix
 
 from dmt_loc_ros.core.arrays import Array, Pose
-from dmt_loc_ros.core.transforms import perturb, skew
+from dmt_loc_ros.core.transforms import compose, looking_along, perturb, skew
 
 MIN_INVERSE_DEPTH = 1e-3
 DEPTH_SIGMA = 0.05
@@ -36,6 +37,11 @@ class Observations:
     def __len__(self) -> int:
         return len(self.views)
 
+    @property
+    def tracked(self) -> Array:
+        """Which rows share their point with another."""
+        return np.bincount(self.points)[self.points] > 1
+
     def where(self, keep: Array) -> "Observations":
         return Observations(*(column[keep] for column in vars(self).values()))
 
@@ -51,6 +57,16 @@ class Bundle:
     """Sorted by point."""
     inverse_depths: Array
     """Measured, for each observation; zero where there is none."""
+
+    @classmethod
+    def start(cls, poses: Pose, seen: Observations, inverse_depths: Array) -> "Bundle":
+        """Each point on the ray of its first observation: at the measured depth, or else at infinity."""
+        order = np.argsort(seen.points, kind="stable")
+        seen, inverse_depths = seen.where(order), inverse_depths[order]
+        _, first, numbers = np.unique(seen.points, return_index=True, return_inverse=True)
+        points = np.column_stack([np.zeros((len(first), 2)), inverse_depths[first]])
+        hosts = poses[seen.views[first]] @ compose(looking_along(seen.bearings[first]), np.zeros((len(first), 3)))
+        return cls(poses, points, hosts, replace(seen, points=numbers), inverse_depths)
 
     def where(self, keep: Array) -> "Bundle":
         return replace(self, seen=self.seen.where(keep), inverse_depths=self.inverse_depths[keep])
@@ -71,6 +87,10 @@ class Bundle:
         reprojection = np.einsum("nij,nj->ni", self.seen.whiteners, local) / z[:, None]
         depth = (self.points[self.seen.points, 2] / z - self.inverse_depths) * self._depth_weights()
         return np.column_stack([reprojection, depth])
+
+    def cost(self, robust_sigmas: float) -> float:
+        """Of the residuals, under a Cauchy loss."""
+        return float(robust_sigmas**2 * np.log1p(_squared(self.residuals()) / robust_sigmas**2)[:, 1:].sum())
 
     def jacobians(self) -> tuple[Array, Array]:
         """Of `residuals`, by pose offset (n, 3, 6) and by point (n, 3, 3)."""
@@ -116,8 +136,7 @@ def adjust(bundle: Bundle, priors: PoseTerms | None, robust_sigmas: float, itera
     """Move points and poses to fit the observations under a Cauchy loss. With no priors, only points move."""
 
     def cost(state: Bundle) -> float:
-        images = robust_sigmas**2 * np.log1p(_squared(state.residuals()) / robust_sigmas**2)[:, 1:].sum()
-        return float(images) + (priors(state.poses)[0] if priors else 0.0)
+        return state.cost(robust_sigmas) + (priors(state.poses)[0] if priors else 0.0)
 
     damping, current = 1e-5, cost(bundle)
     for _ in range(iterations):
@@ -138,37 +157,78 @@ def _squared(residuals: Array) -> Array:
     return np.column_stack([reprojection, reprojection, residuals[:, 2] ** 2])
 
 
+class NormalEquations:
+    """One Gauss-Newton step of the images' cost, with the points eliminated."""
+
+    def __init__(self, bundle: Bundle, robust_sigmas: float, damping: float) -> None:
+        self._bundle, points, of = bundle, len(bundle.points), bundle.seen.points
+        residuals = bundle.residuals()
+        self._roots = 1 / np.sqrt(1 + _squared(residuals) / robust_sigmas**2)[:, :, None]
+        self._by_pose, by_point = (jacobian * self._roots for jacobian in bundle.jacobians())
+        self._residuals, self._by_point_t = residuals[:, :, None] * self._roots, by_point.transpose(0, 2, 1)
+        point_hessians = _sum_by(of, self._by_point_t @ by_point, points) * (1 + damping * np.eye(3))
+        self._point_inverses = np.linalg.inv(point_hessians + 10 * np.eye(3))
+        self._point_steps = -self._point_inverses @ _sum_by(of, self._by_point_t @ self._residuals, points)
+
+    def over_poses(self) -> tuple[Array, Array]:
+        """The gradient (6n,) and the Hessian (6n, 6n)."""
+        views, by_pose_t = len(self._bundle.poses), self._by_pose.transpose(0, 2, 1)
+        of, own = self._bundle.seen.views, np.arange(views)
+        coupling, eliminated = self._pose_blocks
+        hessian = -(coupling @ eliminated).toarray()
+        hessian.reshape(views, 6, views, 6)[own, :, own, :] += _sum_by(of, by_pose_t @ self._by_pose, views)
+        return _sum_by(of, by_pose_t @ self._residuals, views).ravel() + coupling @ self._point_steps.ravel(), hessian
+
+    def over_shared(self, by_shared: Array) -> tuple[Array, Array, Array]:
+        """For k terms that all observations share, given their Jacobian (n, 3, k).
+
+        Returns their gradient (k,), their Hessian (k, k), and its block with the poses (6n, k).
+        """
+        by_shared, count = by_shared * self._roots, by_shared.shape[2]
+        coupling, eliminated = self._shared_blocks(by_shared)
+        rows, with_poses = by_shared.reshape(-1, count), self._by_pose.transpose(0, 2, 1) @ by_shared
+        with_poses = _sum_by(self._bundle.seen.views, with_poses, len(self._bundle.poses)).reshape(-1, count)
+        return (
+            rows.T @ self._residuals.ravel() + coupling @ self._point_steps.ravel(),
+            rows.T @ rows - coupling @ eliminated,
+            with_poses - self._pose_blocks[0] @ eliminated,
+        )
+
+    def moved(self, pose_steps: Array | None, shared_changes: Array | None = None) -> Bundle:
+        """The bundle after these steps. `shared_changes` (n, 3) is what the shared terms do to the residuals."""
+        poses, steps = self._bundle.poses, self._point_steps.ravel()
+        if pose_steps is not None:
+            poses, steps = perturb(poses, pose_steps.reshape(-1, 6)), steps - self._pose_blocks[1] @ pose_steps
+        if shared_changes is not None:
+            steps = steps - self._shared_blocks(shared_changes[:, :, None] * self._roots)[1].ravel()
+        points = self._bundle.points + steps.reshape(-1, 3)
+        points[:, 2] = np.maximum(points[:, 2], MIN_INVERSE_DEPTH)
+        return replace(self._bundle, poses=poses, points=points)
+
+    @cached_property
+    def _pose_blocks(self) -> tuple[bsr_matrix, bsr_matrix]:
+        """How the poses are coupled to the points, and how the points follow them."""
+        seen, points = self._bundle.seen, len(self._bundle.points)
+        blocks, rows = self._by_point_t @ self._by_pose, np.searchsorted(seen.points, np.arange(points + 1))
+        shape = 3 * points, 6 * len(self._bundle.poses)
+        eliminated = bsr_matrix((self._point_inverses[seen.points] @ blocks, seen.views, rows), shape=shape)
+        return bsr_matrix((blocks, seen.views, rows), shape=shape).T, eliminated
+
+    def _shared_blocks(self, by_shared: Array) -> tuple[Array, Array]:
+        blocks = _sum_by(self._bundle.seen.points, self._by_point_t @ by_shared, len(self._bundle.points))
+        count = by_shared.shape[2]
+        return blocks.reshape(-1, count).T, (self._point_inverses @ blocks).reshape(-1, count)
+
+
 def _step(bundle: Bundle, priors: PoseTerms | None, robust_sigmas: float, damping: float) -> Bundle:
-    views, points, seen = len(bundle.poses), len(bundle.points), bundle.seen
-    residuals = bundle.residuals()
-    roots = 1 / np.sqrt(1 + _squared(residuals) / robust_sigmas**2)[:, :, None]
-    by_pose, by_point = (jacobian * roots for jacobian in bundle.jacobians())
-    residuals = residuals[:, :, None] * roots
-    by_pose_t, by_point_t = by_pose.transpose(0, 2, 1), by_point.transpose(0, 2, 1)
-
-    point_hessians = _sum_by(seen.points, by_point_t @ by_point, points) * (1 + damping * np.eye(3))
-    point_inverses = np.linalg.inv(point_hessians + 10 * np.eye(3))
-    point_gradients = _sum_by(seen.points, by_point_t @ residuals, points)
-    point_steps, poses = -point_inverses @ point_gradients, bundle.poses
-
-    if priors:
-        _, gradient, hessian = priors(poses)
-        own = np.arange(views)
-        hessian.reshape(views, 6, views, 6)[own, :, own, :] += _sum_by(seen.views, by_pose_t @ by_pose, views)
-        gradient = gradient + _sum_by(seen.views, by_pose_t @ residuals, views).ravel()
-        blocks, rows = by_point_t @ by_pose, np.searchsorted(seen.points, np.arange(points + 1))
-        shape = 3 * points, 6 * views
-        coupling = bsr_matrix((blocks, seen.views, rows), shape=shape).T
-        eliminated = bsr_matrix((point_inverses[seen.points] @ blocks, seen.views, rows), shape=shape)
-        reduced = hessian - (coupling @ eliminated).toarray()
-        reduced[np.diag_indices_from(reduced)] *= 1 + damping
-        pose_steps = -solve(reduced, gradient + coupling @ point_steps.ravel(), assume_a="sym", check_finite=False)
-        point_steps = point_steps - (eliminated @ pose_steps).reshape(points, 3, 1)
-        poses = perturb(poses, pose_steps.reshape(views, 6))
-
-    moved = bundle.points + point_steps[:, :, 0]
-    moved[:, 2] = np.maximum(moved[:, 2], MIN_INVERSE_DEPTH)
-    return replace(bundle, poses=poses, points=moved)
+    equations = NormalEquations(bundle, robust_sigmas, damping)
+    if not priors:
+        return equations.moved(None)
+    gradient, hessian = (
+        images + own for images, own in zip(equations.over_poses(), priors(bundle.poses)[1:], strict=True)
+    )
+    hessian[np.diag_indices_from(hessian)] *= 1 + damping
+    return equations.moved(-solve(hessian, gradient, assume_a="sym", check_finite=False))
 
 
 def _sum_by(groups: Array, values: Array, count: int) -> Array:

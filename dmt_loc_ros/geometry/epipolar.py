@@ -17,11 +17,14 @@ def essential_of(second_from_first: Pose) -> Array:
 
 
 def find_essential(bearings: tuple[Array, Array], sigma_rad: float) -> Array | None:
-    """By RANSAC, which needs at least five matches."""
+    """By RANSAC, which needs at least five matches. None if they show no motion that it can solve for."""
     focal = 1 / sigma_rad  # A virtual camera on which a typical sigma is one pixel.
     first, second = (focal * own[:, :2] / own[:, 2:] for own in bearings)
     camera = np.diag([focal, focal, 1.0])
-    essential = cv2.findEssentialMat(first, second, camera, cv2.USAC_FAST, 0.995, _RANSAC_SIGMAS, 200)[0]
+    try:
+        essential = cv2.findEssentialMat(first, second, camera, cv2.USAC_FAST, 0.995, _RANSAC_SIGMAS, 200)[0]
+    except cv2.error:  # OpenCV asserts where every sample is degenerate.
+        return None
     return None if essential is None else essential[:3]
 
 

@@ -48,9 +48,10 @@ class ViewMatcher:
         self._tree = cKDTree(np.column_stack([features.bearings, _FAMILY_GAP * features.families]), balanced_tree=False)
         self._neighbours: dict[int, Neighbours] = {}
 
-    def matched(self, anchor: int) -> Matches:
+    def matched(self, anchor: int, *, sure: bool = False) -> Matches:
         """By appearance alone."""
-        return self._pair(anchor, *self._nearest(anchor).pairs.T)
+        found = self._nearest(anchor)
+        return self._pair(anchor, *(found.sure_pairs if sure else found.pairs).T)
 
     def screen(self, usable: Array) -> Callable[[int], Matches]:
         """What gives a keyframe's sure matches with a sample of the usable features. Much cheaper than a pose."""

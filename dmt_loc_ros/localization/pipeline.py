@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Covariance, Image
+from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.core.estimate import Anchor, Estimate, Hypothesis, Reason
 from dmt_loc_ros.core.settings import QuerySettings
@@ -16,9 +17,10 @@ from dmt_loc_ros.core.transforms import invert
 from dmt_loc_ros.core.view import View
 from dmt_loc_ros.features.features import Features
 from dmt_loc_ros.features.kind import FeatureKind
-from dmt_loc_ros.localization.correspondence import view_matchers
+from dmt_loc_ros.localization.correspondence import ViewMatcher, view_matchers
 from dmt_loc_ros.localization.covariance import anchor_mixture, calibrated, off_route
 from dmt_loc_ros.localization.decision import CHANCE_EVIDENCE, Decision, decide
+from dmt_loc_ros.localization.lens_check import check_lens
 from dmt_loc_ros.localization.look_alikes import LookAlikes
 from dmt_loc_ros.localization.places import Place, PlaceSolver
 from dmt_loc_ros.localization.scene import Keyframes, Scene
@@ -42,6 +44,11 @@ class DescribedView:
     features: Callable[[], Features] | None
     """Waits for them. None without a calibration, and for a tokens-only map."""
 
+    def through(self, camera: Camera) -> "DescribedView":
+        assert self.features is not None
+        features = self.features().through(camera).with_rays(camera)
+        return DescribedView(replace(self.view, camera=camera), self.description, lambda: features)
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -52,6 +59,8 @@ class Answer:
     """All that the search found."""
     raw_covariance: Covariance | None = None
     """Of the best place, before the map's error model."""
+    strongest: Place | None = None
+    """Of the best place and its rivals, the one with the most evidence."""
 
 
 class Pipeline:
@@ -71,22 +80,23 @@ class Pipeline:
         self._look_alikes = None if self._scene is None else LookAlikes(keyframes.info.look_alikes, self._scene)
 
     def describe(self, view: View) -> DescribedView:
+        if view.mask is not None:
+            view = replace(view, image=view.mask.painted_out(view.image))
         if self._scene is None or view.camera is None:
             return DescribedView(view, self._network.describe(view.image, view.camera), None)
         kind = self._scene.kind
         detect = functools.partial(kind.detect, view.image, view.camera)
         detected = self._beside.submit(detect).result if self._beside else detect
         description = self._network.describe(view.image, view.camera)
-        return DescribedView(
-            view, description, functools.cache(lambda: kind.describe(detected(), description.feature_map))
-        )
+        features = functools.cache(lambda: kind.describe(detected().outside(view.mask), description.feature_map))
+        return DescribedView(view, description, features)
 
     def answer(self, views: Sequence[DescribedView], stamp: float = 0.0, usable: Array | None = None) -> Answer:
         """The body's pose. Validation masks a part of the map: only `usable` keyframes take part."""
         usable = np.ones(len(self._keyframes.poses), dtype=bool) if usable is None else usable
         guesses, rankings = zip(*(self._propose(view, stamp, usable) for view in views), strict=True)
         guess = max(guesses, key=lambda estimate: estimate.accepted)
-        if self._scene is None or self._look_alikes is None:
+        if self._scene is None:
             return Answer(guess)
         guess = Estimate(stamp, Reason.NO_CALIBRATION, pose=guess.pose, anchors=_merged(guesses))
         if all(view.features is None for view in views):
@@ -95,15 +105,36 @@ class Pipeline:
         if not views:
             return Answer(replace(guess, reason=Reason.FEATURELESS, probability=0.0))
 
+        confirm = functools.partial(self._confirm, guess=guess, ranked=interleaved(rankings), usable=usable)
+        answer, matchers = confirm(views)
+        if (place := answer.strongest) is None:
+            return answer
+        error_model = self._keyframes.info.calibration
+        lenses = [check_lens(v.view, own, place, error_model) for v, own in zip(views, matchers, strict=True)]
+        if mended := next((lens.mended for lens in lenses if lens.mended), None):
+            again = confirm(
+                [v.through(lens.mended) if lens.mended else v for v, lens in zip(views, lenses, strict=True)]
+            )[0]
+            answer = replace(again, estimate=_after_mending(answer.estimate, again.estimate, mended))
+        if (covariance := answer.estimate.covariance) is None:
+            return answer
+        return replace(
+            answer, estimate=replace(answer.estimate, covariance=covariance + sum(lens.covariance for lens in lenses))
+        )
+
+    def _confirm(
+        self, views: Sequence[DescribedView], guess: Estimate, ranked: list[int], usable: Array
+    ) -> tuple[Answer, list[ViewMatcher]]:
+        assert self._scene is not None and self._look_alikes is not None
         matchers = view_matchers([(v.features(), v.view.body_from_camera) for v in views if v.features], self._scene)
         solver = PlaceSolver(matchers, self._scene, usable, expand=self._settings.mode == "multi-view")
         retrieve_from = functools.partial(self._retrieve_from, views, usable)
-        found = find_places(solver, interleaved(rankings), retrieve_from, self._look_alikes)
+        found = find_places(solver, ranked, retrieve_from, self._look_alikes)
         confidences = {anchor.keyframe: anchor.confidence for anchor in guess.anchors}
         chance_evidence = _chance_evidence(self._keyframes.info.calibration.gate)
         decision = decide(found.candidates(confidences), found.unexamined, chance_evidence)
         guess = replace(guess, reason=decision.reason, probability=decision.probability)
-        return self._report(guess, decision, found.places, solver, confidences)
+        return self._report(guess, decision, found.places, solver, confidences), matchers
 
     def _propose(self, view: DescribedView, stamp: float, usable: Array) -> tuple[Estimate, list[int]]:
         """The paper's estimate from one view, and the retrieved keyframes with the most confident first."""
@@ -171,7 +202,14 @@ class Pipeline:
             explained=float(np.mean(standing[0].fit.cells > 0)),
             among_look_alikes=self._look_alikes.surround(standing[0]),
         )
-        return Answer(estimate, places, raw[0])
+        return Answer(estimate, places, raw[0], max(standing, key=lambda place: place.fit.evidence))
+
+
+def _after_mending(before: Estimate, after: Estimate, mended: Camera) -> Estimate:
+    """A pose that only the wrong calibration supports is rejected for that."""
+    if before.accepted and after.reason in (Reason.UNKNOWN_PLACE, Reason.UNCONFIRMED):
+        return replace(after, reason=Reason.WRONG_CALIBRATION, calibration=mended)
+    return replace(after, calibration=mended if before.accepted or after.accepted else None)
 
 
 def _merged(guesses: Sequence[Estimate]) -> tuple[Anchor, ...]:

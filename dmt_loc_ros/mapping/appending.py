@@ -5,7 +5,6 @@ import numpy as np
 from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.core.settings import BuildSettings
 from dmt_loc_ros.core.transforms import separation
-from dmt_loc_ros.core.view import View
 from dmt_loc_ros.localization.pipeline import Pipeline
 from dmt_loc_ros.mapping.draft import DraftMap
 from dmt_loc_ros.mapping.validation import elsewhere
@@ -28,7 +27,7 @@ def check_origin(draft: DraftMap, pipeline: Pipeline) -> Finding | None:
     trials = np.unique(np.linspace(0, len(draft.route) - 1, _TRIALS).round().astype(int))
     old, placed, astray = np.arange(len(draft.poses)) < draft.first_new, 0, []
     for keyframe in (draft.route[index] for index in trials):
-        view = pipeline.describe(View(keyframe.read_image(), keyframe.camera))
+        view = pipeline.describe(keyframe.view())
         estimate = pipeline.answer([view], usable=old).estimate
         if estimate.accepted and estimate.pose is not None:
             placed += 1

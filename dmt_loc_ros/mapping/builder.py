@@ -11,6 +11,7 @@ import numpy as np
 from dmt_loc_ros.core.arrays import Array, Image
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.errors import MapError, SourceError
+from dmt_loc_ros.core.mask import Mask
 from dmt_loc_ros.core.progress import Progress, no_progress
 from dmt_loc_ros.core.settings import BuildSettings, QuerySettings, RuntimeSettings, SourceSettings
 from dmt_loc_ros.features.features import Features
@@ -20,15 +21,18 @@ from dmt_loc_ros.localization.map_network import load_feature_kind, load_network
 from dmt_loc_ros.localization.pipeline import MIN_FEATURES, Pipeline
 from dmt_loc_ros.mapping import appending, findings
 from dmt_loc_ros.mapping.cache import CachedKeyframe
+from dmt_loc_ros.mapping.camera_setup import mend_camera
 from dmt_loc_ros.mapping.draft import DraftMap
 from dmt_loc_ros.mapping.ingestion import IngestedRun, Ingestion, open_recording
 from dmt_loc_ros.mapping.reconstruction import reconstruct_run
 from dmt_loc_ros.mapping.validation import validate
-from dmt_loc_ros.maps.contents import FEATURE_TABLE, Keyframe, MapInfo, Run
+from dmt_loc_ros.maps.contents import FEATURE_TABLE, MASK_TABLE, Keyframe, MapInfo, Run
+from dmt_loc_ros.maps.corrections import Corrections, mask_table
 from dmt_loc_ros.maps.writer import MapWriter
 from dmt_loc_ros.networks.config import network_config
 from dmt_loc_ros.networks.device import limit_threads
 from dmt_loc_ros.networks.network import TokenNetwork
+from dmt_loc_ros.sources.masks import read_mask
 from dmt_loc_ros.training.fit import fit_heads
 from dmt_loc_ros.training.views import TrainingView
 
@@ -50,6 +54,7 @@ def build_map(
     if isinstance(sources, str) or not sources:
         raise SourceError("build_map needs a list of one or more sources")
     opened = [open_recording(Path(source), source_settings or SourceSettings(), settings) for source in sources]
+    painted = read_mask(settings.mask)
     limit_threads(runtime)
 
     with MapWriter(Path(output), append=append) as writer:
@@ -61,8 +66,9 @@ def build_map(
 
         files = _cache_files(writer)
         runs = [run for source in opened for run in Ingestion(source, settings, files, progress).runs()]
-        route = [keyframe for run in runs for keyframe in run.route]
         _require_one_frame(runs, runs[0].names.map if old is None else old.info.frame_id)
+        _mend_cameras(runs, Corrections() if old is None else old.corrections(), painted, settings, progress)
+        route = [keyframe for run in runs for keyframe in run.route]
 
         kind, points = None, 0 if old is None else old.info.points
         if not settings.tokens_only:
@@ -77,11 +83,12 @@ def build_map(
             info = info.model_copy(update={"features": kind.name, "points": points})
             info = _validated(DraftMap(info, old, route, tokens), network, kind, runs[-1], progress)
 
+        masks = _masks(runs, len(info.runs))
         info = info.model_copy(update={"runs": (*info.runs, *_records(runs, len(old or ()), settings.tokens_only))})
         if old is None:
-            writer.commit(info, network.heads(), {FEATURE_TABLE: kind.table if kind else {}})
+            writer.commit(info, network.heads(), {FEATURE_TABLE: kind.table if kind else {}, MASK_TABLE: masks})
         else:
-            writer.commit(info, None)
+            writer.commit(info, None, {MASK_TABLE: old.table(MASK_TABLE) | masks})
     return info
 
 
@@ -95,6 +102,21 @@ def _require_one_frame(runs: list[IngestedRun], frame_id: str) -> None:
     for run in runs:
         if run.names.map != frame_id:
             raise SourceError(f"{run.name} has its poses in '{run.names.map}', but the map is in '{frame_id}'")
+
+
+def _mend_cameras(
+    runs: list[IngestedRun], known: Corrections, painted: Mask | None, settings: BuildSettings, progress: Progress
+) -> None:
+    """The longest run comes first, so that one which is too short to show a fault starts from what that found."""
+    for done, run in enumerate(sorted(runs, key=lambda run: -len(run.route)), 1):
+        mend_camera(run, known.of(run.camera, run.names.camera, run.base_from_camera), painted, settings)
+        known.add(run.camera_record, run.correction)
+        progress("Checking the camera", done, len(runs))
+
+
+def _masks(runs: list[IngestedRun], first_run: int) -> dict[str, Array]:
+    numbered = enumerate(runs, first_run)
+    return mask_table({(number, 0): run.correction.mask for number, run in numbered if run.correction.mask})
 
 
 def _require_landmarks(route: list[CachedKeyframe]) -> None:
@@ -112,7 +134,7 @@ def _fit_features(network: TokenNetwork, route: list[CachedKeyframe]) -> Feature
 
 def _extract(network: TokenNetwork, kind: FeatureKind, keyframe: CachedKeyframe) -> Features:
     image, camera, feature_map = _with_feature_map(network, keyframe)
-    return kind.describe(kind.detect(image, camera), feature_map)
+    return kind.describe(kind.detect(image, camera).outside(keyframe.mask), feature_map)
 
 
 def _with_feature_map(network: TokenNetwork, keyframe: CachedKeyframe) -> tuple[Image, Camera, Array]:
@@ -157,7 +179,7 @@ def _write_keyframes(
         for keyframe in run.route:
             description = network.describe(keyframe.read_image(), keyframe.camera)
             keyframe.store({"layout": description.layout})
-            poses = keyframe.given_pose, keyframe.pose
+            poses = keyframe.recorded_pose, keyframe.pose
             writer.add(Keyframe(number, keyframe.stamp, *poses, description.token, keyframe.arrays()))
             tokens.append(description.token)
             progress("Writing tokens", len(tokens), total)
@@ -171,7 +193,8 @@ def _validated(
     info, pipeline = draft.info, Pipeline(draft, network, kind, QuerySettings())
     origin = appending.check_origin(draft, pipeline) if draft.first_new else None
     found = validate(draft, pipeline, progress)
-    last_run.notes += filter(None, [findings.look_alike_places(found.look_alikes), origin])
+    rejection = findings.self_rejection(found.placed, found.trials)
+    last_run.notes += filter(None, [findings.look_alike_places(found.look_alikes), origin, rejection])
     model = appending.wider(info.calibration, found.error_model) if draft.first_new else found.error_model
     return info.model_copy(update={"calibration": model, "look_alikes": (*info.look_alikes, *found.look_alikes)})
 

@@ -9,7 +9,11 @@ from safetensors.numpy import load_file, save
 
 from dmt_loc_ros.core.arrays import Array, Depth, Image, Pose
 from dmt_loc_ros.core.camera import Camera
+from dmt_loc_ros.core.correction import Correction
 from dmt_loc_ros.core.frame import Frame
+from dmt_loc_ros.core.mask import Mask
+from dmt_loc_ros.core.motion import Motion
+from dmt_loc_ros.core.view import View
 
 _LONGEST_SIDE = 1280
 _DEPTH_SIDE = 320
@@ -19,13 +23,17 @@ _DEPTH_SIDE = 320
 class CachedKeyframe:
     file: Path
     stamp: float
+    recorded_pose: Pose
     given_pose: Pose
+    """The recorded one, after the run's correction."""
     pose: Pose
     odom_from_camera: Pose | None
     camera: Camera | None
     """Of the cached image, which may be smaller than the recorded one."""
     size: tuple[int, int]
     has_depth: bool
+    motion: Motion
+    mask: Mask | None = None
     landmark_count: int = 0
     disagreement_deg: float = 0.0
     """Between the images and the given poses, around here."""
@@ -41,13 +49,24 @@ class CachedKeyframe:
             coarse = cv2.resize(depth, _fitted(depth, _DEPTH_SIDE), interpolation=cv2.INTER_NEAREST_EXACT)
             np.save(file.with_suffix(".npy"), np.minimum(coarse, 1e4).astype(np.float16))
         camera = frame.camera and frame.camera.resized(*size)
-        pose = frame.map_from_camera
-        return cls(file, frame.stamp, pose, pose, frame.odom_from_camera, camera, size, depth is not None)
+        pose, odometry = frame.map_from_camera, frame.odom_from_camera
+        return cls(file, frame.stamp, pose, pose, pose, odometry, camera, size, depth is not None, Motion.around(frame))
+
+    def correct(self, correction: Correction) -> None:
+        step = self.motion.at(correction.time_offset_s) @ correction.turn
+        self.pose = self.given_pose = self.recorded_pose @ step
+        self.odom_from_camera = None if self.odom_from_camera is None else self.odom_from_camera @ step
+        self.camera, self.mask = correction.calibration(self.camera), correction.mask
+
+    def view(self) -> View:
+        return View(self.read_image(), self.camera, mask=self.mask)
 
     def read_image(self) -> Image:
+        """With the mask's part painted out."""
         bgr = cv2.imdecode(np.fromfile(self.file.with_suffix(".jpg"), np.uint8), cv2.IMREAD_COLOR)
         assert bgr is not None
-        return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
+        image = cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
+        return image if self.mask is None else self.mask.painted_out(image)
 
     def read_depth(self) -> Depth:
         coarse = np.load(self.file.with_suffix(".npy")).astype(np.float32)

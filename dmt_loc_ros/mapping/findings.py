@@ -6,12 +6,14 @@ import numpy as np
 
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.transforms import invert, separation
+from dmt_loc_ros.localization.covariance import MIN_HELD_OUT
 from dmt_loc_ros.mapping.cache import CachedKeyframe
 from dmt_loc_ros.maps.contents import Finding, LookAlike
 
 JUMP_M, JUMP_DEG = 0.4, 12.0
 LOST_M, LOST_DEG = 1.0, 30.0
 WEAK_LANDMARKS = 40
+FEWEST_PLACED = 0.4
 _MOST_OF_A_KIND = 20
 
 
@@ -95,6 +97,17 @@ def look_alike_places(look_alikes: Sequence[LookAlike]) -> Finding | None:
         message=f"{len(keyframes)} of the keyframes tried look like another place. The robot will have to move there "
         "before it is sure; `dmt-loc info --report` shows where",
         keyframes=tuple(keyframes),
+    )
+
+
+def self_rejection(placed: int, trials: int) -> Finding | None:
+    if trials < MIN_HELD_OUT or placed >= FEWEST_PLACED * trials:
+        return None
+    return Finding(
+        kind="self_rejection",
+        message=f"the map places only {placed} of {trials} of its own views when they are held out, so it will reject "
+        "most queries. Unless another finding gives the cause, the keyframes overlap too little, the images are poor, "
+        "or the poses are not this camera's",
     )
 
 

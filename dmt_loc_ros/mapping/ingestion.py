@@ -5,17 +5,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from dmt_loc_ros.core.arrays import Array, Depth, Image
 from dmt_loc_ros.core.camera import Camera
+from dmt_loc_ros.core.correction import Correction
 from dmt_loc_ros.core.errors import ImageError, SourceError
 from dmt_loc_ros.core.frame import Frame, FrameNames
 from dmt_loc_ros.core.progress import Progress
 from dmt_loc_ros.core.settings import BuildSettings, SourceSettings
-from dmt_loc_ros.core.transforms import quaternion_xyzw
+from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.mapping import findings
 from dmt_loc_ros.mapping.cache import CachedKeyframe
 from dmt_loc_ros.mapping.keyframes import KeyframeSelector
 from dmt_loc_ros.maps.contents import Finding, Run, RunCamera
+from dmt_loc_ros.maps.corrections import SAME_MOUNT_DEG, camera_record
 from dmt_loc_ros.maps.journal import JournalSource, is_journal
 from dmt_loc_ros.sources.opening import open_source
 from dmt_loc_ros.sources.source import Source
@@ -37,17 +41,28 @@ class IngestedRun:
     base_from_camera: Array | None
     route: list[CachedKeyframe] = field(default_factory=list)
     notes: list[Finding] = field(default_factory=list)
+    fixed_mount: bool = True
+    correction: Correction = field(default_factory=Correction)
+
+    @property
+    def camera_record(self) -> RunCamera:
+        return camera_record(self.names.camera, self.camera, self.base_from_camera, self.correction)
+
+    def correct(self, correction: Correction) -> None:
+        """Keyframes are left out where the recording has no pose for the time of their exposure."""
+        self.correction = correction
+        self.route = [k for k in self.route if k.motion.covers(correction.time_offset_s)] or self.route
+        for keyframe in self.route:
+            keyframe.correct(correction)
 
     def record(self, first_id: int, tokens_only: bool) -> Run:
         found = self.notes + findings.pose_jumps(self.route, first_id)
         if not tokens_only:
             found += findings.turns_on_the_spot(self.route, first_id) + findings.weak_stretches(self.route, first_id)
-        mount = self.base_from_camera
-        vector = None if mount is None else (*mount[:3, 3], *quaternion_xyzw(mount))
         return Run(
             name=self.name,
             keyframes=len(self.route),
-            cameras=(RunCamera(frame=self.names.camera, given=self.camera, base_from_camera=vector),),
+            cameras=(self.camera_record,),
             base_frame=self.names.base,
             used_depth=any(keyframe.has_depth for keyframe in self.route),
             findings=tuple(found),
@@ -62,6 +77,7 @@ class Ingestion:
         self._source, self._settings, self._files, self._progress = source, settings, files, progress
         self._unconverged: list[float] = []
         self._unreadable: list[str] = []
+        self._frozen: list[float] = []
 
     def runs(self) -> list[IngestedRun]:
         groups = itertools.groupby(self._keyframes(), key=lambda keyframe: (keyframe[0].camera, keyframe[0].names))
@@ -69,6 +85,12 @@ class Ingestion:
         notes = [Finding(kind="source", message=warning) for warning in self._source.warnings]
         if self._unreadable:
             message = f"{len(self._unreadable)} images could not be read. The first: {self._unreadable[0]}"
+            notes.append(Finding(kind="source", message=message))
+        if self._frozen:
+            message = (
+                f"{len(self._frozen)} frames, the first at {self._frozen[0]:.2f} s, were left out: they repeat an "
+                "earlier image exactly though the robot has moved, so the camera's driver had stalled"
+            )
             notes.append(Finding(kind="source", message=message))
         if self._unconverged:
             message = (
@@ -82,7 +104,7 @@ class Ingestion:
         return runs
 
     def _keyframes(self) -> Iterator[tuple[Frame, Image, Depth | None]]:
-        selector = KeyframeSelector(self._settings)
+        selector, last = KeyframeSelector(self._settings), np.empty(0)
         for done, frame in enumerate(self._source.frames(), 1):
             self._progress(f"Reading {self._source.name}", done, self._source.count)
             if (frame.position_sigma_m or 0.0) > UNCONVERGED_SIGMA_M:
@@ -93,8 +115,12 @@ class Ingestion:
                     depth = frame.read_depth() if frame.read_depth and self._settings.depth else None
                 except ImageError as error:
                     self._unreadable.append(str(error))
+                    continue
+                if np.array_equal(image, last):
+                    self._frozen.append(frame.stamp)
                 else:
                     selector.take(frame)
+                    last = image
                     yield frame, image, depth
 
     def _run(self, keyframes: Iterator[tuple[Frame, Image, Depth | None]]) -> IngestedRun:
@@ -105,7 +131,10 @@ class Ingestion:
                 f"{run.name} has no camera calibration. Add a CameraInfo topic or a camera.yaml, "
                 "or build with --tokens-only, which needs none"
             )
-        run.route = [CachedKeyframe.create(next(self._files), *read) for read in itertools.chain([first], keyframes)]
+        for frame, image, depth in itertools.chain([first], keyframes):
+            run.route.append(CachedKeyframe.create(next(self._files), frame, image, depth))
+            if run.base_from_camera is not None and frame.base_from_camera is not None:
+                run.fixed_mount &= bool(separation(run.base_from_camera, frame.base_from_camera)[1] < SAME_MOUNT_DEG)
         if lost := findings.lost_at_start(run.route):
             message = (
                 f"the first {lost} keyframes were left out: the pose jumps far at {run.route[lost].stamp:.2f} s, "

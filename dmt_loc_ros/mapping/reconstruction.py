@@ -5,14 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Depth
-from dmt_loc_ros.core.errors import SourceError
 from dmt_loc_ros.core.progress import Progress
 from dmt_loc_ros.features.features import Features
 from dmt_loc_ros.features.kind import FeatureKind
 from dmt_loc_ros.mapping import findings
 from dmt_loc_ros.mapping.cache import CachedKeyframe
 from dmt_loc_ros.mapping.ingestion import IngestedRun
-from dmt_loc_ros.mapping.mount import mount_error_deg, mount_finding
 from dmt_loc_ros.mapping.structure import Sighting, reconstruct
 from dmt_loc_ros.maps.contents import Finding
 
@@ -20,7 +18,7 @@ STRETCH = 100
 """Keyframes in one bundle adjustment. This bound keeps memory flat and time linear in the length of the route."""
 
 OVERLAP = 10
-REFUSED_MOUNT_DEG = 30.0
+TURNED_DEG = 8.0
 
 
 def reconstruct_run(
@@ -59,7 +57,6 @@ class _Stretch:
 
     def settle(self, carry: int) -> None:
         """Reconstruct, and keep the last `carry` keyframes to tie the next stretch to this one."""
-        self._check_mount()
         settled = np.array([keyframe.pose for keyframe in self._keyframes[: self._carried]]).reshape(-1, 4, 4)
         structure = reconstruct(self._views, self._kind, settled, self.next_point_id)
         self.next_point_id += structure.points
@@ -69,6 +66,12 @@ class _Stretch:
             keyframe.pose, keyframe.disagreement_deg = structure.poses[index], structure.disagreements_deg[index]
             keyframe.landmark_count = len(landmarks)
             keyframe.store(landmarks.to_arrays(self._kind))
+        if structure.turn_deg > TURNED_DEG:
+            message = (
+                f"from {self._keyframes[0].stamp:.2f} s, the motion in the images fits a camera that is turned by "
+                f"about {structure.turn_deg:.0f}° from the one in the poses: check its mount, which may have moved"
+            )
+            self._note(Finding(kind="mount", message=message))
         if structure.depth_refused:
             message = "depth disagrees with triangulation and was not used: check its unit and its alignment to colour"
             self._note(Finding(kind="depth", message=message))
@@ -76,14 +79,6 @@ class _Stretch:
                 keyframe.has_depth = False
         keep = len(self._keyframes) - carry
         self._keyframes, self._views, self._carried = self._keyframes[keep:], self._views[keep:], carry
-
-    def _check_mount(self) -> None:
-        features, poses = [view.features for view in self._views], [view.given_pose for view in self._views]
-        error_deg = mount_error_deg(features, poses, self._kind)
-        if finding := mount_finding(error_deg):
-            if error_deg > REFUSED_MOUNT_DEG:
-                raise SourceError(f"{self._run.name}: {finding.message}")
-            self._note(finding)
 
     def _note(self, finding: Finding) -> None:
         if all(note.kind != finding.kind for note in self._run.notes):

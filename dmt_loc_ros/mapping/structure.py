@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Pose
-from dmt_loc_ros.core.transforms import compose, invert, looking_along, separation
+from dmt_loc_ros.core.transforms import invert, separation
 from dmt_loc_ros.features.features import Features
 from dmt_loc_ros.features.kind import FeatureKind
 from dmt_loc_ros.features.landmarks import Landmarks, most_landmarks
 from dmt_loc_ros.features.matching import best_of_each
 from dmt_loc_ros.geometry.bundle import DEPTH_SIGMA, Bundle, Observations, adjust
 from dmt_loc_ros.geometry.priors import ROUGH_SIGMAS, PosePriors
+from dmt_loc_ros.mapping.flow import FEWEST_PAIRS, Flow
 from dmt_loc_ros.mapping.tracks import Tracks
 
 INLIER_SIGMAS = 4.0
@@ -44,6 +45,8 @@ class Structure:
     points: int
     depth_refused: bool
     """Triangulation contradicted the depth images, which were left out."""
+    turn_deg: float
+    """By which the camera's axes are clearly off those of the given poses, or zero."""
 
 
 def reconstruct(views: Sequence[Sighting], kind: FeatureKind, settled: Pose, first_point_id: int) -> Structure:
@@ -54,13 +57,15 @@ def reconstruct(views: Sequence[Sighting], kind: FeatureKind, settled: Pose, fir
     priors = PosePriors(given, odometry, settled, np.tile(ROUGH_SIGMAS, (len(views), 1)))
 
     tracks = Tracks([view.features for view in views], given, kind)
-    poses, disagreements_deg = _adjusted_poses(tracks.sure(), priors)
+    sure = tracks.sure(given)
+    turn_deg = Flow(tracks.features, sure).clear_turn_deg(given) if len(sure) >= FEWEST_PAIRS else 0.0
+    poses, disagreements_deg = _adjusted_poses(tracks.linked(sure), priors)
 
-    seen = tracks.fitting(poses)
+    seen = tracks.linked(tracks.fitting(poses))
     depths = np.concatenate([view.depths for view in views])
     inverse_depths = np.divide(seen.bearings[:, 2], depths, out=np.zeros(len(depths)), where=depths > NEAREST_M)
-    tracked = _tracked(seen)
-    bundle = _start(poses, seen.where(tracked), np.zeros(tracked.sum()))
+    tracked = seen.tracked
+    bundle = Bundle.start(poses, seen.where(tracked), np.zeros(tracked.sum()))
     if len(bundle.seen):
         bundle = _settle(bundle.triangulated(), None)
 
@@ -73,32 +78,19 @@ def reconstruct(views: Sequence[Sighting], kind: FeatureKind, settled: Pose, fir
     if inverse_depths.any() and not depth_refused:
         alone = ~tracked & (inverse_depths > 0)
         measured = replace(bundle, inverse_depths=inverse_depths[rows])
-        parts = [_with_depth(bundle, measured), _start(bundle.poses, seen.where(alone), inverse_depths[alone])]
+        parts = [_with_depth(bundle, measured), Bundle.start(bundle.poses, seen.where(alone), inverse_depths[alone])]
         landmarks = _landmarks(views, parts, most, first_point_id)
-    return Structure(bundle.poses, landmarks, disagreements_deg, sum(len(part.points) for part in parts), depth_refused)
-
-
-def _start(poses: Pose, seen: Observations, inverse_depths: Array) -> Bundle:
-    """Each point on the ray of its first observation: at the measured depth, or else at infinity."""
-    order = np.argsort(seen.points, kind="stable")
-    seen, inverse_depths = seen.where(order), inverse_depths[order]
-    _, first, numbers = np.unique(seen.points, return_index=True, return_inverse=True)
-    points = np.column_stack([np.zeros((len(first), 2)), inverse_depths[first]])
-    hosts = poses[seen.views[first]] @ compose(looking_along(seen.bearings[first]), np.zeros((len(first), 3)))
-    return Bundle(poses, points, hosts, replace(seen, points=numbers), inverse_depths)
-
-
-def _tracked(seen: Observations) -> Array:
-    return np.bincount(seen.points)[seen.points] > 1
+    points = sum(len(part.points) for part in parts)
+    return Structure(bundle.poses, landmarks, disagreements_deg, points, depth_refused, turn_deg)
 
 
 def _adjusted_poses(seen: Observations, priors: PosePriors) -> tuple[Pose, Array]:
     """The poses after bundle adjustment, and their disagreement with the images."""
-    seen = seen.where(_tracked(seen))
+    seen = seen.where(seen.tracked)
     if not len(seen):
         return priors.given, np.zeros(len(priors.given))
     # Loose priors and a forgiving loss let rough poses follow the images. Tight ones bring back the user's frame.
-    free = adjust(_start(priors.given, seen, np.zeros(len(seen))).triangulated(), None, 20.0, 2)
+    free = adjust(Bundle.start(priors.given, seen, np.zeros(len(seen))).triangulated(), None, 20.0, 2)
     for robust_sigmas in (20.0, 5.0):
         free = adjust(free, priors, robust_sigmas, 8)
     poses = _settle(free, priors.tightened(free.poses)).poses

@@ -10,7 +10,6 @@ from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.transforms import invert, separation
 from dmt_loc_ros.features.features import Features
 from dmt_loc_ros.features.kind import FeatureKind
-from dmt_loc_ros.features.matching import Neighbours
 from dmt_loc_ros.geometry.bundle import Observations
 from dmt_loc_ros.geometry.epipolar import essential_of, find_essential, sampson_sigmas
 
@@ -18,6 +17,11 @@ ROUTE_NEIGHBOURS = (1, 2, 3, 5, 8)
 REVISITS = 3
 MIN_PAIR_MATCHES = 15
 EPIPOLAR_SIGMAS = 3.0
+STILL_SIGMAS, TURNED_SIGMAS = 1.5, 6.0
+"""A feature is fixed in the image if it stays within the first where the camera's turn would move it by the second."""
+
+Pairs = dict[tuple[int, int], Array]
+"""For two keyframes, the indices (n, 2) of their matching features."""
 
 
 def choose_pairs(poses: Pose) -> list[tuple[int, int]]:
@@ -35,54 +39,67 @@ def choose_pairs(poses: Pose) -> list[tuple[int, int]]:
     return pairs
 
 
-def verified_matches(a: Features, b: Features, found: Neighbours) -> Array:
-    """The sure matches that fit one epipolar geometry, whatever the poses are."""
-    pairs = found.sure_pairs
-    if len(pairs) >= MIN_PAIR_MATCHES:
-        essential = find_essential((a.bearings[pairs[:, 0]], b.bearings[pairs[:, 1]]), a.sigma_rad)
-        pairs = pairs[:0] if essential is None else _fitting(a, b, pairs, essential)
-    return pairs if len(pairs) >= MIN_PAIR_MATCHES else pairs[:0]
-
-
 class Tracks:
-    """The matches between the keyframes of a stretch.
-
-    Both methods give every feature as an observation. Matched features share a point; any other has one to itself.
-    """
+    """The matches between the keyframes of a stretch."""
 
     def __init__(self, features: Sequence[Features], poses: Pose, kind: FeatureKind) -> None:
-        self._features = features
+        self.features = features
+        """They may be replaced by the same ones through another calibration."""
         self._found = {(a, b): kind.match(features[a], features[b]) for a, b in choose_pairs(poses)}
 
-    def sure(self) -> Observations:
-        """Only matches that may correct the poses. On bare surfaces, the others would drag them."""
-        own = self._features
-        return _link(own, {(a, b): verified_matches(own[a], own[b], found) for (a, b), found in self._found.items()})
+    def sure(self, poses: Pose) -> Pairs:
+        """The matches that may correct rough poses: each pair's surest, if they fit one epipolar geometry.
 
-    def fitting(self, poses: Pose) -> Observations:
-        """Every match that fits these poses."""
-        own, pairs = self._features, {}
+        On bare surfaces, the others would drag the poses.
+        """
+        verified = {}
         for (a, b), found in self._found.items():
-            pairs[a, b] = _fitting(own[a], own[b], found.pairs, essential_of(invert(poses[b]) @ poses[a]))
-        return _link(own, pairs)
+            first, second = self.features[a], self.features[b]
+            pairs = _of_the_scene(first, second, found.sure_pairs, invert(poses[b]) @ poses[a])
+            if len(pairs) >= MIN_PAIR_MATCHES:
+                essential = find_essential((first.bearings[pairs[:, 0]], second.bearings[pairs[:, 1]]), first.sigma_rad)
+                if (
+                    essential is not None
+                    and len(pairs := _fitting(first, second, pairs, essential)) >= MIN_PAIR_MATCHES
+                ):
+                    verified[a, b] = pairs
+        return verified
+
+    def fitting(self, poses: Pose) -> Pairs:
+        """Every match that fits these poses."""
+        fitting = {}
+        for (a, b), found in self._found.items():
+            first, second, motion = self.features[a], self.features[b], invert(poses[b]) @ poses[a]
+            pairs = _of_the_scene(first, second, found.pairs, motion)
+            fitting[a, b] = _fitting(first, second, pairs, essential_of(motion))
+        return fitting
+
+    def linked(self, pairs: Pairs) -> Observations:
+        """Every feature as an observation. Matched features share a point; any other has one to itself."""
+        starts = np.cumsum([0, *map(len, self.features)])
+        edges = [np.empty((0, 2), dtype=np.intp), *(pairs[a, b] + starts[[a, b]] for a, b in pairs)]
+        first, second = np.concatenate(edges).T
+        graph = coo_matrix((np.ones(len(first), dtype=bool), (first, second)), shape=(starts[-1], starts[-1]))
+        views = np.repeat(np.arange(len(self.features)), np.diff(starts))
+        return Observations(
+            views,
+            np.arange(starts[-1]) - starts[views],
+            connected_components(graph, directed=False)[1],
+            np.concatenate([view.bearings for view in self.features]),
+            np.concatenate([view.whiteners for view in self.features]),
+        )
+
+
+def _of_the_scene(a: Features, b: Features, pairs: Array, b_from_a: Pose) -> Array:
+    """Without what moves with the camera and no mask has caught, such as a load. Distant points turn, and so stay."""
+    before, whiteners = a.bearings[pairs[:, 0]], b.whiteners[pairs[:, 1]]
+    moved, turned = (
+        np.linalg.norm(np.einsum("nij,nj->ni", whiteners, ray), axis=1) for ray in (before, before @ b_from_a[:3, :3].T)
+    )
+    return pairs[(moved > STILL_SIGMAS) | (turned < TURNED_SIGMAS)]
 
 
 def _fitting(a: Features, b: Features, pairs: Array, essential: Array) -> Array:
     ours, theirs = pairs.T
     bearings, whiteners = (a.bearings[ours], b.bearings[theirs]), (a.whiteners[ours], b.whiteners[theirs])
     return pairs[sampson_sigmas(essential, bearings, whiteners) < EPIPOLAR_SIGMAS]
-
-
-def _link(features: Sequence[Features], pairs: dict[tuple[int, int], Array]) -> Observations:
-    starts = np.cumsum([0, *map(len, features)])
-    edges = [np.empty((0, 2), dtype=np.intp), *(pairs[a, b] + starts[[a, b]] for a, b in pairs)]
-    first, second = np.concatenate(edges).T
-    graph = coo_matrix((np.ones(len(first), dtype=bool), (first, second)), shape=(starts[-1], starts[-1]))
-    views = np.repeat(np.arange(len(features)), np.diff(starts))
-    return Observations(
-        views,
-        np.arange(starts[-1]) - starts[views],
-        connected_components(graph, directed=False)[1],
-        np.concatenate([view.bearings for view in features]),
-        np.concatenate([view.whiteners for view in features]),
-    )

@@ -8,7 +8,6 @@ import numpy as np
 from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.progress import Progress
 from dmt_loc_ros.core.transforms import pose_error, separation
-from dmt_loc_ros.core.view import View
 from dmt_loc_ros.localization.covariance import fit_error_model
 from dmt_loc_ros.localization.decision import CHANCE_EVIDENCE
 from dmt_loc_ros.localization.pipeline import Answer, Pipeline
@@ -34,6 +33,9 @@ _KEYFRAMES_PER_TRIAL = 5
 class Validation:
     error_model: ErrorModel
     look_alikes: list[LookAlike]
+    trials: int
+    placed: int
+    """The trials that were accepted at their own place."""
 
 
 def validate(draft: DraftMap, pipeline: Pipeline, progress: Progress) -> Validation:
@@ -45,7 +47,7 @@ def validate(draft: DraftMap, pipeline: Pipeline, progress: Progress) -> Validat
         keyframe, own = route[index], draft.first_new + index
         usable = np.abs(np.arange(len(draft.poses)) - own) > min(done % 3, len(route) // 10)
         if usable.any():
-            answer = pipeline.answer([pipeline.describe(View(keyframe.read_image(), keyframe.camera))], usable=usable)
+            answer = pipeline.answer([pipeline.describe(keyframe.view())], usable=usable)
             estimate = answer.estimate
             if estimate.accepted and estimate.pose is not None and not elsewhere(estimate.pose, keyframe):
                 errors.append(pose_error(estimate.pose, keyframe.given_pose))
@@ -57,7 +59,7 @@ def validate(draft: DraftMap, pipeline: Pipeline, progress: Progress) -> Validat
 
     model = fit_error_model(np.array(errors), np.array(covariances), MARGIN, _disagreement_floors(route))
     gate = {"chance_evidence": max(float(np.quantile(chance or [0.0], 0.98)), LEAST_CHANCE_EVIDENCE)}
-    return Validation(model.model_copy(update={"gate": gate}), look_alikes)
+    return Validation(model.model_copy(update={"gate": gate}), look_alikes, len(chance), len(errors))
 
 
 def elsewhere(pose: Pose, keyframe: CachedKeyframe) -> bool:

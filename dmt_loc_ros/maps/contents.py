@@ -3,17 +3,20 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, model_validator
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.maps import limits
+from dmt_loc_ros.maps.pose_vectors import are_poses
 
 FROM_STORAGE = {"stored": True}
 """The validation context in which a record may have fields that a later release added."""
 
 FEATURE_TABLE = "features"
 """The table that the map's kind of feature has fitted to its images."""
+MASK_TABLE = "masks"
 
 
 class Record(BaseModel):
@@ -48,8 +51,16 @@ class RunCamera(Record):
     base_from_camera: tuple[float, ...] | None = None
     """As recorded, at the first keyframe."""
     refined_base_from_camera: tuple[float, ...] | None = None
+    """Estimated from the images. Without a base, it is relative to the frame whose poses were recorded."""
     time_offset_s: float = 0.0
     """Added to an image's stamp, it gives the time of the exposure on the poses' clock."""
+
+    @field_validator("base_from_camera", "refined_base_from_camera")
+    @classmethod
+    def _rigid(cls, vector: tuple[float, ...] | None) -> tuple[float, ...] | None:
+        if vector is not None and not (len(vector) == 7 and are_poses(np.array([vector]))):
+            raise ValueError("not a rigid transform")
+        return vector
 
     @property
     def calibration(self) -> Camera | None:

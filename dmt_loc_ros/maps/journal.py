@@ -15,6 +15,7 @@ from pathlib import Path
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.errors import ImageError, MapError, SourceError
 from dmt_loc_ros.core.frame import Frame
+from dmt_loc_ros.core.motion import Motion
 from dmt_loc_ros.maps import limits
 from dmt_loc_ros.maps.files import Damage, MappedFile, sync_folder, write_all
 from dmt_loc_ros.maps.journal_entry import Entry, pose_of
@@ -140,7 +141,7 @@ class JournalSource:
 
     def _frame(self, entry: Entry, offset: int) -> Frame:
         facts = entry.facts
-        return Frame(
+        frame = Frame(
             stamp=facts.stamp,
             read_image=partial(self._pixels, offset, Entry.image),
             camera=facts.camera,
@@ -151,6 +152,7 @@ class JournalSource:
             position_sigma_m=facts.position_sigma_m,
             names=facts.names,
         )
+        return Motion(entry.arrays["motion"]).attached(frame) if "motion" in entry.arrays else frame
 
     def _pixels(self, offset: int, decode: Callable[[Entry], Array]) -> Array:
         try:

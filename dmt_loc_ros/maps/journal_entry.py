@@ -1,6 +1,5 @@
 """One keyframe of a journal, to and from bytes."""
 
-import struct
 from dataclasses import dataclass
 
 import cv2
@@ -11,15 +10,15 @@ from dmt_loc_ros.core.arrays import Array, Depth, Image, Pose
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.errors import ImageError
 from dmt_loc_ros.core.frame import Frame, FrameNames
+from dmt_loc_ros.core.motion import Motion
 from dmt_loc_ros.core.transforms import pose_from
 from dmt_loc_ros.maps.blocks import pack, unpack
 from dmt_loc_ros.maps.contents import Record
 from dmt_loc_ros.maps.files import Damage
 from dmt_loc_ros.maps.manifest import first_problem
+from dmt_loc_ros.maps.png import decode_png, encode_png
 from dmt_loc_ros.maps.pose_vectors import are_poses, pose_vector
 
-MAX_PIXELS = 2**26
-_PNG_START = b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR"
 _DEPTH_PER_METRE = 1000
 
 Vector = tuple[float, float, float, float, float, float, float]
@@ -54,7 +53,7 @@ class Facts(Record):
 class Entry:
     facts: Facts
     arrays: dict[str, Array]
-    """`image` and perhaps `depth`, both as PNG, and perhaps `token`."""
+    """`image` and perhaps `depth`, both as PNG, and perhaps `token` and `motion`."""
 
     @classmethod
     def of(cls, frame: Frame, token: Array | None) -> "Entry":
@@ -72,12 +71,14 @@ class Entry:
             )
         except ValidationError as error:
             raise ImageError(f"The frame at {frame.stamp:.3f} s cannot be recorded: {first_problem(error)}.") from None
-        arrays = {"image": _encode_png(cv2.cvtColor(frame.read_image(), cv2.COLOR_RGB2BGR))}
+        arrays = {"image": encode_png(cv2.cvtColor(frame.read_image(), cv2.COLOR_RGB2BGR))}
         if frame.read_depth is not None:
             steps = np.rint(frame.read_depth() * _DEPTH_PER_METRE)
-            arrays["depth"] = _encode_png(np.where((steps > 0) & (steps < 2**16), steps, 0).astype(np.uint16))
+            arrays["depth"] = encode_png(np.where((steps > 0) & (steps < 2**16), steps, 0).astype(np.uint16))
         if token is not None:
             arrays["token"] = np.asarray(token, np.float16)
+        if frame.at_offset is not None:
+            arrays["motion"] = Motion.around(frame).steps
         return cls(facts, arrays)
 
     def encode(self) -> bytes:
@@ -88,13 +89,15 @@ class Entry:
         arrays = unpack(payload)
         if not {"facts", "image"} <= arrays.keys():
             raise Damage("a keyframe lacks its image or its pose")
+        if "motion" in arrays and not Motion(arrays["motion"]).well_formed:
+            raise Damage("a keyframe's motion is malformed")
         try:
             return cls(Facts.model_validate_json(arrays.pop("facts").tobytes()), arrays)
         except ValidationError as error:
             raise Damage(first_problem(error)) from None
 
     def image(self) -> Image:
-        pixels = _decode_png(self.arrays["image"])
+        pixels = decode_png(self.arrays["image"])
         camera = self.facts.camera
         if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,):
             raise Damage("its image is not 8-bit colour")
@@ -103,7 +106,7 @@ class Entry:
         return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
 
     def depth(self) -> Depth:
-        steps = _decode_png(self.arrays["depth"])
+        steps = decode_png(self.arrays["depth"])
         if steps.dtype != np.uint16 or steps.ndim != 2:
             raise Damage("its depth is not 16-bit grey")
         return steps.astype(np.float32) / _DEPTH_PER_METRE
@@ -115,20 +118,3 @@ def pose_of(vector: Vector | None) -> Pose | None:
 
 def _vector(pose: Pose | None) -> Vector | None:
     return None if pose is None else tuple(pose_vector(pose).tolist())
-
-
-def _encode_png(pixels: Array) -> Array:
-    return cv2.imencode(".png", pixels)[1].ravel()
-
-
-def _decode_png(stored: Array) -> Array:
-    data = stored.tobytes()
-    if len(data) < 24 or not data.startswith(_PNG_START):
-        raise Damage("its pixels are not a PNG")
-    width, height = struct.unpack_from(">II", data, len(_PNG_START))
-    if not 0 < width * height <= MAX_PIXELS or max(width, height) > 2**16:
-        raise Damage(f"its image claims to be {width}x{height}")
-    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-    if pixels is None:
-        raise Damage("its PNG cannot be decoded")
-    return pixels

@@ -14,7 +14,8 @@ from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.transforms import pose_from, separation
 from dmt_loc_ros.maps.blocks import unpack
-from dmt_loc_ros.maps.contents import FEATURE_TABLE, Keyframe, MapInfo
+from dmt_loc_ros.maps.contents import FEATURE_TABLE, MASK_TABLE, Keyframe, MapInfo
+from dmt_loc_ros.maps.corrections import Corrections, Masks, read_masks
 from dmt_loc_ros.maps.files import Damage, MappedFile
 from dmt_loc_ros.maps.folder import SCRATCH
 from dmt_loc_ros.maps.graph import TokenGraph
@@ -103,6 +104,13 @@ class StoredMap:
         with self._reading():
             return unpack(self._contents(self.manifest.tables[name])) if name in self.manifest.tables else {}
 
+    def masks(self) -> Masks:
+        with self._reading():
+            return read_masks(self.table(MASK_TABLE), self.info.runs)
+
+    def corrections(self) -> Corrections:
+        return Corrections(self.info.runs, self.masks())
+
     def nearest(self, token: Array, k: int) -> tuple[Array, Array]:
         """The indices and cosine similarities of the min(k, n) most similar keyframes, best first."""
         token, k = np.asarray(token, dtype=np.float32), min(k, len(self))
@@ -122,6 +130,7 @@ class StoredMap:
     def verify(self) -> None:
         """Check every byte now, instead of on use."""
         self.heads()
+        self.masks()
         for name in self.manifest.tables:
             self.table(name)
         with self._reading():
@@ -130,9 +139,9 @@ class StoredMap:
                     segment.arrays(row)
 
     def sizes(self) -> dict[str, int]:
-        """Bytes on disk of the heads with the table of features, which every map has once, and of what grows."""
+        """Bytes on disk of the heads with the tables of features and masks, and of what grows with the keyframes."""
         tables = {name: entry.size for name, entry in self.manifest.tables.items()}
-        heads = self.manifest.heads.size + tables.pop(FEATURE_TABLE, 0)
+        heads = self.manifest.heads.size + tables.pop(FEATURE_TABLE, 0) + tables.pop(MASK_TABLE, 0)
         rest = self.manifest.size + self.manifest.graph.size + sum(tables.values())
         return {"heads": heads, "keyframes": rest + sum(part.size for part in self._segments)}
 

@@ -1,13 +1,18 @@
 """Turns ROS messages into frames: the one path for bags and live topics."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from dmt_loc_ros.core.arrays import Depth, Pose
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.errors import ImageError, SourceError
 from dmt_loc_ros.core.frame import Frame, FrameNames
 from dmt_loc_ros.core.settings import SourceSettings
+from dmt_loc_ros.core.transforms import invert
 from dmt_loc_ros.sources.calibration import camera_from_info, fitted, info_field, is_rectified, scaling_note
 from dmt_loc_ros.sources.camera_frame import frame_from_optical, optical_name, unknown_frame_advice
 from dmt_loc_ros.sources.depth_pairing import DepthPairing
@@ -80,7 +85,7 @@ class FrameAssembler:
             self._robot.map_from(camera, stamp) if self._wants_poses else (self._map_frame, None)
         )
         size = _size(image)
-        return Frame(
+        frame = Frame(
             stamp=stamp,
             read_image=lambda: decode_image(image),
             camera=self._camera(size),
@@ -91,6 +96,7 @@ class FrameAssembler:
             position_sigma_m=self._robot.position_sigma_m(stamp) if self._wants_poses else None,
             names=FrameNames(map_frame, optical_name(camera, self._settings), base),
         )
+        return replace(frame, at_offset=partial(self._at_offset, frame, camera))
 
     @property
     def base_frame(self) -> str | None:
@@ -111,6 +117,19 @@ class FrameAssembler:
             return None if base is None or stamp is None else (stamp, self._robot.odom_from(base, stamp))
         except SourceError:
             return None
+
+    def _at_offset(self, frame: Frame, camera: str, offset_s: float) -> Frame | None:
+        """Odometry carries the pose in the map, since it does not jump."""
+        stamp, base, step = frame.stamp + offset_s, frame.names.base, np.eye(4)
+        try:
+            if frame.odom_from_camera is not None:
+                step = invert(frame.odom_from_camera) @ self._robot.odom_from(camera, stamp) @ self._frame_from_optical
+            elif frame.map_from_camera is not None:
+                step = invert(frame.map_from_camera) @ self._robot.map_from(camera, stamp)[1] @ self._frame_from_optical
+            mount = None if base is None else self.transforms.lookup(base, camera, stamp)
+        except SourceError:
+            return None
+        return replace(frame.moved(step), base_from_camera=self._optical(mount))
 
     def _require_mount(self, base: str | None, camera: str) -> None:
         if base == camera or (base is None and not self._needs_base):

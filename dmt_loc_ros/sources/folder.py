@@ -54,7 +54,7 @@ def _with_poses(shots: list[Shot], path: Path, settings: SourceSettings, warning
         try:
             if images_at[shot.stamp] > 1:
                 raise MissingInput("several images have that stamp")
-            posed.append(replace(shot, map_from_camera=track.at(shot.stamp)))
+            posed.append(replace(shot, map_from_camera=track.at(shot.stamp), trajectory=track))
         except MissingInput as error:
             problem = problem or f"at {shot.stamp:.6f} s, {error}"
     if not posed:

@@ -11,6 +11,7 @@ from dmt_loc_ros.core.frame import Frame, FrameNames
 from dmt_loc_ros.sources.calibration import fitted, scaling_note
 from dmt_loc_ros.sources.pictures import File, fit_depth, picture_size, read_picture, same_shape
 from dmt_loc_ros.sources.source import warn_once
+from dmt_loc_ros.sources.track import MissingInput, Track
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class Shot:
     camera: Camera | None
     map_from_camera: Pose | None = None
     depth: File | None = None
+    trajectory: Track | None = None
+    """That the pose was taken from."""
 
 
 class PictureSource:
@@ -50,7 +53,8 @@ class PictureSource:
                 frame = self._frame(shot)
             except SourceError as error:
                 frame = Frame(shot.stamp, partial(_fail, str(error)), shot.camera, map_from_camera=shot.map_from_camera)
-            yield replace(frame, names=self._names)
+            frame = replace(frame, names=self._names)
+            yield replace(frame, at_offset=partial(_at_offset, frame, shot.trajectory)) if shot.trajectory else frame
 
     def _frame(self, shot: Shot) -> Frame:
         size, camera = picture_size(shot.image), shot.camera
@@ -89,6 +93,13 @@ class PictureSource:
         if problem:
             self.warnings.append(f"depth is not used: {problem}")
         return False
+
+
+def _at_offset(frame: Frame, trajectory: Track, offset_s: float) -> Frame | None:
+    try:
+        return replace(frame, map_from_camera=trajectory.at(frame.stamp + offset_s))
+    except MissingInput:
+        return None
 
 
 def _fitted_depth(read: Callable[[File], Depth], file: File, size: tuple[int, int]) -> Depth:

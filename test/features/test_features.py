@@ -77,7 +77,7 @@ def test_a_blank_image_has_none(extract, shape):
 
 
 def described(rows, families):
-    return Features(*4 * [np.zeros(len(rows))], np.array(families), np.eye(8, dtype=np.float32)[rows])
+    return Features(*5 * [np.zeros(len(rows))], np.array(families), np.eye(8, dtype=np.float32)[rows])
 
 
 def test_a_feature_with_two_equal_candidates_is_not_matched():

@@ -1,8 +1,8 @@
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from support.scenes import query
 
 from dmt_loc_ros.core.errors import ImageError
 from dmt_loc_ros.core.frame import Frame
@@ -20,8 +20,8 @@ STRAIGHT = [planar_pose(0.15 * step, 0, 0) for step in range(30)]
 def route(poses, odometry=None, landmarks=None):
     odometry, landmarks = odometry or [None] * len(poses), landmarks or [200] * len(poses)
     return [
-        CachedKeyframe(Path(), float(index), pose, pose, odometry[index], None, (1, 1), False, landmarks[index])
-        for index, pose in enumerate(poses)
+        CachedKeyframe(Path(), float(i), pose, pose, pose, odometry[i], None, (1, 1), False, None, None, landmarks[i])
+        for i, pose in enumerate(poses)
     ]
 
 
@@ -41,7 +41,8 @@ def ingested(frames, folder):
 
 
 def frames(poses):
-    return [Frame(float(i), lambda: query(0)[0], None, None, p, None, STRAIGHT[i]) for i, p in enumerate(poses)]
+    images = [partial(np.full, (8, 8, 3), i, np.uint8) for i in range(len(poses))]
+    return [Frame(float(i), images[i], None, None, p, None, STRAIGHT[i]) for i, p in enumerate(poses)]
 
 
 def test_a_plain_route_has_no_findings():
@@ -91,6 +92,14 @@ def test_an_unreadable_image_is_skipped_and_reported(tmp_path):
     run = ingested(drive, tmp_path)
     assert [keyframe.stamp for keyframe in run.route] == [0, 1, 2, 4, 5]
     assert "3.png is cut off" in run.notes[0].message
+
+
+def test_the_repeated_image_of_a_stalled_driver_is_left_out(tmp_path):
+    drive = frames(STRAIGHT[:8])
+    drive[3:6] = [replace(frame, read_image=drive[2].read_image) for frame in drive[3:6]]
+    run = ingested(drive, tmp_path)
+    assert [keyframe.stamp for keyframe in run.route] == [0, 1, 2, 6, 7]
+    assert "3 frames, the first at 3.00 s" in run.notes[0].message and "stalled" in run.notes[0].message
 
 
 def test_keyframes_follow_travel_and_turns():

@@ -11,8 +11,8 @@ from dmt_loc_ros.demo.robot import CAMERA
 from dmt_loc_ros.features.sift import Sift
 from dmt_loc_ros.geometry.bundle import Bundle, Observations
 from dmt_loc_ros.geometry.priors import PosePriors
-from dmt_loc_ros.mapping.mount import mount_error_deg
 from dmt_loc_ros.mapping.structure import Sighting, reconstruct
+from dmt_loc_ros.mapping.tracks import Tracks
 
 KIND = Sift()
 STEPS = range(16)
@@ -77,12 +77,18 @@ def test_depth_in_the_wrong_unit_is_left_out():
 
 @pytest.mark.parametrize(("axis", "degrees"), [("y", 0), ("x", 15), ("y", 90), ("y", 180)])
 def test_a_turned_mount_is_measured(axis, degrees):
-    error = mount_error_deg([features(step) for step in STEPS], [turned(pose, axis, degrees) for pose in TRUTH], KIND)
-    assert error == pytest.approx(degrees, abs=6)
+    structure = reconstruct(views([turned(pose, axis, degrees) for pose in TRUTH]), KIND, NOTHING_SETTLED, 0)
+    assert structure.turn_deg == pytest.approx(degrees, abs=6)
 
 
 def test_noisy_poses_are_no_mount_error():
-    assert mount_error_deg([features(step) for step in STEPS], list(jittered(TRUTH)), KIND) == 0
+    assert reconstruct(views(jittered(TRUTH)), KIND, NOTHING_SETTLED, 0).turn_deg == 0
+
+
+def test_identical_images_and_fixed_detail_make_no_tracks():
+    tracks = Tracks([features(0)] * 3, TRUTH[[0, 2, 4]], KIND)
+    assert tracks.sure(TRUTH[[0, 2, 4]]) == {}
+    assert len(reconstruct(views(TRUTH[:1]) * 3, KIND, NOTHING_SETTLED, 0).landmarks[1]) == 0
 
 
 def test_bundle_jacobians_equal_finite_differences():

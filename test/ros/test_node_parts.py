@@ -40,15 +40,17 @@ def ask(worker, done):
 
 
 def failing(device):
-    def localize_frame(frame):
+    def localize(frame):
         raise RuntimeError("CUDA error: unspecified launch failure\nCompile with TORCH_USE_CUDA_DSA")
 
-    return SimpleNamespace(device=device, localize_frame=localize_frame)
+    return SimpleNamespace(device=device, corrected=lambda frame: frame, localize_corrected=localize)
 
 
 def test_after_a_gpu_error_the_cpu_takes_over():
     done = threading.Event()
-    on_cpu = SimpleNamespace(device="cpu", localize_frame=lambda frame: Estimate(frame.stamp, None))
+    on_cpu = SimpleNamespace(
+        device="cpu", corrected=lambda frame: frame, localize_corrected=lambda frame: Estimate(frame.stamp, None)
+    )
     worker = QueryWorker(failing("cuda:0"), lambda: on_cpu, done.set)
     fault = ask(worker, done).fault
     assert "cuda:0" in fault and "unspecified launch failure" in fault and "running on the CPU" in fault

@@ -22,6 +22,7 @@ from dmt_loc_ros.demo.recording import START_S
 from dmt_loc_ros.demo.robot import CAMERA
 from dmt_loc_ros.demo.samples import short_query_drive
 from dmt_loc_ros.handoff import OccupancyGrid
+from dmt_loc_ros.maps.writer import MapWriter
 from dmt_loc_ros.ros.common.messages import LATCHED, fix_message, seconds
 from dmt_loc_ros.ros.demo.amcl_stand_in import AmclStandIn
 from dmt_loc_ros.ros.demo.playback import Player
@@ -185,3 +186,27 @@ def test_a_bad_start_gives_one_message_and_a_failed_exit(tmp_path):
             assert node.process.wait(120) == 1
             errors = [line for line in node.log.splitlines() if "[ERROR]" in line]
             assert len(errors) == 1 and words in errors[0] and "Traceback" not in node.log, node.log
+
+
+@on_loopback
+def test_a_fix_has_the_time_of_its_exposure_and_a_wrong_calibration_is_named(rendered_map, tmp_path):
+    path = shutil.copytree(rendered_map, tmp_path / "map")
+    with MapWriter(path, append=True) as writer:
+        info = writer.existing.info
+        late = info.runs[0].cameras[0].model_copy(update={"time_offset_s": -0.25})
+        writer.commit(info.model_copy(update={"runs": (info.runs[0].model_copy(update={"cameras": (late,)}),)}), None)
+
+    with Rig() as rig:
+        poses, images = rig.record("relocalizer/pose", PoseWithCovarianceStamped), rig.record("camera/image", Image)
+        rig.start("relocalizer", {"image": "camera/image"}, map=path, publish_initial_pose=False)
+        robot = StandingRobot(rig, compressed=False)
+        rig.until(lambda: poses and is_at(poses[-1], HALL), "the base's pose")
+        rig.idle(0.5)
+        lags = [seconds(image.header.stamp) - seconds(poses[-1].header.stamp) for image in images]
+        assert min(abs(lag - 0.25) for lag in lags) < 1e-5, lags
+
+        sound = robot.image
+        robot.carry_to(HALL, CAMERA.model_copy(update={"fx": 1.1 * CAMERA.fx, "fy": 1.1 * CAMERA.fy}))
+        robot.image = sound
+        rig.until_status("localized", "the calibration does not fit the images")
+        assert is_at(poses[-1], HALL)

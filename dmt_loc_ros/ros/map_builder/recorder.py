@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.errors import DmtLocError
 from dmt_loc_ros.core.frame import Frame
+from dmt_loc_ros.core.motion import Motion
 from dmt_loc_ros.maps.journal import JournalWriter
 from dmt_loc_ros.ros.map_builder.recording import Recording
 
@@ -38,7 +39,7 @@ class Recorder:
         return len(self._waiting) >= MOST_WAITING
 
     def add(self, frame: Frame) -> None:
-        self._waiting.append(frame)
+        self._waiting.append(Motion.around(frame).attached(frame))  # Only this thread may read TF.
         self._thread.submit(self._write)
 
     def settle(self) -> Future[list[Path]]:

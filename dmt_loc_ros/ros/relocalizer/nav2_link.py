@@ -1,6 +1,7 @@
 """Connects the hand-off policy to AMCL's topics. The policy runs on the steady clock, which never pauses or jumps."""
 
 import time
+from dataclasses import replace
 
 import numpy as np
 from geometry_msgs.msg import PoseWithCovarianceStamped
@@ -46,7 +47,7 @@ class Nav2Link:
 
     def add(self, estimate: Estimate) -> None:
         self._hand_over(patience_s=0.0)
-        self._held = time.monotonic(), estimate
+        self._held = time.monotonic(), replace(estimate, stamp=estimate.stamp + estimate.time_offset_s)
 
     def forget(self) -> None:
         self._held = None

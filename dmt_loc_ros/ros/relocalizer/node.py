@@ -12,6 +12,7 @@ from rclpy.task import Future
 from dmt_loc_ros.core.estimate import Estimate
 from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings
 from dmt_loc_ros.handoff import Handoff, HandoffSettings, State
+from dmt_loc_ros.localization.lens_watch import LensWatch
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.ros.common.inputs import Inputs
 from dmt_loc_ros.ros.common.managed import INACTIVE, TICK_S, Answer, ManagedNode
@@ -110,6 +111,7 @@ class Relocalizer(ManagedNode):
         self._handoff.reset()
         self._link.frame_id, self._inputs.needs_camera = self._frame_id, info.kind == "default"
         self._last: Estimate | None = None
+        self._lenses = LensWatch()
         self._fault = ""
 
     def _query_is_due(self) -> bool:
@@ -124,6 +126,7 @@ class Relocalizer(ManagedNode):
         self._fault = result.fault
         if result.estimate is not None:
             self._last = result.estimate
+            self._lenses.see(result.frame.camera, result.estimate)
             self._outputs.show(self._header, result.frame, result.estimate)
             if self._settings.publish_initial_pose:
                 self._link.add(result.estimate)
@@ -137,7 +140,8 @@ class Relocalizer(ManagedNode):
         if not self._settings.publish_initial_pose and self._last is not None:
             reason = self._last.reason
             state, detail = (State.SEARCHING, reason.explanation) if reason else (State.LOCALIZED, "fixes go to ~/pose")
-        warnings = list(filter(None, (self._inputs.warning, self._link.warning, self._worker.gpu_fault)))
+        sources = self._inputs.warning, self._link.warning, self._worker.gpu_fault, self._lenses.warning
+        warnings = list(filter(None, sources))
         level = max(_LEVELS.get(state, WARN), WARN if warnings else OK)
         return Status(state.value, "; ".join([detail, *warnings]), level)
 

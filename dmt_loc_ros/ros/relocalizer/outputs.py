@@ -10,7 +10,7 @@ from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.estimate import Estimate
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.ros.common.markers import estimate_markers, keyframe_markers
-from dmt_loc_ros.ros.common.messages import LATCHED, fix_message, image_message
+from dmt_loc_ros.ros.common.messages import LATCHED, fix_message, image_message, time_message
 from dmt_loc_ros.ros.relocalizer.debug_image import draw_verdict
 
 
@@ -34,7 +34,8 @@ class Outputs:
     def show(self, header: Header, frame: Frame, estimate: Estimate) -> None:
         """`header` is the image's own, whose stamp a float would round."""
         if estimate.accepted and estimate.pose is not None and estimate.covariance is not None:
-            self._pose.publish(fix_message(header.stamp, self._frame_id, estimate.pose, estimate.covariance))
+            stamp = time_message(estimate.stamp + estimate.time_offset_s) if estimate.time_offset_s else header.stamp
+            self._pose.publish(fix_message(stamp, self._frame_id, estimate.pose, estimate.covariance))
         if self._markers.get_subscription_count():
             self._markers.publish(estimate_markers(self._frame_id, estimate, self._keyframe_poses))
         if self._debug_image.get_subscription_count():

@@ -37,7 +37,8 @@ class QueryWorker:
         return self._pending is not None
 
     def submit(self, frame: Frame) -> None:
-        self._pending = self._thread.submit(self._query, replace(frame, read_image=cache(frame.read_image)))
+        frame = self.localizer.corrected(replace(frame, read_image=cache(frame.read_image)))  # It may read TF.
+        self._pending = self._thread.submit(self._query, frame)
         self._pending.add_done_callback(lambda future: self._done())
 
     def collect(self) -> Result | None:
@@ -56,7 +57,7 @@ class QueryWorker:
     def _query(self, frame: Frame) -> Result:
         try:
             frame.read_image()  # Here, a bad image's error keeps its words.
-            return Result(frame, self.localizer.localize_frame(frame))
+            return Result(frame, self.localizer.localize_corrected(frame))
         except DmtLocError as error:
             return Result(frame, fault=str(error))
         except Exception as error:

@@ -1,0 +1,121 @@
+"""The stage of a build that mends a run's camera set-up, or refuses the run and names the fault."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from dmt_loc_ros.core.arrays import Array
+from dmt_loc_ros.core.correction import Correction
+from dmt_loc_ros.core.mask import Mask
+from dmt_loc_ros.core.settings import BuildSettings
+from dmt_loc_ros.core.transforms import turn_by
+from dmt_loc_ros.geometry import lens
+from dmt_loc_ros.geometry.self_calibration import TURN
+from dmt_loc_ros.mapping.conventions import MisreadPoses, best_misreading, refusal, require_metres
+from dmt_loc_ros.mapping.fixed_detail import find_fixed_detail, spread_out
+from dmt_loc_ros.mapping.flow import CLEAR_WIN, Flow
+from dmt_loc_ros.mapping.ingestion import IngestedRun
+from dmt_loc_ros.mapping.self_calibration import Sample
+from dmt_loc_ros.maps.contents import Finding
+from dmt_loc_ros.sources.masks import require_fit
+
+REFUSED_TURN_DEG = 30.0
+"""Of the optical axis. So large an error is more likely another camera's frame, whose position is wrong too."""
+SOUND_MISFIT_DEG = 0.3
+"""Poses that explain the flow this well are not searched for gross faults."""
+
+
+def mend_camera(run: IngestedRun, known: Correction, painted: Mask | None, settings: BuildSettings) -> bool:
+    """Gives the run its correction, and notes it. Returns whether the images overlap enough to judge the camera.
+
+    `known` is what earlier runs found for the same camera. Raises MisreadPoses.
+    """
+    mask = _mask(run, painted, known.mask)
+    for keyframe in run.route:
+        keyframe.mask = mask
+    correction = known if settings.self_calibrate else Correction()
+    sample = None if settings.tokens_only else Sample(run.route, correction)
+    if sample and sample.flow:
+        terms = _coarse_terms(run, sample, sample.flow)
+        if run.base_from_camera is None:
+            require_metres(run.name, sample.flow, sample.poses(terms))
+        if settings.self_calibrate:
+            correction = sample.corrected(terms, run.fixed_mount)
+    run.correct(replace(correction, mask=mask))
+    run.notes += _describe(run)
+    return bool(sample and sample.flow)
+
+
+def _mask(run: IngestedRun, painted: Mask | None, known: Mask | None) -> Mask | None:
+    if painted is not None:
+        require_fit(painted, run.route[0].size)
+    poses = np.array([keyframe.recorded_pose for keyframe in run.route])
+    chosen = [index for index in spread_out(poses) if run.route[index].size == run.route[0].size]
+    found = find_fixed_detail([run.route[index].read_image() for index in chosen], poses[chosen])
+    if found is None:
+        return painted or known
+    mask = found.joined(painted)
+    if painted is None or mask.share > 1.2 * painted.share:
+        message = (
+            f"{mask.share:.1%} of the image is ignored, since it holds detail that stays in place while the camera "
+            "turns, such as the robot itself, text or dirt. `dmt-loc info --report` shows the mask"
+        )
+        run.notes.append(Finding(kind="mask", message=message))
+    return mask
+
+
+def _coarse_terms(run: IngestedRun, sample: Sample, flow: Flow) -> Array:
+    """Where the fine estimate starts. Raises MisreadPoses."""
+    terms = sample.coarse_offset()
+    as_given = flow.misfit(sample.poses(terms))
+    if as_given < np.radians(SOUND_MISFIT_DEG):
+        return terms
+    turn = flow.best_turn(sample.poses(terms))
+    turned = flow.misfit(sample.poses(terms) @ turn_by(turn))
+    axis_deg = float(np.degrees(np.arccos(np.clip(turn_by(turn)[2, 2], -1, 1))))
+    mendable = turned if axis_deg < REFUSED_TURN_DEG else as_given
+    account, misread = best_misreading(flow, sample.poses(), from_file=run.base_from_camera is None)
+    if misread < CLEAR_WIN * mendable and CLEAR_WIN * misread < turned:
+        raise refusal(run.name, account)
+    if turned < CLEAR_WIN * as_given:
+        if axis_deg > REFUSED_TURN_DEG:
+            raise MisreadPoses(
+                f"{run.name}: the motion in the images fits a camera whose optical axis is about {axis_deg:.0f}° from "
+                f"that of '{run.names.camera}'. Correct the camera's mount, or name its frame with --camera-frame-id",
+                about_axes=True,
+            )
+        terms[TURN] = turn
+    return terms
+
+
+def _describe(run: IngestedRun) -> list[Finding]:
+    correction, found = run.correction, {}
+    if run.camera and correction.camera:
+        found["calibration"] = (
+            f"the calibration does not fit the images, which show {lens.difference(run.camera, correction.camera)}. "
+            "That is used instead, also for queries from this camera. To be exact, calibrate it again"
+        )
+    if offset_s := correction.time_offset_s:
+        found["time_offset"] = (
+            f"the images are stamped {abs(offset_s) * 1000:.0f} ms {'after' if offset_s < 0 else 'before'} they were "
+            "taken. That is corrected, also for queries from this camera. Once its driver or clock is mended, "
+            "turn correct_stamps off"
+        )
+    if correction.turned:
+        found["mount"] = f"{_turn_in_words(correction)}. That is corrected, also for queries with this mount"
+    return [Finding(kind=kind, message=message) for kind, message in found.items()]
+
+
+def _turn_in_words(correction: Correction) -> str:
+    yaw, pitch, roll = Rotation.from_matrix(correction.turn[:3, :3]).as_euler("YXZ", degrees=True)
+    if abs(roll) > 60:
+        return (
+            f"the images are {'upside down' if abs(roll) > 135 else 'on their side'} compared with the camera's frame, "
+            f"by {abs(roll):.0f}°, as when the driver flips them and TF still has the camera as it hangs"
+        )
+    return (
+        f"the camera's mount is off: it really looks {abs(yaw):.1f}° further {'right' if yaw > 0 else 'left'} and "
+        f"{abs(pitch):.1f}° further {'up' if pitch > 0 else 'down'}, and is rolled "
+        f"{abs(roll):.1f}° {'clockwise' if roll > 0 else 'anticlockwise'}"
+    )
