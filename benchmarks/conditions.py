@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
+from typing import Any
 
 import cv2
 import numpy as np
@@ -80,6 +81,12 @@ class Conditions:
             for name, change in self._changes().items():
                 yield Condition(scene, name, partial(self._changed, scene, change))
 
+    def lenses(self) -> Iterator[Condition]:
+        for scene in ("street", "vicon", "kitchen"):
+            for factor in (0.8, 0.9, 0.95, 0.97, 1.03, 1.05, 1.1, 1.2):
+                yield Condition(scene, f"focal length {factor - 1:+.0%}", partial(self._miscalibrated, scene, factor))
+        yield Condition("vicon", "distortion left out", partial(self._miscalibrated, "vicon", 1.0, distortion=()))
+
     def foreign(self) -> Iterator[Condition]:
         for scene in QUERIES:
             yield Condition(scene, "other scenes", partial(self._foreign, scene))
@@ -94,6 +101,12 @@ class Conditions:
 
     def _as_recorded(self, scene: str, folder: str) -> Iterator[Query]:
         return iter(self._read(scene, folder))
+
+    def _miscalibrated(self, scene: str, factor: float, **changes: Any) -> Iterator[Query]:
+        queries = self._read(scene, "query")
+        for query in queries[:: len(queries) // DEGRADED_QUERIES]:
+            focal = {"fx": factor * query.camera.fx, "fy": factor * query.camera.fy}
+            yield replace(query, camera=query.camera.model_copy(update=focal | changes))
 
     def _changes(self) -> dict[str, Callable[[Query, int], Query]]:
         tools = self._degrade

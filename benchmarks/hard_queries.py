@@ -22,7 +22,7 @@ from scipy.stats import chi2
 from dmt_loc_ros import BuildSettings, Estimate, Localizer, build_map
 from dmt_loc_ros.core.transforms import pose_error, separation
 
-GROUPS = "clean", "degraded", "foreign", "posters", "sparse", "noisy"
+GROUPS = "clean", "degraded", "lenses", "foreign", "posters", "sparse", "noisy"
 RIGHT, WRONG = (0.25, 10.0), (1.0, 30.0)
 """Metres and degrees."""
 WALK_RIGHT, WALK_WRONG = (5.0, 180.0), (8.0, 180.0)
@@ -36,6 +36,7 @@ COLUMNS = (
     "Median error",
     "In the 95% region",
     "Sigma",
+    "Lens corrected",
     "ms",
     "Rejected",
 )
@@ -67,6 +68,7 @@ def row(condition: Condition, queries: Sequence[Query], estimates: Sequence[Esti
     cells += [str((errors < right).all(axis=1).sum()), str((errors[accepted] > wrong).any(axis=1).sum())]
     cells += _precision(errors, accepted, placed) if placed and condition.scene != "walk" else ["", "", ""]
     rejected = Counter(estimate.reason.value for estimate in estimates if not estimate.accepted)
+    cells.append(str(sum(getattr(estimate, "calibration", None) is not None for estimate in estimates)))
     cells.append(f"{np.median([estimate.latency_ms for estimate in estimates]):.0f}")
     return [*cells, ", ".join(f"{count} {reason}" for reason, count in rejected.most_common())]
 
