@@ -224,9 +224,8 @@ def _step(bundle: Bundle, priors: PoseTerms | None, robust_sigmas: float, dampin
     equations = NormalEquations(bundle, robust_sigmas, damping)
     if not priors:
         return equations.moved(None)
-    gradient, hessian = (
-        images + own for images, own in zip(equations.over_poses(), priors(bundle.poses)[1:], strict=True)
-    )
+    both = zip(equations.over_poses(), priors(bundle.poses)[1:], strict=True)
+    gradient, hessian = (np.add(images, own) for images, own in both)
     hessian[np.diag_indices_from(hessian)] *= 1 + damping
     return equations.moved(-solve(hessian, gradient, assume_a="sym", check_finite=False))
 

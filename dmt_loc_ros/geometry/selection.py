@@ -36,7 +36,7 @@ def clear_faults(estimate: Array, information: Array, faults: Sequence[Fault], s
         terms = [term for fault in faults for term in fault.terms]
         covariance = np.zeros_like(information)
         covariance[np.ix_(terms, terms)] = np.linalg.inv(information[np.ix_(terms, terms)])
-        trial = covariance @ pull
+        trial: Array = covariance @ pull
         clarity = [min(fault.size(trial), _distance(trial, covariance, fault.terms) / sigmas) for fault in faults]
         if min(clarity) >= 1:
             free[terms], values = True, trial

@@ -125,7 +125,8 @@ class Solution:
     def _system(self, equations: NormalEquations, by_lens: Array) -> tuple[Array, Array]:
         """The gradient and the Hessian, over the poses and then the terms."""
         errors, jacobian = self._motion_rows()
-        gradient, hessian = jacobian.T @ errors, jacobian.T @ jacobian
+        gradient: Array = jacobian.T @ errors
+        hessian: Array = jacobian.T @ jacobian
         count = len(gradient) - TERMS
         poses, of_lens = np.s_[:count], np.s_[count : count + lens.TERMS]
         pose_gradient, pose_hessian = (IMAGE_WEIGHT * part for part in equations.over_poses())

@@ -86,7 +86,7 @@ def read_masks(table: Mapping[str, Array], runs: Sequence[Run]) -> Masks:
 
 
 def _correction(camera: RunCamera, mask: Mask | None) -> Correction:
-    turn = np.eye(4)
+    turn: Pose = np.eye(4)
     if camera.refined_base_from_camera is not None:
         turn = invert(_mount(camera.base_from_camera)) @ _mount(camera.refined_base_from_camera)
     return Correction(camera.refined, turn, camera.time_offset_s, mask)

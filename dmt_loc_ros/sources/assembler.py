@@ -120,7 +120,8 @@ class FrameAssembler:
 
     def _at_offset(self, frame: Frame, camera: str, offset_s: float) -> Frame | None:
         """Odometry carries the pose in the map, since it does not jump."""
-        stamp, base, step = frame.stamp + offset_s, frame.names.base, np.eye(4)
+        stamp, base = frame.stamp + offset_s, frame.names.base
+        step: Pose = np.eye(4)
         try:
             if frame.odom_from_camera is not None:
                 step = invert(frame.odom_from_camera) @ self._robot.odom_from(camera, stamp) @ self._frame_from_optical
