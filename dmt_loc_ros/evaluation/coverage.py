@@ -11,7 +11,7 @@ SECTORS = 8
 _RADIUS = 0.75
 """In cells. It reaches past a cell's edge, which may run between the way there and the way back."""
 _CELLS_ACROSS = 36
-_CELL_SIZES_M = np.outer(10.0 ** np.arange(-1, 10), [2.5, 5, 10]).ravel()
+_CELL_SIZES_M = np.outer(10 ** np.arange(11), [0.25, 0.5, 1]).ravel()
 
 
 @dataclass(frozen=True)
