@@ -24,7 +24,7 @@ from dmt_loc_ros.localization.lens_check import check_lens
 from dmt_loc_ros.localization.look_alikes import LookAlikes
 from dmt_loc_ros.localization.places import Place, PlaceSolver
 from dmt_loc_ros.localization.scene import Keyframes, Scene
-from dmt_loc_ros.localization.search import find_places, interleaved
+from dmt_loc_ros.localization.search import NO_OBJECT_EVIDENCE, find_places, interleaved
 from dmt_loc_ros.localization.token_pose import token_pose
 from dmt_loc_ros.networks.layout import LAYOUT_BYTES
 from dmt_loc_ros.networks.network import Description, TokenNetwork
@@ -107,7 +107,7 @@ class Pipeline:
 
         confirm = functools.partial(self._confirm, guess=guess, ranked=interleaved(rankings), usable=usable)
         answer, matchers = confirm(views)
-        if (place := answer.strongest) is None:
+        if (place := answer.strongest) is None or not place.anchors:
             return answer
         error_model = self._keyframes.info.calibration
         lenses = [check_lens(v.view, own, place, error_model) for v, own in zip(views, matchers, strict=True)]
@@ -115,7 +115,8 @@ class Pipeline:
             again = confirm(
                 [v.through(lens.mended) if lens.mended else v for v, lens in zip(views, lenses, strict=True)]
             )[0]
-            answer = replace(again, estimate=_after_mending(answer.estimate, again.estimate, mended))
+            if answer.estimate.accepted or _fills_the_view(again.strongest):
+                answer = replace(again, estimate=_after_mending(answer.estimate, again.estimate, mended))
         if (covariance := answer.estimate.covariance) is None:
             return answer
         return replace(
@@ -202,7 +203,14 @@ class Pipeline:
             explained=float(np.mean(standing[0].fit.cells > 0)),
             among_look_alikes=self._look_alikes.surround(standing[0]),
         )
-        return Answer(estimate, places, raw[0], max(standing, key=lambda place: place.fit.evidence))
+        return Answer(
+            estimate, places, raw[0], max(standing, key=lambda place: bool(place.anchors) * place.fit.evidence)
+        )
+
+
+def _fills_the_view(place: Place | None) -> bool:
+    """A picture of a place also fits that place through another lens, but only within its own frame."""
+    return place is not None and place.fit.against_objects.min() > NO_OBJECT_EVIDENCE
 
 
 def _after_mending(before: Estimate, after: Estimate, mended: Camera) -> Estimate:
