@@ -24,6 +24,7 @@ def joined(runtime: RuntimeSettings) -> Iterator[RuntimeSettings]:
     distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo")
     try:
         yield runtime
+        distributed.barrier()  # A worker that exits while gloo's thread still holds a tensor aborts.
     finally:
         distributed.destroy_process_group()
 
