@@ -1,13 +1,17 @@
-"""The cold starts and kidnaps of kidnaps.py. Each depends on its number alone."""
+"""The cold starts and kidnaps in the demo's building. Each depends on its number alone."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
+from dmt_loc_ros.core.arrays import Image, Pose
+from dmt_loc_ros.core.frame import Frame, FrameNames
 from dmt_loc_ros.core.transforms import yaw_rad
-from dmt_loc_ros.demo import floorplan, routes
+from dmt_loc_ros.demo import floorplan, robot, routes
 from dmt_loc_ros.demo.drives import TICK_HZ, Drive, stand
+from dmt_loc_ros.demo.messages import BASE_FRAME, CAMERA_FRAME
 
 PLACES = {"distinct": 0.74, "look-alike": 0.16, "unmapped": 0.10}
 VIEWS = {"clear": 0.55, "occluded": 0.30, "covered": 0.15}
@@ -29,14 +33,34 @@ class Episode:
     drive: Drive
     light: float
     onset_s: float
-    """The first frame, or the kidnap. A lens that is covered then counts from when it is uncovered."""
+    priors = ()
+
+    def floor(self, tick: int) -> str:
+        return ""
+
+    def frames(self, tick: int) -> list[Frame]:
+        rng, truth = np.random.default_rng([self.number, 3, tick]), self.drive.map_from_base[tick]
+        image = robot.covered(rng) if self.drive.covered[tick] else robot.photograph(truth, rng, light=self.light)[0]
+        if self.view == "occluded":  # The same third throughout, so that waiting does not help.
+            image = robot.occluded(image, np.random.default_rng([self.number, 2]))
+        return [frame_at(self.drive, tick, image, CAMERA_FRAME, robot.BASE_FROM_CAMERA)]
+
+    def scan(self, tick: int) -> None:
+        return None
+
+
+def frame_at(drive: Drive, tick: int, image: Image, name: str, mount: Pose) -> Frame:
+    poses = {"base_from_camera": mount, "odom_from_camera": drive.odom_from_base[tick] @ mount}
+    return Frame(tick / TICK_HZ, lambda: image, robot.CAMERA, names=FrameNames(camera=name, base=BASE_FRAME), **poses)
+
+
+def drawn(rng: np.random.Generator, shares: Mapping[str, float]) -> str:
+    return str(rng.choice(list(shares), p=list(shares.values())))
 
 
 def episode(number: int) -> Episode:
     rng = np.random.default_rng(number)
-    kind, place, view, motion = (
-        str(rng.choice(list(of), p=list(of.values()))) for of in (KINDS, PLACES, VIEWS, MOTIONS)
-    )
+    kind, place, view, motion = (drawn(rng, shares) for shares in (KINDS, PLACES, VIEWS, MOTIONS))
     covered_s = COVERED_S if view == "covered" else 0.0
     drive = _leg(
         rng, place, motion, covered_s + (15.0 if (place, motion) == ("look-alike", "driving") else 10.5), covered_s
@@ -60,7 +84,22 @@ def _laps(unmapped: bool) -> Drive:
 
 
 def _leg(rng: np.random.Generator, place: str, motion: str, duration_s: float, onset_s: float = 0.0) -> Drive:
-    laps, ticks = _laps(place == "unmapped"), round(duration_s * TICK_HZ)
+    def fits(x: float, y: float) -> bool:
+        return floorplan.region(x, y) == place and floorplan.is_free(x, y)
+
+    return leg_of(rng, _laps(place == "unmapped"), fits, motion, duration_s, onset_s)
+
+
+def leg_of(
+    rng: np.random.Generator,
+    laps: Drive,
+    fits: Callable[[float, float], bool],
+    motion: str,
+    duration_s: float,
+    onset_s: float,
+) -> Drive:
+    """A part of the laps, or a stop beside them, that `fits` at the onset."""
+    ticks = round(duration_s * TICK_HZ)
     while True:
         first = int(rng.integers(len(laps) - ticks))
         leg = laps[first : first + ticks]
@@ -69,5 +108,5 @@ def _leg(rng: np.random.Generator, place: str, motion: str, duration_s: float, o
             turn = rng.uniform(-1, 1) * (_STRAY_RAD if motion == "standing" else np.pi)
             leg = stand(x, y, yaw_rad(leg.map_from_base[0]) + turn, duration_s)
         x, y = leg.map_from_base[round(onset_s * TICK_HZ), :2, 3]
-        if floorplan.region(x, y) == place and floorplan.is_free(x, y):
+        if fits(x, y):
             return leg

@@ -1,25 +1,47 @@
-"""One episode of kidnaps.py: the real localizer and hand-off policy, in simulated time."""
+"""One episode of kidnaps.py: the real tracker and hand-off policy, in simulated time."""
 
 import time
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
-from kidnap_episodes import Episode
 
 from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.estimate import Estimate
+from dmt_loc_ros.core.frame import Frame
+from dmt_loc_ros.core.glance import Glance
+from dmt_loc_ros.core.moment import Moment
 from dmt_loc_ros.core.transforms import invert, planar_pose, separation, yaw_rad
-from dmt_loc_ros.demo import robot
-from dmt_loc_ros.demo.drives import TICK_HZ
-from dmt_loc_ros.demo.laser_map import occupancy_grid
+from dmt_loc_ros.demo.drives import TICK_HZ, Drive
 from dmt_loc_ros.handoff import Handoff, HandoffSettings, State
-from dmt_loc_ros.localization.localizer import Localizer
+from dmt_loc_ros.laser.scan import Scan
+from dmt_loc_ros.tracking.priors import Prior
+from dmt_loc_ros.tracking.tracker import Tracker
 
 WRONG = (1.0, 30.0)
 """Metres and degrees."""
-_CAMERA_TICKS = 2
-_FRAMES_PER_VIEW = 3
-"""A standing robot, or a covered lens, gives this many noisy frames in turn, whose answers are reused."""
+_CAMERA_TICKS, _GLANCE_TICKS = 2, 6
+_LOAD_S = 0.3
+"""For map_server to load another floor's grid."""
+
+
+class Episode(Protocol):
+    number: int
+    kind: str
+    place: str
+    view: str
+    motion: str
+    drive: Drive
+    onset_s: float
+    """The first frame, or the kidnap. A lens that is covered then counts from when it is uncovered."""
+    priors: Sequence[Prior]
+
+    def floor(self, tick: int) -> str: ...
+
+    def frames(self, tick: int) -> list[Frame]: ...
+
+    def scan(self, tick: int) -> Scan | None: ...
 
 
 @dataclass
@@ -27,88 +49,139 @@ class Result:
     delay_s: float | None = None
     """From the onset to the first right seed after it."""
     seed_errors: list[tuple[float, float]] = field(default_factory=list)
+    """A seed on the wrong floor is infinitely far off."""
     kidnaps_reported: int = 0
+    falsely_localized: tuple[float, float] = 0.0, 0.0
+    """The most seconds of driving, and metres, in a row with the state `localized` and AMCL over 1 m off."""
     query_costs_s: list[float] = field(default_factory=list)
     answers: list[str] = field(default_factory=list)
     wrong_fixes: list[str] = field(default_factory=list)
     detail: str = ""
 
-    def note(self, estimate: Estimate, cost_s: float, truth: Pose) -> None:
+    def note(self, estimate: Estimate, cost_s: float, floor: str, truth: Pose) -> None:
         self.query_costs_s.append(cost_s)
-        self.answers.append(estimate.reason.value if estimate.reason else "accepted")
-        if estimate.accepted and not within(estimate.pose, truth, *WRONG):
-            self.wrong_fixes.append(f"{describe(truth)} taken for {describe(estimate.pose)}")
+        self.answers.append(estimate.reason.value if estimate.reason else estimate.basis.value)
+        right = not estimate.accepted or (estimate.floor == floor and within(estimate.pose, truth, *WRONG))
+        if not right and self.answers[-1] != "odometry":
+            taken = f"{estimate.floor} {describe(estimate.pose)}"
+            self.wrong_fixes.append(f"{self.answers[-1]}: {floor} {describe(truth)} taken for {taken}")
 
 
 class ModelAmcl:
-    """Not AMCL. Within 0.5 m and 20 degrees it tracks the truth, give or take 4 cm and 1 degree; else it drifts."""
+    """Not AMCL. Within 0.5 m and 20 degrees it tracks the truth, give or take 4 cm and 1 degree; else it drifts.
+
+    It tracks on the wrong floor too, since all have one plan.
+    """
 
     def __init__(self, rng: np.random.Generator) -> None:
         self._rng = rng
-        self._map_from_odom: Pose | None = None
+        self.map_from_odom: Pose | None = None
         self._updated_at: Pose | None = None
 
     def seed(self, pose: Pose, odometry: Pose) -> None:
-        self._map_from_odom, self._updated_at = pose @ invert(odometry), None
+        self.map_from_odom, self._updated_at = pose @ invert(odometry), None
 
     def update(self, truth: Pose, odometry: Pose) -> Pose | None:
-        if self._map_from_odom is None or (
+        if self.map_from_odom is None or (
             self._updated_at is not None and within(odometry, self._updated_at, 0.25, 11)
         ):
             return None
-        pose = self._map_from_odom @ odometry
+        pose = self.map_from_odom @ odometry
         if self._updated_at is not None and within(pose, truth, 0.5, 20):
             pose = truth @ planar_pose(*self._rng.normal(0, [0.04, 0.04, np.radians(1)]))
-        self._map_from_odom, self._updated_at = pose @ invert(odometry), odometry
+        self.map_from_odom, self._updated_at = pose @ invert(odometry), odometry
         return pose
+
+
+class Simulation:
+    """A query's answer arrives after `latency_s` or, without one, after the CPU time that it took on all threads."""
+
+    def __init__(self, episode: Episode, tracker: Tracker, latency_s: float | None) -> None:
+        self._episode, self._tracker, self._latency_s, self._result = episode, tracker, latency_s, Result()
+        self._handoff = Handoff(HandoffSettings(reseed_after_kidnap=True))
+        self._amcl = ModelAmcl(np.random.default_rng([episode.number, 1]))
+        self._pending: tuple[float, Estimate, Pose] | None = None
+        self._loaded_at: float | None = None
+        self._false = np.zeros(2)
+        self._load(next(iter(tracker.floors)))
+        tracker.forget()
+
+    def run(self) -> Result:
+        episode, handoff, result = self._episode, self._handoff, self._result
+        for tick in range(len(episode.drive)):
+            self._step(tick)
+            if episode.kind != "healthy" and result.delay_s is not None and handoff.state is State.LOCALIZED:
+                break
+        result.kidnaps_reported, result.detail = handoff.kidnaps, f"{handoff.state.value}: {handoff.detail}"
+        return result
+
+    def _step(self, tick: int) -> None:
+        episode, handoff, now = self._episode, self._handoff, tick / TICK_HZ
+        truth, odometry = episode.drive.map_from_base[tick], episode.drive.odom_from_base[tick]
+        handoff.on_odometry(now, odometry)
+        if (belief := self._amcl.update(truth, odometry)) is not None:
+            handoff.on_amcl(now, now, belief, 0.01 * np.eye(6), odometry)
+        if tick % _CAMERA_TICKS:
+            return
+        answered = self._pending is not None and now >= self._pending[0]
+        if answered:
+            handoff.on_estimate(now, *self._pending[1:])
+            self._pending = None
+        asks = self._pending is None and handoff.wants_image(now)
+        if answered or asks or handoff.wanted_floor or tick % _GLANCE_TICKS == 0:
+            frames = episode.frames(tick)
+            handoff.on_glance(now, {frame.names.camera: Glance.at(frame.read_image()) for frame in frames}, odometry)
+            if scan := episode.scan(tick):
+                handoff.odometry.add_scan(now, scan, odometry)
+            self._deliver(tick)
+            if self._pending is None and handoff.wants_image(now):
+                self._query(tick, frames, scan)
+        else:
+            self._deliver(tick)
+        self._count_false_time(tick)
+
+    def _query(self, tick: int, frames: list[Frame], scan: Scan | None) -> None:
+        episode, started = self._episode, time.process_time()
+        priors = [Prior(belief.floor, belief.planar)] if (belief := self._handoff.belief) else []
+        estimate = self._tracker.update(
+            Moment(tuple(map(self._tracker.corrected, frames))), scan, [*priors, *episode.priors]
+        )
+        cost_s = time.process_time() - started
+        self._result.note(estimate, cost_s, episode.floor(tick), episode.drive.map_from_base[tick])
+        due = tick / TICK_HZ + (cost_s if self._latency_s is None else self._latency_s)
+        self._pending = due, estimate, episode.drive.odom_from_base[tick]
+
+    def _deliver(self, tick: int) -> None:
+        episode, handoff, result, now = self._episode, self._handoff, self._result, tick / TICK_HZ
+        if floor := handoff.wanted_floor:
+            self._loaded_at = self._loaded_at or now + _LOAD_S
+            if now >= self._loaded_at:
+                self._load(floor)
+        if seed := handoff.poll(now, listener=True):
+            self._amcl.seed(seed.pose, episode.drive.odom_from_base[tick])
+            metres, degrees = separation(seed.pose, episode.drive.map_from_base[tick])
+            result.seed_errors.append(
+                (float(metres) if handoff.floor == episode.floor(tick) else np.inf, float(degrees))
+            )
+            if result.delay_s is None and now >= episode.onset_s and np.less_equal(result.seed_errors[-1], WRONG).all():
+                result.delay_s = now - episode.onset_s
+
+    def _load(self, floor: str) -> None:
+        self._loaded_at = None
+        self._handoff.on_grid(self._tracker.floors[floor].grid, [floor] if floor else None)
+
+    def _count_false_time(self, tick: int) -> None:
+        drive, handoff, false = self._episode.drive, self._handoff, False
+        if handoff.state is State.LOCALIZED and self._amcl.map_from_odom is not None:
+            off_m = separation(self._amcl.map_from_odom @ drive.odom_from_base[tick], drive.map_from_base[tick])[0]
+            false = off_m > WRONG[0] or handoff.floor != self._episode.floor(tick)
+        metres, degrees = separation(drive.odom_from_base[max(tick - _CAMERA_TICKS, 0)], drive.odom_from_base[tick])
+        self._false = false * np.add(self._false, [_CAMERA_TICKS / TICK_HZ * (metres + degrees > 1e-6), metres])
+        self._result.falsely_localized = tuple(np.maximum(self._result.falsely_localized, self._false).tolist())
 
 
 def within(a: Pose, b: Pose, metres: float, degrees: float) -> bool:
     return bool(np.all(np.less_equal(separation(a, b), (metres, degrees))))
-
-
-def simulate(episode: Episode, localizer: Localizer, latency_s: float | None) -> Result:
-    """A query's answer arrives after `latency_s` or, without one, after the CPU time that it took on all threads."""
-    rng, drive, result = np.random.default_rng([episode.number, 1]), episode.drive, Result()
-    handoff, amcl = Handoff(HandoffSettings(reseed_after_kidnap=True)), ModelAmcl(rng)
-    handoff.on_grid(occupancy_grid())
-    pending: tuple[float, Estimate, Pose] | None = None
-    answers: dict[tuple[bytes, int], tuple[Estimate, float]] = {}
-    for tick, (truth, odometry) in enumerate(zip(drive.map_from_base, drive.odom_from_base, strict=True)):
-        now = tick / TICK_HZ
-        handoff.on_odometry(now, odometry)
-        if (belief := amcl.update(truth, odometry)) is not None:
-            handoff.on_amcl(now, now, belief, 0.01 * np.eye(6), odometry)
-        if pending is not None and now >= pending[0]:
-            handoff.on_estimate(now, *pending[1:])
-            pending = None
-        if pending is None and tick % _CAMERA_TICKS == 0 and handoff.wants_image(now):
-            view = b"" if drive.covered[tick] else truth.tobytes(), len(result.answers) % _FRAMES_PER_VIEW
-            if view not in answers:
-                answers[view] = _query(episode, tick, localizer, rng)
-            estimate, cost_s = answers[view]
-            result.note(estimate, cost_s, truth)
-            pending = now + (cost_s if latency_s is None else latency_s), replace(estimate, stamp=now), odometry
-        if seed := handoff.poll(now, listener=True):
-            amcl.seed(seed.pose, odometry)
-            metres, degrees = separation(seed.pose, truth)
-            result.seed_errors.append((float(metres), float(degrees)))
-            if result.delay_s is None and now >= episode.onset_s and within(seed.pose, truth, *WRONG):
-                result.delay_s = now - episode.onset_s
-        if episode.kind != "healthy" and result.delay_s is not None and handoff.state is State.LOCALIZED:
-            break
-    result.kidnaps_reported, result.detail = handoff.kidnaps, f"{handoff.state.value}: {handoff.detail}"
-    return result
-
-
-def _query(episode: Episode, tick: int, localizer: Localizer, rng: np.random.Generator) -> tuple[Estimate, float]:
-    truth = episode.drive.map_from_base[tick]
-    image = robot.covered(rng) if episode.drive.covered[tick] else robot.photograph(truth, rng, light=episode.light)[0]
-    if episode.view == "occluded":  # The same third throughout, so that waiting does not help.
-        image = robot.occluded(image, np.random.default_rng([episode.number, 2]))
-    started = time.process_time()
-    estimate = localizer.localize(image, robot.CAMERA, tick / TICK_HZ).moved("base", invert(robot.BASE_FROM_CAMERA))
-    return estimate, time.process_time() - started
 
 
 def describe(pose: Pose) -> str:

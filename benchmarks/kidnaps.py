@@ -1,22 +1,32 @@
-"""Cold starts, kidnaps and a healthy drive in the rendered building. docs/handoff.md has the protocol.
+"""Cold starts, kidnaps and a healthy drive in the rendered worlds. docs/handoff.md has the protocol.
 
-python benchmarks/kidnaps.py demo_output/map
+    python benchmarks/kidnaps.py demo_output/map
+    python benchmarks/kidnaps.py FOLDER --site [--cameras 1] [--no-laser]
+
+The harder site's bags and maps are made in FOLDER, where a later run finds them.
 """
 
 import argparse
 import sys
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from kidnap_episodes import KINDS, MOTIONS, PLACES, VIEWS, Episode, episode, healthy_drive
-from kidnap_simulation import WRONG, Result, describe, simulate
+from hard_site import GROUND, UPPER, map_of, rooms
+from kidnap_episodes import KINDS, episode, healthy_drive
+from kidnap_simulation import WRONG, Episode, Result, Simulation, describe
+from site_episodes import site_episode
 
-from dmt_loc_ros.core.settings import RuntimeSettings
+from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings
 from dmt_loc_ros.demo.drives import TICK_HZ
-from dmt_loc_ros.localization.localizer import Localizer
+from dmt_loc_ros.demo.laser_map import occupancy_grid
+from dmt_loc_ros.tracking.tracker import Tracker
 
+MAPPED_AND_DISTINCT = "distinct", "dock"
+FALSELY_LOCALIZED = 10.0, 5.0
+"""The most seconds of driving, and metres, that are allowed."""
 DEADLINES_S = {"start": 3.0, "kidnap": 10.0}
 Run = tuple[Episode, Result]
 
@@ -43,26 +53,36 @@ def row(name: str, runs: list[Run]) -> str:
 def report(runs: list[Run]) -> None:
     print(f"{len(runs)} episodes\n")
     print("| Place | Starts within 3 s | Median | Kidnaps within 10 s | Median | Wrong seeds |\n" + "|---" * 6 + "|")
-    for place in PLACES:
+    for place in sorted({case.place for case, _ in runs}):
         here = [run for run in runs if run[0].place == place]
         print(row(place, here))
-        for name in (*VIEWS, *MOTIONS) if place == "distinct" else ():
+        kinds = [name for of in ("view", "motion") for name in sorted({getattr(case, of) for case, _ in here})]
+        for name in kinds if place == "distinct" else ():
             print(row(f"- {name}", [run for run in here if name in (run[0].view, run[0].motion)]))
     results = [result for _, result in runs]
     errors = [error for result in results for error in result.seed_errors] or [(0.0, 0.0)]
     print("\nSeeds: {}, the worst off by {:.2f} m and {:.1f} deg".format(len(errors), *np.max(errors, axis=0)))
     print("Answers:", dict(Counter(answer for result in results for answer in result.answers)))
     print("Accepted fixes that were wrong:", sum(len(result.wrong_fixes) for result in results))
+    longest = np.max([result.falsely_localized for result in results], axis=0)
+    print("Localized while over 1 m off, at the longest: {:.1f} s of driving, {:.1f} m".format(*longest))
     print(f"Median CPU time of a query: {1000 * np.median(np.concatenate([r.query_costs_s for r in results])):.0f} ms")
 
 
 def note_trouble(case: Episode, result: Result) -> None:
-    if result.wrong_fixes or wrong_seeds(result) or (case.place == "distinct" and not in_time(case, result)):
-        where = describe(case.drive.map_from_base[round(case.onset_s * TICK_HZ)])
+    late, tick = case.place in MAPPED_AND_DISTINCT and not in_time(case, result), round(case.onset_s * TICK_HZ)
+    if (
+        late
+        or result.wrong_fixes
+        or wrong_seeds(result)
+        or np.greater(result.falsely_localized, FALSELY_LOCALIZED).any()
+    ):
+        where = f"{case.floor(tick)} {describe(case.drive.map_from_base[tick])}"
         print(
             f"#{case.number} {case.kind}, {case.place}, {case.view}, {case.motion} at {where}: delay {result.delay_s}, "
             f"{wrong_seeds(result)} wrong seeds, {dict(Counter(result.answers))}, {result.detail}; "
-            f"{len(result.wrong_fixes)} wrong fixes {result.wrong_fixes[:1]}",
+            f"{len(result.wrong_fixes)} wrong fixes {result.wrong_fixes[:1]}; "
+            f"falsely localized {result.falsely_localized}",
             file=sys.stderr,
         )
 
@@ -70,15 +90,22 @@ def note_trouble(case: Episode, result: Result) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("map", type=Path, help="a map of the rendered building, as `dmt-loc demo` leaves")
+    parser.add_argument("--site", action="store_true", help="the harder site instead")
+    parser.add_argument("--cameras", type=int, choices=(1, 2), default=2, help="in the harder site")
+    parser.add_argument("--no-laser", action="store_true", help="in the harder site")
     parser.add_argument("--episodes", type=int, default=500)
     parser.add_argument("--first", type=int, default=0, help="the number of the first episode")
     parser.add_argument("--healthy-minutes", type=float, default=10.0)
     parser.add_argument("--latency", type=float, help="seconds per query, instead of its CPU time")
     arguments = parser.parse_args()
-    localizer = Localizer(arguments.map, runtime=RuntimeSettings(device="cpu", threads=1))
-    localizer.warm_up()
-    if arguments.healthy_minutes:
-        result = simulate(healthy_drive(arguments.healthy_minutes), localizer, arguments.latency)
+    maps, grids, numbered = {"": arguments.map}, {"": occupancy_grid()}, episode
+    if arguments.site:
+        maps = {floor: map_of(floor, arguments.cameras, arguments.map) for floor in (GROUND, UPPER)}
+        grids = {floor: occupancy_grid(rooms(floor)) for floor in maps}
+        numbered = partial(site_episode, cameras=arguments.cameras, laser=not arguments.no_laser)
+    tracker = Tracker.of(maps, grids, True, QuerySettings(), RuntimeSettings(device="cpu", threads=1))
+    if arguments.healthy_minutes and not arguments.site:
+        result = Simulation(healthy_drive(arguments.healthy_minutes), tracker, arguments.latency).run()
         print(
             f"Healthy drive of {arguments.healthy_minutes:g} min: {len(result.seed_errors)} seed(s), "
             f"{result.kidnaps_reported} kidnaps reported, {len(result.answers)} queries, "
@@ -87,8 +114,8 @@ def main() -> None:
         )
     runs = []
     with suppress(KeyboardInterrupt):  # Ctrl-C reports on the episodes so far.
-        for case in map(episode, range(arguments.first, arguments.first + arguments.episodes)):
-            runs.append((case, simulate(case, localizer, arguments.latency)))
+        for case in map(numbered, range(arguments.first, arguments.first + arguments.episodes)):
+            runs.append((case, Simulation(case, tracker, arguments.latency).run()))
             note_trouble(*runs[-1])
     if runs:
         report(runs)

@@ -31,6 +31,7 @@ def running(node: str, remaps: dict[str, str], **parameters: Any) -> Iterator[su
     command += [word for old, new in remaps.items() for word in ("-r", f"{old}:={new}")]
     for name, value in parameters.items():
         command += ["-p", f"{name}:={json.dumps(value, default=str, ensure_ascii=False)}"]
+    command += ["-p", "remember_pose:=false"] if node == "relocalizer" else []
     process = subprocess.Popen(command, env=loopback_environment())
     try:
         yield process

@@ -3,12 +3,16 @@
   ros__parameters:
 
     # ---- The map and the lifecycle.
-    # The map's folder.
+    # The map's folder. The relocalizer takes one for each floor, as A,B.
     map: ""
     # Configure and activate at once, without a lifecycle manager.
     autostart: true
 
-    # ---- The robot's frames and camera. Topics are chosen by remapping.
+    # ---- The robot's frames and cameras. Other topics are chosen by remapping.
+    # The image topics of a rig, as A,B. Empty: the topic 'image', which you remap.
+    image: ""
+    # Their CameraInfo topics, as A,B. Empty: the one beside each image.
+    camera_info: ""
     # The map's frame. Empty: the one stored in the map, or found in TF.
     global_frame_id: ""
     # The odometry frame. Empty: found in TF.

@@ -3,12 +3,16 @@
   ros__parameters:
 
     # ---- The map and the lifecycle.
-    # The map's folder.
+    # The map's folder. The relocalizer takes one for each floor, as A,B.
     map: ""
     # Configure and activate at once, without a lifecycle manager.
     autostart: true
 
-    # ---- The robot's frames and camera. Topics are chosen by remapping.
+    # ---- The robot's frames and cameras. Other topics are chosen by remapping.
+    # The image topics of a rig, as A,B. Empty: the topic 'image', which you remap.
+    image: ""
+    # Their CameraInfo topics, as A,B. Empty: the one beside each image.
+    camera_info: ""
     # The map's frame. Empty: the one stored in the map, or found in TF.
     global_frame_id: ""
     # The odometry frame. Empty: found in TF.
@@ -23,6 +27,20 @@
     rectification: "auto"
     # Silence after which the camera is reported as stopped.
     image_timeout_s: 3.0
+
+    # ---- What the relocalizer may use beside its cameras and its maps.
+    # Add up weak frames, and carry a confirmed pose, by odometry.
+    sequence: true
+    # Check poses against the topic 'scan' and the grid, where both exist.
+    use_scan: true
+    # With several maps: each one's map_server YAML file, as A,B in the same order.
+    grids: ""
+    # A YAML file of docks, as Nav2's docking server reads it.
+    docks: ""
+    # Keep the last pose in a file, and try it after a restart.
+    remember_pose: true
+    # That file. Empty: one named after the node, in $ROS_HOME/dmt_loc.
+    memory_file: ""
 
     # ---- What the relocalizer publishes.
     # Query this often even while AMCL is healthy. 0: only as often as the hand-off needs.
@@ -39,6 +57,10 @@
     watch_period_s: 3.5
     # How long fixes must disagree with AMCL to be a kidnap.
     kidnap_after_s: 2.0
+    # Driving time after which an unconfirmed pose is unverified.
+    verified_for_s: 8.0
+    # The same, as a distance.
+    verified_for_m: 4.0
     # Poses closer than this, plus their uncertainty, agree.
     agreement_m: 0.5
     # The same for headings.

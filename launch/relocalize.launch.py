@@ -10,5 +10,6 @@ def generate_launch_description() -> LaunchDescription:
         topics={
             "amcl_pose": "AMCL's pose; slam_toolbox calls it 'pose'.",
             "initialpose": "Where seeds go.",
+            "scan": "The laser's LaserScan topic. Optional.",
         },
     )

@@ -28,3 +28,18 @@ def rendered_map(rendered, tmp_path_factory):
     path = tmp_path_factory.mktemp("maps") / "rendered"
     build_map([rendered.map_bag], path, BuildSettings(train_steps=32))
     return path
+
+
+@pytest.fixture(scope="session")
+def upstairs_map(tmp_path_factory):
+    """The first part of the same drive, on a floor that is much like that of `rendered_map`."""
+    from support.tracking import upstairs
+
+    from dmt_loc_ros import BuildSettings, build_map
+    from dmt_loc_ros.demo.drives import follow
+    from dmt_loc_ros.demo.recording import write_bag
+
+    folder = tmp_path_factory.mktemp("floors")
+    bag = write_bag(follow([(4.6, 4.1), (1.3, 4.1), (1.3, 2.4)]), folder / "bag", image_hz=2, world=upstairs())
+    build_map([bag], folder / "upstairs", BuildSettings(train=False))
+    return folder / "upstairs"

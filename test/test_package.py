@@ -16,10 +16,10 @@ LAYERS = (
     "demo",
     "evaluation doctor",
     "mapping",
-    "handoff training",
+    "handoff tracking training",
     "localization",
     "maps sources",
-    "networks features geometry",
+    "networks features geometry laser",
     "core",
 )
 ROS = {"ament_index_python", "cv_bridge", "launch", "launch_ros", "rclpy", "tf2_ros"}

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from dmt_loc_ros.cli.console import console, progress_bars
-from dmt_loc_ros.cli.options import with_settings
+from dmt_loc_ros.cli.options import SequenceFlag, with_settings
 from dmt_loc_ros.cli.output import replacing
 from dmt_loc_ros.cli.reports import check_report_name
 from dmt_loc_ros.core.errors import SettingsError
@@ -34,6 +34,7 @@ def evaluate(
         str,
         typer.Option(help="Whose pose to score: 'camera', 'base', or 'auto' (base for a bag, camera for a folder)."),
     ] = "auto",
+    sequence: SequenceFlag = False,
 ) -> None:
     """Localize a recording, and compare the results with its own poses."""
     if map_source and not report:
@@ -46,7 +47,8 @@ def evaluate(
     from dmt_loc_ros.evaluation.trajectories import write_trajectories
     from dmt_loc_ros.localization.localizer import Localizer
 
-    recording, *map_sources = (open_recording(path, source_settings) for path in [source, *(map_source or ())])
+    recording = open_recording(source, source_settings, odometry=sequence)
+    map_sources = [open_recording(path, source_settings) for path in map_source or ()]
     localizer = Localizer(map_path, settings, runtime)
     console.print(f"Running on {localizer.device}")
     with ExitStack() as stack:  # Opened first, so that a path that cannot be written wastes no run.
@@ -54,7 +56,7 @@ def evaluate(
         if tum:
             tum.mkdir(parents=True, exist_ok=True)
         with progress_bars() as progress:
-            result = evaluate_map(localizer, recording, evaluation, frame=frame, progress=progress)
+            result = evaluate_map(localizer, recording, evaluation, frame=frame, sequence=sequence, progress=progress)
         if tum:
             write_trajectories(tum, result.trials)
         if page:

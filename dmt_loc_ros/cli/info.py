@@ -35,8 +35,8 @@ def info(
         stored.verify()
         console.print("Every checksum holds.")
     if report:
-        from dmt_loc_ros.evaluation.grids import read_grid
         from dmt_loc_ros.evaluation.map_report import map_report
+        from dmt_loc_ros.sources.grids import read_grid
 
         occupancy = read_grid(grid, grid_topic) if grid else None
         with replacing(report) as page:

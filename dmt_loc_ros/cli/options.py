@@ -9,6 +9,8 @@ import typer
 
 from dmt_loc_ros.core.settings import Settings
 
+SequenceFlag = Annotated[bool, typer.Option("--sequence", help="Let each frame use earlier ones, through odometry.")]
+
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     """Turn each parameter that is annotated with a settings model into one flag per field."""

@@ -29,7 +29,7 @@ class Reason(str, Enum):
 
 
 _EXPLANATIONS = {
-    Reason.FEATURELESS: "the image shows too little detail; the lens may be covered, or the room dark",
+    Reason.FEATURELESS: "the image shows too little detail; the lens may be covered, the room dark or the wall bare",
     Reason.UNKNOWN_PLACE: "nothing in the map looks like this view",
     Reason.UNCONFIRMED: "the view resembles the map, but too little of it agrees on one pose",
     Reason.AMBIGUOUS: "the view fits more than one place in the map",
@@ -38,6 +38,19 @@ _EXPLANATIONS = {
     Reason.BAD_IMAGE: "the image cannot be read",
     Reason.WRONG_CALIBRATION: "the view is recognised, but the camera's calibration does not fit it: calibrate again",
 }
+
+
+class Basis(str, Enum):
+    """What an accepted pose rests on."""
+
+    VIEW = "view"
+    """This view singles the place out, perhaps with the laser's help or that of weak frames before it."""
+    LASER = "laser"
+    """The robot was expected here, and its scan fits nowhere else."""
+    TRACK = "track"
+    """This view agrees with the place, but it is earlier ones that single it out."""
+    ODOMETRY = "odometry"
+    """This view shows nothing of the map. Odometry has carried an earlier pose here."""
 
 
 @dataclass(frozen=True)
@@ -55,11 +68,12 @@ class Hypothesis:
 
     pose: Pose
     covariance: Covariance
+    floor: str = ""
 
     def moved(self, frame_from_target: Pose) -> "Hypothesis":
         """The same hypothesis, for a frame that is rigidly attached to this one."""
         pose = self.pose @ frame_from_target
-        return Hypothesis(pose, transport_covariance(self.covariance, self.pose, pose))
+        return Hypothesis(pose, transport_covariance(self.covariance, self.pose, pose), self.floor)
 
 
 @dataclass(frozen=True)
@@ -88,6 +102,15 @@ class Estimate:
     """The pose is that of the exposure, which the map's self-calibration puts this long after the stamp."""
     calibration: Camera | None = None
     """Set where the image shows the camera's calibration to be wrong. The pose then rests on this one."""
+    basis: Basis = Basis.VIEW
+    floor: str = ""
+    """Which of several maps the pose is in."""
+    detail: str = ""
+    """Why this view alone gives no pose, where there is more to say than `reason` does."""
+
+    @property
+    def explanation(self) -> str:
+        return self.detail or (self.reason.explanation if self.reason else "")
 
     @property
     def accepted(self) -> bool:
@@ -118,4 +141,5 @@ class Estimate:
             "explained": self.explained,
             "time_offset_s": self.time_offset_s,
             "calibration": self.calibration and self.calibration.model_dump(mode="json"),
+            "basis": self.basis.value if self.accepted else None,
         }

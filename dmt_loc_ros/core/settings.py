@@ -31,7 +31,7 @@ class Settings(BaseModel):
 class SourceSettings(Settings):
     """How to read a recording. An empty name means: find it, if there is one choice."""
 
-    image_topic: str = Field(default="", description="Image or CompressedImage topic.")
+    image_topic: str = Field(default="", description="Image or CompressedImage topic; for a rig, several as A,B.")
     camera_info_topic: str = Field(default="", description="CameraInfo topic.")
     depth_topic: str = Field(default="", description="Depth topic, aligned to the image.")
     pose_topic: str = Field(default="", description="Topic with the base's pose in the map, used instead of TF.")

@@ -19,20 +19,21 @@ class Atlas:
         looks = {surface.seed: surface for surface in surfaces}
         textures = {seed: paint(surface.style, seed, *_texels(surface)) for seed, surface in looks.items()}
         image, corners = _pack(textures)
-        self.sizes = np.array([textures[surface.seed].shape[1::-1] for surface in surfaces], np.float32)
-        """Width and height of each surface, in texels."""
-        self._corners = np.array([corners[surface.seed] for surface in surfaces], np.float32)
+        self.numbers = {seed: number for number, seed in enumerate(textures)}
+        self.sizes = np.array([texture.shape[1::-1] for texture in textures.values()], np.float32)
+        """Width and height of each texture, in texels."""
+        self._corners = np.array([corners[seed] for seed in textures], np.float32)
         self._extent = image.shape[1::-1]
         self._ripmap = _with_halvings(_with_halvings(image, axis=1), axis=0)
 
-    def sample(self, surface: Array, texels: Sequence[Array], footprints: Sequence[Array]) -> Image:
-        """Colours at (across, down) texels from each surface's corner, averaged over footprints of that many texels."""
+    def sample(self, texture: Array, texels: Sequence[Array], footprints: Sequence[Array]) -> Image:
+        """Colours at (across, down) texels from each texture's corner, averaged over footprints of that many texels."""
         maps = []
         for axis, (texel, footprint) in enumerate(zip(texels, footprints, strict=True)):
             step = _power_of_two_below(np.clip(footprint * np.float32(1.3), 1, _BLOCK))
-            inside = np.minimum(np.maximum(texel, step / 2), self.sizes[:, axis].take(surface) - step / 2)
+            inside = np.minimum(np.maximum(texel, step / 2), self.sizes[:, axis].take(texture) - step / 2)
             end = 2 * self._extent[axis]
-            maps.append((inside + self._corners[:, axis].take(surface) - end) / step + (end - 0.5))
+            maps.append((inside + self._corners[:, axis].take(texture) - end) / step + (end - 0.5))
         return cv2.remap(self._ripmap, maps[0], maps[1], cv2.INTER_LINEAR)
 
 

@@ -1,5 +1,6 @@
 """The rendered building: rooms, furniture and marked regions, in metres in the map frame."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 WALL_HEIGHT_M = 2.4
@@ -102,8 +103,8 @@ def region(x: float, y: float) -> str:
     return "look-alike" if any(area.contains(x, y) for area in LOOK_ALIKE) else "distinct"
 
 
-def is_free(x: float, y: float, radius_m: float = 0.2) -> bool:
+def is_free(x: float, y: float, radius_m: float = 0.2, rooms: Sequence[Room] = ROOMS) -> bool:
     """Whether a robot of this half-width fits there."""
     corners = Rectangle(x - radius_m, y - radius_m, x + radius_m, y + radius_m).corners
-    indoors = all(any(room.area.contains(*corner) for room in ROOMS) for corner in corners)
-    return indoors and not any(item.footprint.contains(x, y, radius_m) for room in ROOMS for item in room.furniture)
+    indoors = all(any(room.area.contains(*corner) for room in rooms) for corner in corners)
+    return indoors and not any(item.footprint.contains(x, y, radius_m) for room in rooms for item in room.furniture)

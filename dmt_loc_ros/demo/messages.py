@@ -10,10 +10,11 @@ from dmt_loc_ros.core.arrays import Array, Depth, Image, Pose
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.transforms import quaternion_xyzw
 from dmt_loc_ros.demo.robot import LASER_ANGLES_RAD, LASER_RANGE_M
-from dmt_loc_ros.handoff.grid import OccupancyGrid
+from dmt_loc_ros.laser.grid import OccupancyGrid
 
 TYPES = get_typestore(Stores.ROS2_JAZZY)
 BASE_FRAME, CAMERA_FRAME, LASER_FRAME = "base_link", "camera_optical", "laser"
+REAR_CAMERA_FRAME = "rear_optical"
 
 Message = Any
 
@@ -34,23 +35,23 @@ def odometry(stamp_ns: int, odom_from_base: Pose, speed_m_s: float, turn_rad_s: 
     return _new("nav_msgs/Odometry", _header(stamp_ns, "odom"), BASE_FRAME, pose, twist)
 
 
-def raw_image(stamp_ns: int, image: Image) -> Message:
-    return _image(stamp_ns, image, "rgb8")
+def raw_image(stamp_ns: int, image: Image, frame: str = CAMERA_FRAME) -> Message:
+    return _image(stamp_ns, image, "rgb8", frame)
 
 
-def compressed_image(stamp_ns: int, image: Image) -> Message:
+def compressed_image(stamp_ns: int, image: Image, frame: str = CAMERA_FRAME) -> Message:
     data = cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 92])[1].ravel()
-    return _new("sensor_msgs/CompressedImage", _header(stamp_ns, CAMERA_FRAME), "rgb8; jpeg compressed bgr8", data)
+    return _new("sensor_msgs/CompressedImage", _header(stamp_ns, frame), "rgb8; jpeg compressed bgr8", data)
 
 
-def depth_image(stamp_ns: int, depth: Depth) -> Message:
-    return _image(stamp_ns, np.round(depth * 1000).astype("<u2"), "16UC1")
+def depth_image(stamp_ns: int, depth: Depth, frame: str = CAMERA_FRAME) -> Message:
+    return _image(stamp_ns, np.round(depth * 1000).astype("<u2"), "16UC1", frame)
 
 
-def camera_info(stamp_ns: int, camera: Camera) -> Message:
+def camera_info(stamp_ns: int, camera: Camera, frame: str = CAMERA_FRAME) -> Message:
     return _new(
         "sensor_msgs/CameraInfo",
-        header=_header(stamp_ns, CAMERA_FRAME),
+        header=_header(stamp_ns, frame),
         height=camera.height,
         width=camera.width,
         distortion_model="plumb_bob",
@@ -100,6 +101,6 @@ def _rigid(kind: str, position_kind: str, pose: Pose) -> Message:
     return _new(f"geometry_msgs/{kind}", position, _new("geometry_msgs/Quaternion", *quaternion_xyzw(pose)))
 
 
-def _image(stamp_ns: int, pixels: Array, encoding: str) -> Message:
-    header, data = _header(stamp_ns, CAMERA_FRAME), pixels.ravel().view(np.uint8)
+def _image(stamp_ns: int, pixels: Array, encoding: str, frame: str) -> Message:
+    header, data = _header(stamp_ns, frame), pixels.ravel().view(np.uint8)
     return _new("sensor_msgs/Image", header, *pixels.shape[:2], encoding, 0, pixels[0].nbytes, data)

@@ -8,13 +8,15 @@ import numpy as np
 from rosbags.interfaces import Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
 from rosbags.rosbag2 import StoragePlugin, Writer
 
+from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.progress import Progress, no_progress
 from dmt_loc_ros.core.transforms import invert, yaw_rad
 from dmt_loc_ros.demo import messages, robot
 from dmt_loc_ros.demo.drives import TICK_HZ, Drive
 from dmt_loc_ros.demo.laser_map import occupancy_grid
-from dmt_loc_ros.demo.messages import BASE_FRAME, CAMERA_FRAME, LASER_FRAME, TYPES, Message
+from dmt_loc_ros.demo.messages import BASE_FRAME, CAMERA_FRAME, LASER_FRAME, REAR_CAMERA_FRAME, TYPES, Message
+from dmt_loc_ros.demo.world import World
 
 START_S = 1_700_000_000
 """The stamp of a bag's first tick."""
@@ -36,31 +38,43 @@ def write_bag(
     camera: Camera = robot.CAMERA,
     light: float = 1.0,
     seed: int = 0,
+    rear: bool = False,
+    world: World | None = None,
+    believed: Array | None = None,
     progress: Progress = no_progress,
 ) -> Path:
-    """Write a new bag folder. Its `map -> odom` transform makes the base's pose the exact truth at every tick."""
+    """Write a new bag folder. Its `map -> odom` transform makes the base's pose the exact truth at every tick.
+
+    `believed` replaces those poses. `rear` adds a second camera, which is not synchronised with the first.
+    """
     rng = np.random.default_rng(seed)
+    poses = drive.map_from_base if believed is None else believed
     image_ticks = max(round(TICK_HZ / image_hz), 1)
 
-    def camera_messages(tick: int, stamp_ns: int) -> Published:
-        image, metres = robot.photograph(drive.map_from_base[tick], rng, camera, light)
+    def camera_messages(tick: int, stamp_ns: int, name: str, frame: str, mount: Pose) -> Published:
+        image, metres = robot.photograph(drive.map_from_base[tick], rng, camera, light, world, mount)
         if drive.covered[tick]:
             image, metres = robot.covered(rng, camera), np.zeros_like(metres)
-        yield "/camera/camera_info", messages.camera_info(stamp_ns, camera)
+        yield f"/{name}/camera_info", messages.camera_info(stamp_ns, camera, frame)
         if depth:
-            yield "/camera/depth/image_raw", messages.depth_image(stamp_ns, metres)
+            yield f"/{name}/depth/image_raw", messages.depth_image(stamp_ns, metres, frame)
         if compressed:
-            yield "/camera/image_raw/compressed", messages.compressed_image(stamp_ns, image)
+            yield f"/{name}/image_raw/compressed", messages.compressed_image(stamp_ns, image, frame)
         else:
-            yield "/camera/image_raw", messages.raw_image(stamp_ns, image)
+            yield f"/{name}/image_raw", messages.raw_image(stamp_ns, image, frame)
 
     with Writer(path, version=8, storage_plugin=StoragePlugin[storage.upper()]) as writer:
         connections = {}
         for tick in range(len(drive)):
             stamp_ns = START_S * 10**9 + tick * 10**9 // TICK_HZ
-            published = list(_base_messages(drive, tick, stamp_ns, rng))
+            published = list(_base_messages(drive, tick, stamp_ns, poses[tick]))
+            if tick % _SCAN_TICKS == 0:
+                ranges = rng.normal(robot.laser_scan(drive.map_from_base[tick], world), 0.01)
+                published.append(("/scan", messages.scan(stamp_ns, ranges)))
             if tick % image_ticks == 0:
-                published += camera_messages(tick, stamp_ns)
+                published += camera_messages(tick, stamp_ns, "camera", CAMERA_FRAME, robot.BASE_FROM_CAMERA)
+            if rear and tick % image_ticks == image_ticks // 2:
+                published += camera_messages(tick, stamp_ns, "rear", REAR_CAMERA_FRAME, robot.BASE_FROM_REAR_CAMERA)
             for topic, message in published:
                 kind = message.__msgtype__
                 if topic not in connections:
@@ -71,22 +85,21 @@ def write_bag(
     return path
 
 
-def _base_messages(drive: Drive, tick: int, stamp_ns: int, rng: np.random.Generator) -> Published:
+def _base_messages(drive: Drive, tick: int, stamp_ns: int, map_from_base: Pose) -> Published:
     if tick == 0:
         mounts = (
             (BASE_FRAME, "camera_link", robot.BASE_FROM_CAMERA_LINK),
             ("camera_link", CAMERA_FRAME, robot.LINK_FROM_OPTICAL),
+            (BASE_FRAME, REAR_CAMERA_FRAME, robot.BASE_FROM_REAR_CAMERA),
             (BASE_FRAME, LASER_FRAME, robot.BASE_FROM_LASER),
         )
         yield "/tf_static", messages.transforms(stamp_ns, *mounts)
         yield "/map", messages.grid(stamp_ns, occupancy_grid())
-    truth, odometry = drive.map_from_base[tick], drive.odom_from_base[tick]
+    odometry = drive.odom_from_base[tick]
     step = invert(drive.odom_from_base[max(tick - 1, 0)]) @ odometry
     yield "/tf", messages.transforms(stamp_ns, ("odom", BASE_FRAME, odometry))
-    yield "/tf", messages.transforms(stamp_ns, ("map", "odom", truth @ invert(odometry)))
+    yield "/tf", messages.transforms(stamp_ns, ("map", "odom", map_from_base @ invert(odometry)))
     yield "/odom", messages.odometry(stamp_ns, odometry, step[0, 3] * TICK_HZ, yaw_rad(step) * TICK_HZ)
-    if tick % _SCAN_TICKS == 0:
-        yield "/scan", messages.scan(stamp_ns, rng.normal(robot.laser_scan(truth), 0.01))
 
 
 def _qos(latched: bool) -> Qos:

@@ -1,47 +1,34 @@
 """Colour and depth images of the building, exact to a fraction of a pixel."""
 
-from functools import cache
-
 import cv2
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Depth, Image, Pose
 from dmt_loc_ros.core.camera import Camera
-from dmt_loc_ros.demo.atlas import Atlas
-from dmt_loc_ros.demo.surfaces import surfaces
+from dmt_loc_ros.demo.world import World, building
 
 _SUBPIXELS = np.array([[-1, 3, 1, -3], [-3, -1, 3, 1]], np.float32) / 8
 _SEAM = 1e-4
 """Surfaces overlap by this share of their size, so that no ray slips between two."""
 
 
-def render(map_from_camera: Pose, camera: Camera) -> tuple[Image, Depth]:
+def render(map_from_camera: Pose, camera: Camera, world: World | None = None) -> tuple[Image, Depth]:
     """The view of an undistorted camera, with anti-aliased textures and edges."""
-    homographies, boxes = _project(map_from_camera, camera)
+    world = world or building()
+    homographies, boxes = _project(world, map_from_camera, camera)
     x, y = np.arange(camera.width, dtype=np.float32), np.arange(camera.height, dtype=np.float32)[:, None]
     nearness = np.zeros((camera.height, camera.width), np.float32)
     seen = np.zeros(nearness.shape, np.uint8)
     for index, (rows, columns) in boxes.items():
         _keep_nearest(index, homographies[index], x[columns], y[rows], nearness[rows, columns], seen[rows, columns])
-    image = _colours(homographies, seen, x, y)
-    _smooth_edges(image, homographies, seen)
+    image = _colours(world, homographies, seen, x, y)
+    _smooth_edges(world, image, homographies, seen)
     return image, np.divide(1, nearness, out=np.zeros_like(nearness), where=nearness > 0)
 
 
-@cache
-def _atlas() -> Atlas:
-    return Atlas(surfaces())
-
-
-@cache
-def _frames() -> Array:
-    """Per surface, the columns across, down and corner."""
-    return np.array([np.column_stack([surface.across, surface.down, surface.corner]) for surface in surfaces()])
-
-
-def _project(map_from_camera: Pose, camera: Camera) -> tuple[Array, dict[int, tuple[slice, slice]]]:
+def _project(world: World, map_from_camera: Pose, camera: Camera) -> tuple[Array, dict[int, tuple[slice, slice]]]:
     """Homographies from a pixel to (across, down, 1) / depth, and the pixels that each facing surface may cover."""
-    frames = _frames().copy()
+    frames = world.frames.copy()
     frames[:, :, 2] -= map_from_camera[:3, 3]
     pixel_from_surface = camera.matrix @ map_from_camera[:3, :3].T @ frames
     facing = np.flatnonzero(np.linalg.det(frames) > 1e-6)
@@ -76,19 +63,18 @@ def _keep_nearest(index: int, homography: Array, x: Array, y: Array, nearness: A
     np.copyto(seen, np.uint8(index), where=hit)
 
 
-def _colours(homographies: Array, seen: Array, x: Array, y: Array) -> Image:
-    atlas = _atlas()
+def _colours(world: World, homographies: Array, seen: Array, x: Array, y: Array) -> Image:
     table = np.zeros((3, 3, 256), np.float32)
     table[..., : len(homographies)] = np.moveaxis(homographies, 0, -1)
-    table[:2, :, : len(homographies)] *= atlas.sizes.T[:, None]
+    table[:2, :, : len(homographies)] *= world.atlas.sizes[world.textures].T[:, None]
     *axes, (nx, ny, n1) = ([cv2.LUT(seen, entry) for entry in row] for row in table)
     depth = 1 / np.maximum(nx * x + ny * y + n1, np.float32(1e-3))
     texels = [(a * x + b * y + c) * depth for a, b, c in axes]
     footprints = [cv2.magnitude(a - t * nx, b - t * ny) * depth for (a, b, _), t in zip(axes, texels, strict=True)]
-    return atlas.sample(seen.astype(np.intp), texels, footprints)
+    return world.atlas.sample(world.textures.take(seen), texels, footprints)
 
 
-def _smooth_edges(image: Image, homographies: Array, seen: Array) -> None:
+def _smooth_edges(world: World, image: Image, homographies: Array, seen: Array) -> None:
     """Replace each pixel where surfaces meet by the mean of four rays."""
     edges = cv2.morphologyEx(seen, cv2.MORPH_GRADIENT, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
     rows, columns = np.nonzero(edges)
@@ -98,4 +84,4 @@ def _smooth_edges(image: Image, homographies: Array, seen: Array) -> None:
     nearness, hits = np.zeros_like(x), np.tile(seen[rows, columns], (4, 1))
     for index in np.unique(hits[0]):
         _keep_nearest(index, homographies[index], x, y, nearness, hits)
-    image[rows, columns] = _colours(homographies, hits, x, y).mean(axis=0).round()
+    image[rows, columns] = _colours(world, homographies, hits, x, y).mean(axis=0).round()

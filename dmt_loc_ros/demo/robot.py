@@ -6,10 +6,10 @@ from scipy.spatial.transform import Rotation
 
 from dmt_loc_ros.core.arrays import Array, Depth, Image, Pose
 from dmt_loc_ros.core.camera import Camera
-from dmt_loc_ros.core.transforms import compose, yaw_rad
+from dmt_loc_ros.core.transforms import compose, planar_pose, yaw_rad
 from dmt_loc_ros.demo.artwork import colour, shapes
 from dmt_loc_ros.demo.renderer import render
-from dmt_loc_ros.demo.surfaces import surfaces
+from dmt_loc_ros.demo.world import World, building
 
 CAMERA = Camera(width=480, height=360, fx=322.0, fy=321.0, cx=242.3, cy=177.6)
 
@@ -17,15 +17,24 @@ BASE_FROM_CAMERA_LINK = compose(Rotation.from_euler("ZYX", [3, 5, 1.5], degrees=
 """Off-centre, turned left, tilted down and slightly rolled."""
 LINK_FROM_OPTICAL = compose([[0, 0, 1], [-1, 0, 0], [0, -1, 0]], [0, 0, 0])
 BASE_FROM_CAMERA = BASE_FROM_CAMERA_LINK @ LINK_FROM_OPTICAL
+BASE_FROM_REAR_CAMERA = planar_pose(0.0, 0.0, np.pi) @ BASE_FROM_CAMERA
+"""For a rig. The demo does not use it."""
 
 BASE_FROM_LASER = compose(np.eye(3), [0.1, 0.0, 0.2])
 LASER_ANGLES_RAD = np.linspace(-np.pi, np.pi, 360, endpoint=False)
 LASER_RANGE_M = 12.0
 
 
-def photograph(map_from_base: Pose, rng: Generator, camera: Camera = CAMERA, light: float = 1.0) -> tuple[Image, Depth]:
+def photograph(
+    map_from_base: Pose,
+    rng: Generator,
+    camera: Camera = CAMERA,
+    light: float = 1.0,
+    world: World | None = None,
+    base_from_camera: Pose = BASE_FROM_CAMERA,
+) -> tuple[Image, Depth]:
     """What the camera sees, with sensor noise on the colours. `light` scales the brightness."""
-    image, depth = render(map_from_base @ BASE_FROM_CAMERA, camera)
+    image, depth = render(map_from_base @ base_from_camera, camera, world)
     return _exposed(image, light, rng), depth
 
 
@@ -45,10 +54,10 @@ def occluded(image: Image, rng: Generator) -> Image:
     return image
 
 
-def laser_scan(map_from_base: Pose) -> Array:
-    """Exact ranges at `LASER_ANGLES_RAD`. Everything upright stands on the floor, so the laser hits it."""
+def laser_scan(map_from_base: Pose, world: World | None = None) -> Array:
+    """Exact ranges at `LASER_ANGLES_RAD`. The laser meets whatever is upright and stands on the floor."""
     laser = map_from_base @ BASE_FROM_LASER
-    upright = [surface for surface in surfaces() if surface.down[2]]
+    upright = [surface for surface in (world or building()).surfaces if 0 < -surface.down[2] >= surface.corner[2]]
     starts = np.array([complex(*(surface.corner - laser[:3, 3])[:2]) for surface in upright])
     edges = np.array([complex(*surface.across[:2]) for surface in upright])
     turns = np.exp(-1j * (LASER_ANGLES_RAD + yaw_rad(laser)))[:, None]

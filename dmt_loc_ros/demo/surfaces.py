@@ -1,14 +1,13 @@
 """The floor plan as flat rectangles."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import pairwise
 
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array
-from dmt_loc_ros.demo.floorplan import ROOMS, WALL_HEIGHT_M, Rectangle, Room
+from dmt_loc_ros.demo.floorplan import WALL_HEIGHT_M, Furniture, Rectangle, Room
 
 Point = tuple[float, float]
 Patch = tuple[Array, Array, Array, str]
@@ -29,32 +28,35 @@ class Surface:
         return float(np.linalg.norm(self.across)), float(np.linalg.norm(self.down))
 
 
-@cache
-def surfaces() -> tuple[Surface, ...]:
-    return tuple(Surface(*patch, (room.seed, index)) for room in ROOMS for index, patch in enumerate(_patches(room)))
+def surfaces_of(rooms: Sequence[Room]) -> list[Surface]:
+    return [Surface(*patch, (room.seed, index)) for room in rooms for index, patch in enumerate(_patches(room, rooms))]
 
 
-def _patches(room: Room) -> Iterator[Patch]:
+def box(item: Furniture) -> Iterator[Patch]:
+    yield _level(item.footprint, item.height_m, "planks")
+    for start, end in _sides(item.footprint):
+        yield _upright(start, end, item.height_m, item.style)
+
+
+def _patches(room: Room, rooms: Sequence[Room]) -> Iterator[Patch]:
     yield _level(room.area, 0.0, room.floor)
     corner, across, down, style = _level(room.area, WALL_HEIGHT_M, "ceiling")
     yield corner + down, across, -down, style
+    others = [other.area for other in rooms if other is not room]
     for side in _sides(room.area):
-        for start, end in _closed_parts(room, *side):
+        for start, end in _closed_parts(others, *side):
             yield _upright(end, start, WALL_HEIGHT_M, room.walls)
     for item in room.furniture:
-        yield _level(item.footprint, item.height_m, "planks")
-        for start, end in _sides(item.footprint):
-            yield _upright(start, end, item.height_m, item.style)
+        yield from box(item)
 
 
 def _sides(area: Rectangle) -> Iterator[tuple[Point, Point]]:
     return zip(area.corners, area.corners[1:] + area.corners[:1], strict=True)
 
 
-def _closed_parts(room: Room, start: Point, end: Point) -> Iterator[tuple[Point, Point]]:
+def _closed_parts(others: Sequence[Rectangle], start: Point, end: Point) -> Iterator[tuple[Point, Point]]:
     """What is left of one side of a room after opening it to its neighbours."""
     side = Rectangle(*np.minimum(start, end), *np.maximum(start, end))
-    others = [other.area for other in ROOMS if other is not room]
     cuts = {start, end} | {corner for area in others for corner in area.corners if side.contains(*corner)}
     ordered = sorted(cuts, reverse=end < start)
     for a, b in pairwise(ordered):

@@ -29,6 +29,25 @@ def _wall(rng: Generator, image: Image) -> None:
             framed_picture(rng, somewhere(rng, cell, width, height))
 
 
+def _bare(rng: Generator, image: Image) -> None:
+    """Paint and a skirting board, with a plain door every few metres."""
+    image[:] = (212, 210, 200)
+    image[-16:] = (90, 84, 78)
+    for left in range(240, image.shape[1] - 200, 560):
+        door = image[60:, left : left + 140]
+        door[:], door[5:, 5:-5], door[160:166, 14:34] = (120, 116, 108), (172, 160, 140), (60, 60, 60)
+
+
+def _clothes(rng: Generator, image: Image) -> None:
+    image[:], image[: len(image) // 2] = colour(rng, 20, 110), colour(rng)
+    shapes(rng, image[: len(image) // 2], 12)
+    shade(image, 10 * mottle(rng, image.shape, (5, 30)))
+
+
+def _lino(rng: Generator, image: Image) -> None:
+    image[:] = (140, 146, 140)
+
+
 def _shelves(rng: Generator, image: Image, widths: tuple[int, int]) -> None:
     image[:] = colour(rng, 110, 170)
     for rows in spans(rng, len(image), 44, 68, gap=5):
@@ -95,6 +114,10 @@ def _ceiling(rng: Generator, image: Image) -> None:
 
 _PAINTERS = {
     "wall": _wall,
+    "bare": _bare,
+    "picture": framed_picture,
+    "clothes": _clothes,
+    "lino": _lino,
     "books": _books,
     "stock": _stock,
     "cabinet": _cabinet,

@@ -11,6 +11,7 @@ import torch
 from dmt_loc_ros.core.errors import DmtLocError, ModelError
 from dmt_loc_ros.core.estimate import Estimate
 from dmt_loc_ros.core.frame import Frame
+from dmt_loc_ros.core.moment import Moment
 from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings
 from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.doctor.check import Check
@@ -61,16 +62,16 @@ def open_map(path: Path) -> tuple[Check, StoredMap | None]:
     return Check("ok", "map", f"{stored.info.kind}, {len(stored)} keyframes in {stored.info.frame_id}, intact"), stored
 
 
-def check_fit(stored: StoredMap, runtime: RuntimeSettings, sample: Sample | None) -> Iterator[Check]:
+def check_fit(stored: StoredMap, runtime: RuntimeSettings, samples: list[Sample]) -> Iterator[Check]:
     try:
         localizer = Localizer(stored.path, runtime=runtime)
     except DmtLocError as error:
         yield Check("error", "model", str(error))
         return
     yield Check("ok", "model", "the backbone's weights are those that the map was built with")
-    if sample is not None:
+    for sample in samples:
         frames, lenses = list(map(localizer.corrected, sample.frames)), LensWatch()
-        answers = [(frame, localizer.localize_corrected(frame, base=False)) for frame in frames]
+        answers = [(frame, localizer.localize_views(localizer.views_of(Moment((frame,))))) for frame in frames]
         yield _check_queries(localizer, sample, answers)
         for frame, estimate in answers:
             lenses.see(frame.camera, estimate)

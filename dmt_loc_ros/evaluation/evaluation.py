@@ -7,20 +7,21 @@ import numpy as np
 
 from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.errors import ImageError, SourceError
+from dmt_loc_ros.core.estimate import Estimate
 from dmt_loc_ros.core.frame import Frame
+from dmt_loc_ros.core.moment import Moment
 from dmt_loc_ros.core.progress import Progress, no_progress
 from dmt_loc_ros.core.settings import SourceSettings
-from dmt_loc_ros.core.transforms import invert, separation
+from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.evaluation.metrics import RECALL_RANKS, Figures, measure
 from dmt_loc_ros.evaluation.settings import EvaluationSettings
 from dmt_loc_ros.evaluation.trial import Trial
-from dmt_loc_ros.localization.lens_watch import LensWatch
 from dmt_loc_ros.localization.localizer import Localizer
 from dmt_loc_ros.maps.journal import JournalSource, is_journal
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.sources.opening import open_source
-from dmt_loc_ros.sources.reading import read_frames
 from dmt_loc_ros.sources.source import Source
+from dmt_loc_ros.tracking.playback import Playback
 
 _ROUNDING = 1e-6
 
@@ -28,14 +29,18 @@ _ROUNDING = 1e-6
 @dataclass(frozen=True)
 class Evaluation:
     trials: list[Trial]
-    """One for each frame of the source, in order."""
+    """One for each frame of the source, or each moment of a rig, in order."""
     figures: Figures
     """What `dmt-loc evaluate --json` prints."""
 
 
-def open_recording(path: Path, settings: SourceSettings | None = None) -> Source:
+def open_recording(path: Path, settings: SourceSettings | None = None, *, odometry: bool = False) -> Source:
     """With its poses, and without its depth."""
-    return JournalSource(path) if is_journal(path) else open_source(path, settings or SourceSettings(), depth=False)
+    return (
+        JournalSource(path)
+        if is_journal(path)
+        else open_source(path, settings or SourceSettings(), depth=False, odometry=odometry)
+    )
 
 
 def evaluate_map(
@@ -44,23 +49,22 @@ def evaluate_map(
     settings: EvaluationSettings | None = None,
     *,
     frame: str = "auto",
+    sequence: bool = False,
     progress: Progress = no_progress,
 ) -> Evaluation:
     """`frame` is 'camera', 'base', the name of either, or 'auto': the base where there is one."""
-    stored, trials, notes, lenses = localizer.map, [], {}, LensWatch()
+    stored, trials, notes = localizer.map, [], {}
+    playback = Playback(localizer, source, frame, sequence)
     settings = _with_reach(settings or EvaluationSettings(), stored)
     localizer.warm_up()
-    for recorded in read_frames(source):
-        query = localizer.corrected(recorded)
-        trials.append(_trial(localizer, query.standing_for(frame), settings))
-        lenses.see(query.camera, trials[-1].estimate)
-        notes.update(dict.fromkeys(_doubts(stored, recorded, query)))
-        progress("Localizing", len(trials), source.count)
+    for moment, estimate in playback.answers(lambda *frames: notes.update(dict.fromkeys(_doubts(stored, *frames)))):
+        trials.append(_trial(localizer, moment, estimate, settings))
+        progress("Localizing", playback.frames_read, source.count)
     if not trials:
         raise SourceError(f"{source.name} has no image with a true pose; `dmt-loc localize` needs none")
-    context = {"map": str(stored.path), "source": source.name, "frame": trials[0].estimate.frame}
-    context |= {"device": localizer.device, **settings.model_dump()}
-    warnings = list(filter(None, [*notes, lenses.warning, *source.warnings]))
+    context: Figures = {"map": str(stored.path), "source": source.name, "frame": trials[0].estimate.frame}
+    context |= {"device": localizer.device, "sequence": sequence, **settings.model_dump()}
+    warnings = [*notes, *playback.warnings]
     return Evaluation(trials, context | measure(trials) | {"warnings": warnings})
 
 
@@ -81,16 +85,14 @@ def _doubts(stored: StoredMap, recorded: Frame, query: Frame) -> list[str]:
     return doubts
 
 
-def _trial(localizer: Localizer, frame: Frame, settings: EvaluationSettings) -> Trial:
+def _trial(localizer: Localizer, moment: Moment, estimate: Estimate, settings: EvaluationSettings) -> Trial:
+    frame, camera_from_target = moment.lead, moment.camera_from_body
     if frame.map_from_camera is None:
         raise SourceError(f"the image at {frame.stamp:.3f} s has no true pose: open the source with its poses")
-    query = replace(frame, read_depth=None, map_from_camera=None)
-    estimate = replace(localizer.localize_corrected(query), inlier_pixels=np.empty((0, 2)))
-    by_similarity = _most_similar(localizer, query)
-    camera_from_target = np.eye(4) if frame.base_from_camera is None else invert(frame.base_from_camera)
+    by_similarity = _most_similar(localizer, frame)
     return Trial(
         truth=frame.map_from_camera @ camera_from_target,
-        estimate=estimate,
+        estimate=replace(estimate, inlier_pixels=np.empty((0, 2))),
         nearest_token=localizer.map.poses[by_similarity[0]] @ camera_from_target if by_similarity else None,
         in_reach=_in_reach(localizer.map, frame.map_from_camera, settings),
         by_similarity=by_similarity,

@@ -41,10 +41,13 @@ def worst_queries(
     """Reads the recordings again, so that no image has to be kept during the evaluation."""
     order = sorted(range(len(trials)), key=lambda i: (trials[i].wrong, trials[i].badness), reverse=True)
     chosen = [i for kind in (True, False) for i in [i for i in order if trials[i].estimate.accepted == kind][:QUERIES]]
-    views = {i: _views(frame, localizer) for i, frame in enumerate(source.frames()) if i in chosen}
+    stamps = {trials[i].estimate.stamp for i in chosen}
+    views = {frame.stamp: _views(frame, localizer) for frame in source.frames() if frame.stamp in stamps}
     anchors = {anchor.keyframe for i in chosen for anchor in trials[i].estimate.anchors[:ANCHORS]}
     pictures = _keyframe_pictures(localizer.map, anchors, map_sources)
-    return [Card(_heading(trials[i]), views[i] + _anchor_tiles(trials[i], pictures)) for i in chosen]
+    return [
+        Card(_heading(trials[i]), views[trials[i].estimate.stamp] + _anchor_tiles(trials[i], pictures)) for i in chosen
+    ]
 
 
 def _keyframe_pictures(stored: StoredMap, keyframes: set[int], map_sources: Sequence[Source]) -> dict[int, str]:

@@ -11,7 +11,7 @@ from dmt_loc_ros.evaluation.map_summary import map_tables, summarize_map
 from dmt_loc_ros.evaluation.page import embed_figure, embed_image, render_page
 from dmt_loc_ros.evaluation.plan import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Plan, legend
 from dmt_loc_ros.evaluation.tables import percent
-from dmt_loc_ros.handoff.grid import OccupancyGrid
+from dmt_loc_ros.laser.grid import OccupancyGrid
 from dmt_loc_ros.maps.stored import StoredMap
 
 _MARKS = {"weak_stretch": ("Weak stretch", RED, "o"), "look_alike": ("Look-alike places", PURPLE, "s")}

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Affine2D
 
 from dmt_loc_ros.core.arrays import Array
-from dmt_loc_ros.handoff.grid import OccupancyGrid
+from dmt_loc_ros.laser.grid import OccupancyGrid
 from dmt_loc_ros.maps.stored import StoredMap
 
 BLUE, GREEN, ORANGE, RED, PURPLE, GREY = "#0072b2", "#009e73", "#e69f00", "#d5301e", "#9b4fb5", "#8a8f98"

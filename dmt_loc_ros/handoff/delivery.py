@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Pose
-from dmt_loc_ros.handoff.fix import Fix
+from dmt_loc_ros.core.fix import Fix
 from dmt_loc_ros.handoff.seed import Seed, make_seed
 from dmt_loc_ros.handoff.settings import HandoffSettings
 
@@ -16,7 +16,7 @@ _SCAN_LAG_S = 0.5
 
 class Delivery:
     def __init__(self, settings: HandoffSettings) -> None:
-        self._settings = settings
+        self.settings = settings
         self._echoes: deque[Pose] = deque(maxlen=8)
         self.restart()
 
@@ -26,11 +26,11 @@ class Delivery:
         self._deadline = -np.inf
 
     def send(self, now: float, fix: Fix) -> Seed:
-        self._deadline = now + self._settings.confirm_timeout_s * 2**self.attempts
+        self._deadline = now + self.settings.confirm_timeout_s * 2**self.attempts
         self.attempts += 1
         self._sent = fix
         self._echoes.append(fix.planar)
-        return make_seed(fix, self._settings)
+        return make_seed(fix, self.settings)
 
     def tie_to(self, odom_from_base: Pose) -> None:
         """For a seed that went out before there was any odometry."""
@@ -41,13 +41,13 @@ class Delivery:
 
     @property
     def exhausted(self) -> bool:
-        return self.attempts >= self._settings.seed_attempts
+        return self.attempts >= self.settings.seed_attempts
 
     def confirmed_by(self, amcl: Fix) -> bool:
         """By a fresh stamp and a nearby pose. `amcl_pose` is latched, so its mere arrival says nothing."""
         if self._sent is None or amcl.stamp < self._sent.stamp - _SCAN_LAG_S:
             return False
-        return self._sent.agrees(amcl, self._settings.agreement_m, self._settings.agreement_deg)
+        return self._sent.agrees(amcl, self.settings.agreement_m, self.settings.agreement_deg)
 
     def is_echo(self, pose: Pose) -> bool:
         return any(np.allclose(pose, sent, rtol=0, atol=1e-6) for sent in self._echoes)

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dmt_loc_ros.handoff.fix import Fix
+from dmt_loc_ros.core.fix import Fix
 from dmt_loc_ros.handoff.settings import HandoffSettings
 
 _NEARBY_M = 2.0
@@ -20,7 +20,7 @@ class _Streak:
 
     first: Fix
     latest: Fix
-    viewpoints: deque[Fix]
+    viewpoints: list[Fix]
     since: float
     until: float
     contested: bool
@@ -43,7 +43,7 @@ class Evidence:
     """
 
     def __init__(self, settings: HandoffSettings) -> None:
-        self._settings = settings
+        self.settings = settings
         self._doubts: deque[Fix] = deque(maxlen=_MAX_DOUBTS)
         self._vouched: Fix | None = None
         self._streak: _Streak | None = None
@@ -58,8 +58,7 @@ class Evidence:
         if streak is None or not self._agree(streak.viewpoints[-1], fix):
             if streak is not None:
                 self._doubt(streak.viewpoints[-1])
-            viewpoints = deque([fix], maxlen=self._settings.viewpoints)
-            streak = self._streak = _Streak(fix, fix, viewpoints, now, now, contested=streak is not None)
+            streak = self._streak = _Streak(fix, fix, [fix], now, now, contested=streak is not None)
         self._extend(streak, now, fix)
         streak.clear_frames += not (fix.among_look_alikes or self._doubted(fix))
 
@@ -75,6 +74,17 @@ class Evidence:
         for place in places:
             self._doubt(place)
         return None
+
+    def add_carried(self, now: float, fix: Fix) -> Fix | None:
+        """A pose that only odometry has brought here. It adds no frame, and counts only if it continues the streak."""
+        streak = self._live_streak(now)
+        if streak is None or streak.clear_frames < 2 or not self._agree(streak.latest, fix):
+            return None
+        streak.latest, streak.until = fix, now
+        return fix
+
+    def continues_vouched(self, fix: Fix) -> bool:
+        return self._vouched is not None and self._agree(self._vouched, fix)
 
     def vouch(self, fix: Fix) -> None:
         """The view fits AMCL's pose, which speaks against any streak that led elsewhere."""
@@ -92,40 +102,42 @@ class Evidence:
             unsettled = streak.contested and not self._lasted(streak)
             return "the last fixes disagreed; waiting for this one to last" if unsettled else None
         if streak.latest.among_look_alikes:
-            far_enough = self._spans_motion(streak) and streak.travel_m >= self._settings.look_alike_travel_m
+            far_enough = self._spans_motion(streak) and streak.travel_m >= self.settings.look_alike_travel_m
             return None if far_enough else "the map has a look-alike of this place; drive on, best out of it"
         if self._spans_motion(streak):
             return None
         return "this place has a look-alike; drive or turn the robot until the views agree on one"
 
-    def lacking_for_kidnap(self) -> str | None:
+    def lacking_for_kidnap(self, scan_misfits: bool) -> str | None:
         """What is missing before the streak may overrule AMCL. None if nothing is.
 
         One viewpoint is not enough. It takes several, or a second piece of evidence that the robot was carried: the
-        camera vouched for AMCL from about here, by odometry, and now sees somewhere else.
+        camera vouched for AMCL from about here, by odometry, and now sees somewhere else; or the scan misfits at
+        AMCL's pose.
         """
         streak = self._streak
         if streak is None or not self._lasted(streak):
             return "waiting to see if that lasts"
-        if self._spans_motion(streak) or (self._vouched is not None and _nearby(self._vouched, streak.first)):
+        carried = scan_misfits or (self._vouched is not None and _nearby(self._vouched, streak.first))
+        if carried or self._spans_motion(streak):
             return self.lacking_for_seed()
         return "one viewpoint cannot overrule AMCL; drive or turn the robot, or call ~/relocalize"
 
     def _extend(self, streak: _Streak, now: float, fix: Fix) -> None:
         if all(self._moved(viewpoint, fix) for viewpoint in streak.viewpoints):
-            streak.viewpoints.append(fix)
+            streak.viewpoints = [*streak.viewpoints, fix][-self.settings.viewpoints :]
         streak.latest, streak.until = fix, now
         streak.frames += 1
 
     def _live_streak(self, now: float) -> _Streak | None:
-        silence_s = max(_MAX_SILENCE_S, 2 * self._settings.watch_period_s)
+        silence_s = max(_MAX_SILENCE_S, 2 * self.settings.watch_period_s)
         return self._streak if self._streak is not None and now - self._streak.until <= silence_s else None
 
     def _lasted(self, streak: _Streak) -> bool:
-        return streak.until - streak.since >= self._settings.kidnap_after_s
+        return streak.until - streak.since >= self.settings.kidnap_after_s
 
     def _spans_motion(self, streak: _Streak) -> bool:
-        return len(streak.viewpoints) == self._settings.viewpoints and streak.frames >= 2 * self._settings.viewpoints
+        return len(streak.viewpoints) >= self.settings.viewpoints and streak.frames >= 2 * self.settings.viewpoints
 
     def _doubt(self, place: Fix) -> None:
         if not any(self._agree(doubt, place) and not self._moved(doubt, place) for doubt in self._doubts):
@@ -135,11 +147,11 @@ class Evidence:
         return any(_nearby(doubt, fix) and self._agree(doubt, fix) for doubt in self._doubts)
 
     def _agree(self, earlier: Fix, later: Fix) -> bool:
-        return earlier.agrees(later, self._settings.agreement_m, self._settings.agreement_deg)
+        return earlier.agrees(later, self.settings.agreement_m, self.settings.agreement_deg)
 
     def _moved(self, earlier: Fix, later: Fix) -> bool:
         metres, degrees = earlier.travel(later.odom_from_base)
-        return metres >= self._settings.viewpoint_distance_m or degrees >= self._settings.viewpoint_angle_deg
+        return metres >= self.settings.viewpoint_distance_m or degrees >= self.settings.viewpoint_angle_deg
 
 
 def _nearby(earlier: Fix, later: Fix) -> bool:

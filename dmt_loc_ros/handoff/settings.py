@@ -12,6 +12,8 @@ class HandoffSettings(Settings):
     search_period_s: float = Field(0.2, ge=0, description="Pause between queries while the pose is in question.")
     watch_period_s: float = Field(3.5, ge=0, description="Pause between queries while AMCL is healthy.")
     kidnap_after_s: float = Field(2.0, ge=0, description="How long fixes must disagree with AMCL to be a kidnap.")
+    verified_for_s: float = Field(8.0, gt=0, description="Driving time after which an unconfirmed pose is unverified.")
+    verified_for_m: float = Field(4.0, gt=0, description="The same, as a distance.")
     agreement_m: float = Field(0.5, gt=0, description="Poses closer than this, plus their uncertainty, agree.")
     agreement_deg: float = Field(20.0, gt=0, lt=180, description="The same for headings.")
     viewpoints: int = Field(3, ge=2, description="Viewpoints that must agree on an ambiguous or disputed place.")

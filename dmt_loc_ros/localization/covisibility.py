@@ -11,7 +11,7 @@ from dmt_loc_ros.localization.correspondence import ViewMatcher
 
 VIEWPOINT_M, VIEWPOINT_DEG = 0.7, 20.0
 _NEAREST = 256
-_DEG_PER_M = 30.0
+DEG_PER_M = 30.0
 _CANDIDATES = 12
 _GRID = 8, 6
 
@@ -35,7 +35,7 @@ def around(poses: Pose, camera: Pose, usable: Array) -> list[int]:
     near = np.argpartition(distances, min(_NEAREST, len(poses)) - 1)[:_NEAREST]
     near = near[usable[near]]
     metres, degrees = separation(poses[near], camera)
-    ranked = near[np.argsort(metres + degrees / _DEG_PER_M)]
+    ranked = near[np.argsort(metres + degrees / DEG_PER_M)]
     return [group[0] for group in islice(clusters(poses, ranked.tolist(), 0.2, 10.0), _CANDIDATES)]
 
 

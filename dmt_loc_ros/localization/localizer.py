@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -11,20 +12,23 @@ import cv2
 import numpy as np
 import torch
 
-from dmt_loc_ros.core.arrays import Image
+from dmt_loc_ros.core.arrays import Image, Pose
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.errors import ImageError
 from dmt_loc_ros.core.estimate import Estimate, Reason
 from dmt_loc_ros.core.frame import Frame
+from dmt_loc_ros.core.moment import Moment, camera_from_camera
 from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings
 from dmt_loc_ros.core.transforms import invert
 from dmt_loc_ros.core.view import View
+from dmt_loc_ros.localization.answer import Answer
 from dmt_loc_ros.localization.covariance import position_sigma_m
 from dmt_loc_ros.localization.map_network import load_feature_kind, load_network
-from dmt_loc_ros.localization.pipeline import Pipeline
+from dmt_loc_ros.localization.pipeline import DescribedView, Pipeline
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.networks.device import limit_threads
-from dmt_loc_ros.sources.masks import read_mask, require_fit
+from dmt_loc_ros.networks.network import TokenNetwork
+from dmt_loc_ros.sources.masks import read_masks, require_fit
 
 
 class Localizer:
@@ -35,12 +39,14 @@ class Localizer:
         map_path: str | PathLike[str],
         settings: QuerySettings | None = None,
         runtime: RuntimeSettings | None = None,
+        *,
+        _backbone_of: "Localizer | None" = None,
     ) -> None:
         runtime = runtime or RuntimeSettings()
         self._settings = settings or QuerySettings()
         self.map = StoredMap(Path(map_path))
-        self._corrections, self._mask = self.map.corrections(), read_mask(self._settings.mask)
-        self.network = load_network(self.map, runtime)
+        self._corrections, self._painted = self.map.corrections(), read_masks(self._settings.mask)
+        self.network: TokenNetwork = load_network(self.map, runtime, _backbone_of.network if _backbone_of else None)
         self.device = self.network.device
         kind = load_feature_kind(self.map)
         beside = ThreadPoolExecutor(1, "features") if _share_threads(runtime, kind is not None) else None
@@ -56,46 +62,69 @@ class Localizer:
     def localize(self, image: Image, camera: Camera | None, stamp: float = 0.0) -> Estimate:
         """The pose of the camera's optical frame in the map, from an RGB image."""
         frame = self.corrected(Frame(stamp, lambda: image, camera))
-        return self._localize(image, frame)
+        estimate = self.localize_views([self._view(frame, np.eye(4))], stamp)
+        return replace(estimate, time_offset_s=frame.time_offset_s)
+
+    # The rest is internal.
+
+    @property
+    def max_sigma_m(self) -> float:
+        return self._settings.max_position_sigma_m
 
     def localize_frame(self, frame: Frame, *, base: bool = True) -> Estimate:
         """The pose of the robot's base where the frame knows the camera's mount, and else the camera's."""
-        return self.localize_corrected(self.corrected(frame), base=base)
-
-    def corrected(self, frame: Frame) -> Frame:
-        """With the corrections that the map has for its camera. This may read from the frame's source. Internal."""
-        correction = self._corrections.of(frame.camera, frame.names.camera, frame.base_from_camera)
-        offset_s = correction.time_offset_s if self._settings.correct_stamps else 0.0
-        return replace(correction, time_offset_s=offset_s, mask=self._mask or correction.mask).applied(frame)
-
-    def localize_corrected(self, frame: Frame, *, base: bool = True) -> Estimate:
-        """The rest of `localize_frame`. Internal."""
-        try:
-            estimate = self._localize(frame.read_image(), frame)
-        except ImageError:
-            estimate = Estimate(frame.stamp, Reason.BAD_IMAGE)
+        frame = self.corrected(frame)
+        estimate = self.localize_views(self.views_of(Moment((frame,))), frame.stamp)
+        estimate = replace(estimate, time_offset_s=frame.time_offset_s)
         if base and frame.base_from_camera is not None:
             return estimate.moved(frame.names.base or "base", invert(frame.base_from_camera))
         return replace(estimate, frame=frame.names.camera)
 
     def localize_views(self, views: Sequence[View], stamp: float = 0.0) -> Estimate:
-        """The pose of the body that carries the cameras. Internal, like `View`."""
-        for view in views:
-            _check(view.image, view.camera)
+        """The pose of the body that carries the cameras."""
         start = time.perf_counter()
-        estimate = self._pipeline.answer([self._pipeline.describe(view) for view in views], stamp).estimate
-        sigma_m = 0.0 if estimate.covariance is None else position_sigma_m(estimate.covariance)
-        if estimate.accepted and not sigma_m <= self._settings.max_position_sigma_m:
-            estimate = replace(estimate, reason=Reason.WRONG_CALIBRATION if estimate.calibration else Reason.IMPRECISE)
+        estimate = self.within_sigma(self.answer(self.describe(views), stamp).estimate, np.eye(4))
         return replace(estimate, latency_ms=(time.perf_counter() - start) * 1e3)
 
-    def _localize(self, image: Image, frame: Frame) -> Estimate:
+    def corrected(self, frame: Frame) -> Frame:
+        """With the corrections that the map has for its camera. This may read from the frame's source."""
+        correction = self._corrections.of(frame.camera, frame.names.camera, frame.base_from_camera)
+        offset_s = correction.time_offset_s if self._settings.correct_stamps else 0.0
+        mask = self._painted(frame.names.camera) or correction.mask
+        return replace(correction, time_offset_s=offset_s, mask=mask).applied(frame)
+
+    def views_of(self, moment: Moment) -> list[View]:
+        """Of corrected frames, in the lead's camera frame and with its view first. Unreadable images are left out."""
+        views = []
+        for frame in reversed(moment.frames):
+            if (lead_from_camera := camera_from_camera(moment.lead, frame)) is not None:
+                with suppress(ImageError):
+                    views.append(self._view(frame, lead_from_camera))
+        return views
+
+    def describe(self, views: Sequence[View], like: Sequence[DescribedView] | None = None) -> list[DescribedView]:
+        """`like` holds the same views as another floor has them."""
+        return [self._pipeline.describe(view, like[index] if like else None) for index, view in enumerate(views)]
+
+    def answer(
+        self, views: Sequence[DescribedView], stamp: float, followed: Sequence[Pose] = (), priors: Sequence[Pose] = ()
+    ) -> Answer:
+        return self._pipeline.answer(views, stamp, None, followed, priors)
+
+    def within_sigma(self, estimate: Estimate, camera_from_body: Pose) -> Estimate:
+        """Rejects the body's pose if the camera's own position is too uncertain."""
+        covariance = estimate.moved("", invert(camera_from_body)).covariance
+        if not estimate.accepted or covariance is None or position_sigma_m(covariance) <= self.max_sigma_m:
+            return estimate
+        return replace(estimate, reason=Reason.WRONG_CALIBRATION if estimate.calibration else Reason.IMPRECISE)
+
+    def _view(self, frame: Frame, body_from_camera: Pose) -> View:
+        image = frame.read_image()
         _check(image, frame.camera)
-        if self._mask is not None:
-            require_fit(self._mask, (image.shape[1], image.shape[0]))
+        if painted := self._painted(frame.names.camera):
+            require_fit(painted, (image.shape[1], image.shape[0]))
         mapped_lens = self._corrections.has_lens(frame.camera)
-        view = View(np.ascontiguousarray(image), frame.camera, mask=frame.mask, mapped_lens=mapped_lens)
-        return replace(self.localize_views([view], frame.stamp), time_offset_s=frame.time_offset_s)
+        return View(np.ascontiguousarray(image), frame.camera, body_from_camera, frame.mask, mapped_lens)
 
 
 def _share_threads(runtime: RuntimeSettings, local_features: bool) -> bool:

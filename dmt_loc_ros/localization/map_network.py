@@ -17,14 +17,16 @@ def load_feature_kind(stored: StoredMap) -> FeatureKind | None:
     return feature_kind(stored.info.features, stored.table(FEATURE_TABLE)) if stored.info.kind == "default" else None
 
 
-def load_network(stored: StoredMap, runtime: RuntimeSettings) -> TokenNetwork:
-    """Refuses other weights than the map's own, whose tokens would not compare."""
+def load_network(stored: StoredMap, runtime: RuntimeSettings, other: TokenNetwork | None = None) -> TokenNetwork:
+    """Refuses other weights than the map's own, whose tokens would not compare. It shares the backbone of `other`."""
     try:
         config = NetworkConfig.model_validate(stored.info.network)
     except ValidationError as error:
         problem = error.errors()[0]
         raise MapError(f"{stored.path} describes an unknown network: {problem['loc']}: {problem['msg']}") from None
-    network = TokenNetwork(config, runtime, stored.heads())
+    if other and (other.config.backbone, other.config.patches) != (config.backbone, config.patches):
+        raise MapError(f"{stored.path} has another backbone, or is of another kind, than the first floor's map")
+    network = TokenNetwork(config, runtime, stored.heads(), other.backbone if other else None)
     if network.backbone_sha256 != stored.info.backbone_sha256:
         raise ModelError(
             f"{stored.path} was built with other backbone weights (SHA-256 {stored.info.backbone_sha256[:12]}, "

@@ -8,18 +8,19 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from dmt_loc_ros.core.arrays import Array, Covariance, Image
+from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.errors import MapError
-from dmt_loc_ros.core.estimate import Anchor, Estimate, Hypothesis, Reason
+from dmt_loc_ros.core.estimate import Anchor, Estimate, Reason
+from dmt_loc_ros.core.glance import Glance
 from dmt_loc_ros.core.settings import QuerySettings
 from dmt_loc_ros.core.transforms import invert
 from dmt_loc_ros.core.view import View
 from dmt_loc_ros.features.features import Features
 from dmt_loc_ros.features.kind import FeatureKind
+from dmt_loc_ros.localization.answer import Answer, Reporting
 from dmt_loc_ros.localization.correspondence import ViewMatcher, view_matchers
-from dmt_loc_ros.localization.covariance import anchor_mixture, calibrated, off_route
-from dmt_loc_ros.localization.decision import CHANCE_EVIDENCE, Decision, decide
+from dmt_loc_ros.localization.decision import CHANCE_EVIDENCE
 from dmt_loc_ros.localization.lens_check import check_lens
 from dmt_loc_ros.localization.look_alikes import LookAlikes
 from dmt_loc_ros.localization.places import Place, PlaceSolver
@@ -33,7 +34,6 @@ CANDIDATES = 200
 """Keyframes to retrieve for each view. The k best may all show one place, which may be the wrong one of two."""
 
 MIN_FEATURES = 18
-_MIN_CONTRAST = 2.0
 _FORMAT_1_MIN_INLIERS = 18
 
 
@@ -43,24 +43,22 @@ class DescribedView:
     description: Description
     features: Callable[[], Features] | None
     """Waits for them. None without a calibration, and for a tokens-only map."""
+    kind: str = ""
+    detected: Callable[[], Features] | None = None
+    """The same features of that kind, before this map described them."""
+
+    @functools.cached_property
+    def glance(self) -> Glance:
+        return Glance.at(self.view.image)
+
+    @property
+    def telling(self) -> bool:
+        return self.features is not None and not self.glance.flat and len(self.features()) >= MIN_FEATURES
 
     def through(self, camera: Camera) -> "DescribedView":
         assert self.features is not None
         features = self.features().through(camera).with_rays(camera)
         return DescribedView(replace(self.view, camera=camera), self.description, lambda: features)
-
-
-@dataclass(frozen=True)
-class Answer:
-    """An estimate, with what a validation needs to know of how it came about."""
-
-    estimate: Estimate
-    places: Sequence[Place] = ()
-    """All that the search found."""
-    raw_covariance: Covariance | None = None
-    """Of the best place, before the map's error model."""
-    strongest: Place | None = None
-    """Of the best place and its rivals, the one with the most evidence."""
 
 
 class Pipeline:
@@ -79,63 +77,85 @@ class Pipeline:
         self._scene = None if kind is None else Scene(keyframes, kind)
         self._look_alikes = None if self._scene is None else LookAlikes(keyframes.info.look_alikes, self._scene)
 
-    def describe(self, view: View) -> DescribedView:
-        if view.mask is not None:
+    def describe(self, view: View, like: DescribedView | None = None) -> DescribedView:
+        """`like` is the same view as another map has it, whose backbone is this one's. Its work is not repeated."""
+        if like is not None:
+            view = like.view
+        elif view.mask is not None:
             view = replace(view, image=view.mask.painted_out(view.image))
-        if self._scene is None or view.camera is None:
-            return DescribedView(view, self._network.describe(view.image, view.camera), None)
-        kind = self._scene.kind
-        detect = functools.partial(kind.detect, view.image, view.camera)
-        detected = self._beside.submit(detect).result if self._beside else detect
-        description = self._network.describe(view.image, view.camera)
+        kind = self._scene.kind if self._scene and view.camera else None
+        detected = like.detected if like and kind and like.kind == kind.name else self._detection(view, kind)
+        description = self._network.describe(view.image, view.camera, like.description.feature_map if like else None)
+        if kind is None or detected is None:
+            return DescribedView(view, description, None)
         features = functools.cache(lambda: kind.describe(detected().outside(view.mask), description.feature_map))
-        return DescribedView(view, description, features)
+        return DescribedView(view, description, features, kind.name, detected)
 
-    def answer(self, views: Sequence[DescribedView], stamp: float = 0.0, usable: Array | None = None) -> Answer:
-        """The body's pose. Validation masks a part of the map: only `usable` keyframes take part."""
+    def answer(
+        self,
+        views: Sequence[DescribedView],
+        stamp: float = 0.0,
+        usable: Array | None = None,
+        followed: Sequence[Pose] = (),
+        priors: Sequence[Pose] = (),
+    ) -> Answer:
+        """The body's pose. Validation masks a part of the map: only `usable` keyframes take part.
+
+        `followed` and `priors` are poses to examine, as in `find_places`.
+        """
+        if not views:
+            return Answer(Estimate(stamp, Reason.BAD_IMAGE))
         usable = np.ones(len(self._keyframes.poses), dtype=bool) if usable is None else usable
-        guesses, rankings = zip(*(self._propose(view, stamp, usable) for view in views), strict=True)
-        guess = max(guesses, key=lambda estimate: estimate.accepted)
+        proposals = [self._propose(view, stamp, usable) for view in views]
+        guesses = [guess for guess, _ in proposals]
+        guess = max(guesses, key=lambda estimate: (estimate.accepted, estimate.reason is not Reason.FEATURELESS))
         if self._scene is None:
             return Answer(guess)
         guess = Estimate(stamp, Reason.NO_CALIBRATION, pose=guess.pose, anchors=_merged(guesses))
         if all(view.features is None for view in views):
             return Answer(guess)
-        views = [view for view in views if view.features is not None and len(view.features()) >= MIN_FEATURES]
-        if not views:
-            return Answer(replace(guess, reason=Reason.FEATURELESS, probability=0.0))
+        telling = [i for i, view in enumerate(views) if view.telling]
+        if not telling:
+            return Answer(replace(guess, reason=Reason.FEATURELESS, probability=0.0, detail=_why_featureless(views)))
 
-        confirm = functools.partial(self._confirm, guess=guess, ranked=interleaved(rankings), usable=usable)
-        answer, matchers = confirm(views)
-        if (place := answer.strongest) is None or not place.anchors:
+        views, ranked = [views[i] for i in telling], interleaved([proposals[i][1] for i in telling])
+        search = functools.partial(self._search, guess, ranked, usable, followed, priors)
+        answer, matchers = search(views)
+        if (place := answer.strongest) is None:
             return answer
         error_model = self._keyframes.info.calibration
         lenses = [check_lens(v.view, own, place, error_model) for v, own in zip(views, matchers, strict=True)]
         if mended := next((lens.mended for lens in lenses if lens.mended), None):
-            again = confirm(
-                [v.through(lens.mended) if lens.mended else v for v, lens in zip(views, lenses, strict=True)]
-            )[0]
-            if answer.estimate.accepted or _fills_the_view(again.strongest):
-                answer = replace(again, estimate=_after_mending(answer.estimate, again.estimate, mended))
-        if (covariance := answer.estimate.covariance) is None:
-            return answer
-        return replace(
-            answer, estimate=replace(answer.estimate, covariance=covariance + sum(lens.covariance for lens in lenses))
-        )
+            views = [v.through(lens.mended) if lens.mended else v for v, lens in zip(views, lenses, strict=True)]
+            again = replace(search(views)[0], mended=mended, accepted_unmended=answer.decision.reason is None)
+            answer = again if again.accepted_unmended or _fills_the_view(again.strongest) else answer
+        return replace(answer, lens_doubt=np.sum([lens.covariance for lens in lenses], axis=0))
 
-    def _confirm(
-        self, views: Sequence[DescribedView], guess: Estimate, ranked: list[int], usable: Array
+    def _detection(self, view: View, kind: FeatureKind | None) -> Callable[[], Features] | None:
+        if kind is None or view.camera is None:
+            return None
+        detect = functools.partial(kind.detect, view.image, view.camera)
+        return self._beside.submit(detect).result if self._beside else functools.cache(detect)
+
+    def _search(
+        self,
+        guess: Estimate,
+        ranked: list[int],
+        usable: Array,
+        followed: Sequence[Pose],
+        priors: Sequence[Pose],
+        views: Sequence[DescribedView],
     ) -> tuple[Answer, list[ViewMatcher]]:
         assert self._scene is not None and self._look_alikes is not None
         matchers = view_matchers([(v.features(), v.view.body_from_camera) for v in views if v.features], self._scene)
         solver = PlaceSolver(matchers, self._scene, usable, expand=self._settings.mode == "multi-view")
         retrieve_from = functools.partial(self._retrieve_from, views, usable)
-        found = find_places(solver, ranked, retrieve_from, self._look_alikes)
+        found = find_places(solver, ranked, retrieve_from, self._look_alikes, followed, priors)
         confidences = {anchor.keyframe: anchor.confidence for anchor in guess.anchors}
-        chance_evidence = _chance_evidence(self._keyframes.info.calibration.gate)
-        decision = decide(found.candidates(confidences), found.unexamined, chance_evidence)
-        guess = replace(guess, reason=decision.reason, probability=decision.probability)
-        return self._report(guess, decision, found.places, solver, confidences), matchers
+        error_model = self._keyframes.info.calibration
+        candidates = found.candidates(confidences, _chance_evidence(error_model.gate))
+        reporting = Reporting(solver, self._look_alikes, error_model, confidences)
+        return Answer(guess, found.places, candidates, found.unexamined, reporting), matchers
 
     def _propose(self, view: DescribedView, stamp: float, usable: Array) -> tuple[Estimate, list[int]]:
         """The paper's estimate from one view, and the retrieved keyframes with the most confident first."""
@@ -151,7 +171,7 @@ class Pipeline:
             Anchor(int(ids[i]), float(stored.stamps[ids[i]]), float(pointing.confidences[i])) for i in order
         )
         coarse = token_pose(stored.poses[ids], pointing, similarities[:k], stored.info.calibration, self._settings.mode)
-        reason = Reason.FEATURELESS if _blank(view.view.image) else coarse.reason
+        reason = Reason.FEATURELESS if view.glance.flat else coarse.reason
         estimate = Estimate(stamp, reason, "camera", coarse.pose, coarse.covariance, anchors, tuple(coarse.rivals))
         ranked = ids[order].tolist() + candidates[k:].tolist()
         return estimate.moved("camera", invert(view.view.body_from_camera)), ranked
@@ -171,53 +191,16 @@ class Pipeline:
                 )
         return interleaved(rankings)
 
-    def _report(
-        self,
-        guess: Estimate,
-        decision: Decision,
-        places: list[Place],
-        solver: PlaceSolver,
-        confidences: dict[int, float],
-    ) -> Answer:
-        if not decision.standing or self._look_alikes is None:
-            return Answer(guess, places)
-        standing = [places[index] for index in decision.standing]
-        raw = [anchor_mixture(place.pose, place.support, confidences) for place in standing]
-        scene, error_model = solver.scene, self._keyframes.info.calibration
-        best, *rivals = (
-            Hypothesis(
-                place.pose,
-                calibrated(own, error_model)
-                + off_route(place.pose, scene.poses[place.anchors or slice(None)], scene.spacing_m),
-            )
-            for place, own in zip(standing, raw, strict=True)
-        )
-        first = solver.views[0]
-        inliers = np.unique(standing[0].support.features)
-        estimate = replace(
-            guess,
-            pose=best.pose,
-            covariance=best.covariance,
-            rivals=tuple(rivals),
-            inlier_pixels=first.features.pixels[inliers[inliers < len(first.features)]],
-            explained=float(np.mean(standing[0].fit.cells > 0)),
-            among_look_alikes=self._look_alikes.surround(standing[0]),
-        )
-        return Answer(
-            estimate, places, raw[0], max(standing, key=lambda place: bool(place.anchors) * place.fit.evidence)
-        )
-
 
 def _fills_the_view(place: Place | None) -> bool:
     """A picture of a place also fits that place through another lens, but only within its own frame."""
     return place is not None and place.fit.against_objects.min() > NO_OBJECT_EVIDENCE
 
 
-def _after_mending(before: Estimate, after: Estimate, mended: Camera) -> Estimate:
-    """A pose that only the wrong calibration supports is rejected for that."""
-    if before.accepted and after.reason in (Reason.UNKNOWN_PLACE, Reason.UNCONFIRMED):
-        return replace(after, reason=Reason.WRONG_CALIBRATION, calibration=mended)
-    return replace(after, calibration=mended if before.accepted or after.accepted else None)
+def _why_featureless(views: Sequence[DescribedView]) -> str:
+    if all(view.glance.dark for view in views):
+        return "the image is dark; the lens may be covered, or the lights off"
+    return "the camera sees a bare surface, such as a wall; turn the robot, or name this place as a dock"
 
 
 def _merged(guesses: Sequence[Estimate]) -> tuple[Anchor, ...]:
@@ -240,7 +223,3 @@ def _read_layout(keyframes: Keyframes, keyframe: int) -> Array:
     if layout is None or layout.shape != (LAYOUT_BYTES,):
         raise MapError(f"keyframe {keyframe} of the map has no usable layout: build the map again")
     return layout
-
-
-def _blank(image: Image) -> bool:
-    return bool(cv2.meanStdDev(image[::8, ::8])[1].max() < _MIN_CONTRAST)

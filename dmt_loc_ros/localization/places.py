@@ -1,8 +1,7 @@
 """A place is one pose that may explain the query. Every place is solved and tallied alike, however it was proposed."""
 
-import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from dmt_loc_ros.localization.decision import MOST_REFUTED, Fit
 from dmt_loc_ros.localization.scene import Scene
 from dmt_loc_ros.localization.tally import CELLS, Tally, bin_of, binned
 
-INLIER_SIGMAS = 5.0
+INLIER_SIGMAS, RESEMBLING_SIGMAS = 5.0, 40.0
 FINE_SIGMAS = 1.0
 """The scale of the last fit's loss. It is tight, since a feature near a landmark is often the one beside it."""
 ENOUGH_INLIERS = 50
@@ -24,6 +23,9 @@ MOST_ANCHORS = 7
 """For each view. Twice as many are compared where all that these confirm might be one small object."""
 SAME_PLACE_M, SAME_PLACE_RANGES, SAME_PLACE_DEG = 0.5, 0.15, 15.0
 """Two poses are one place within the metres or that share of the range of what they see, and within the degrees."""
+
+Pairing = dict[ViewMatcher, Sequence[int]]
+"""The keyframes that each view is matched to."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class PlaceSolver:
 
         They propose nothing where a `known` place already has more matches.
         """
-        pose, inliers = self._ransac(anchors if self._expand else anchors[:1], features)
+        pose, inliers = self._ransac(self._most_alike(anchors if self._expand else anchors[:1], features), features)
         if pose is None or inliers.distinct() <= MIN_MATCHES:
             return None
         if any(place.holds(pose) and place.fit.tally.agreed.sum() > inliers.distinct() for place in known):
@@ -63,7 +65,11 @@ class PlaceSolver:
             return self._examined(pose, anchors)
         anchors = self._expanded(pose, anchors)
         # A weak pose is only a lead to the keyframes that see more.
-        better = self._ransac(anchors, features, pose)[0] if inliers.distinct() < ENOUGH_INLIERS else None
+        better = (
+            self._ransac(self._overlapping(pose, anchors), features, pose)[0]
+            if inliers.distinct() < ENOUGH_INLIERS
+            else None
+        )
         place = self._examined(pose if better is None else better, anchors)
         # Distant points can give a first pose that is metres off, and so the wrong keyframes.
         moved = separation(place.pose, pose)[0] > self.scene.spacing_m + SAME_PLACE_M
@@ -76,6 +82,16 @@ class PlaceSolver:
         """The place at about this pose, if any keyframe sees what the query would there."""
         anchors = self._expanded(pose, [], most_anchors)
         return self._examined(pose, anchors) if anchors else None
+
+    def near(self, pose: Pose) -> Place | None:
+        """The same, for a pose that may be some decimetres off. The place that it gives always holds that pose."""
+        if (place := self.examine(pose)) is None:
+            return None
+        if not place.fit.conclusive:
+            better = self._ransac(self._overlapping(pose, place.anchors), self.features_in(None))[0]
+            if better is not None and place.holds(better):
+                place = max(place, self._examined(better, place.anchors), key=lambda one: one.fit.support)
+        return place if place.holds(pose) else replace(place, pose=pose)
 
     def features_in(self, cells: Array | None) -> Array:
         """A mask over the features of all views: those in these cells (views, rows, columns), or else all."""
@@ -91,12 +107,27 @@ class PlaceSolver:
             [view.features.where(mask) for view, mask in zip(self.views, own, strict=True)], len(self._chance)
         )
 
-    def _ransac(self, anchors: Sequence[int], features: Array, *known: Pose) -> tuple[Pose | None, Matches]:
+    def _most_alike(self, anchors: Sequence[int], features: Array) -> Pairing:
+        """Keyframes of one viewpoint, with the view that resembles them most."""
+        if len(self.views) == 1:
+            return {self.views[0]: anchors}
+        return {max(self.views, key=lambda view: len(view.screen(features)(anchors[0]))): anchors}
+
+    def _overlapping(self, pose: Pose, anchors: Sequence[int]) -> Pairing:
+        """Spares a rig's rear camera the keyframes that its front one has chosen."""
+        axes = self.scene.poses[list(anchors), :3, 2]
+        cosines = np.array([axes @ (pose @ view.body_from_camera)[:3, 2] for view in self.views])
+        paired = (cosines > 0) | (cosines == cosines.max(axis=0))
+        return {
+            view: np.compress(own, anchors).tolist() for view, own in zip(self.views, paired, strict=True) if own.any()
+        }
+
+    def _ransac(self, pairing: Pairing, features: Array, *known: Pose) -> tuple[Pose | None, Matches]:
         """Of the known poses and one from each view, that with the most inliers in all views, and those inliers."""
-        per_view = [Matches.join([view.matched(anchor) for anchor in anchors]) for view in self.views]
+        per_view = [Matches.join([view.matched(anchor) for anchor in anchors]) for view, anchors in pairing.items()]
         per_view = [own.where(features[own.features]) for own in per_view]
         matches = Matches.join(per_view)
-        rough = (pnp.ransac(own, v.body_from_camera, v.sigma_rad) for v, own in zip(self.views, per_view, strict=True))
+        rough = (pnp.ransac(own, v.body_from_camera, v.sigma_rad) for v, own in zip(pairing, per_view, strict=True))
         poses = [*known, *(_fitted(pose, matches) for pose in rough if pose is not None)]
         solutions = [(pose, _inliers(pose, matches)) for pose in poses]
         return max(solutions, key=lambda solution: solution[1].distinct(), default=(None, matches))
@@ -105,11 +136,12 @@ class PlaceSolver:
         chosen: list[int] = []
         for view in self.views:
             candidates = around(self.scene.poses, pose @ view.body_from_camera, self._usable)
-            chosen += covering(view, pose, anchors, candidates, most)
+            own = self._overlapping(pose, anchors).get(view, []) if anchors else []
+            chosen += covering(view, pose, own, candidates, most)
         return list(dict.fromkeys(chosen))
 
     def _examined(self, pose: Pose, anchors: list[int]) -> Place:
-        pairs = list(itertools.product(self.views, anchors))
+        pairs = [(view, anchor) for view, own in self._overlapping(pose, anchors).items() for anchor in own]
         pose = _fitted(pose, Matches.join([view.matched(anchor) for view, anchor in pairs]))
         checks = [view.check(anchor, pose) for view, anchor in pairs]
         guided = Matches.join([check.guided for check in checks])
@@ -117,7 +149,9 @@ class PlaceSolver:
             pose = pnp.refine(pose, guided, 3, FINE_SIGMAS)
         agreed = _inliers(pose, Matches.join([check.agreed for check in checks])).features
         tested = np.concatenate([agreed, *(check.tested for check in checks)])
-        fit = Fit(Tally(self.counted(tested), self.counted(agreed), self._chance))
+        sure = Matches.join([view.matched(anchor, sure=True) for view, anchor in pairs])
+        resembled = sure.features[pnp.misfit(pose, sure) < RESEMBLING_SIGMAS]
+        fit = Fit(Tally(self.counted(tested), self.counted(agreed), self.counted(resembled), self._chance))
         return Place(pose, anchors, _inliers(pose, guided), fit)
 
 

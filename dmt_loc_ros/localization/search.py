@@ -35,10 +35,15 @@ class Found:
     rest_resembles: dict[int, Pose]
     """The keyframes that the rest of the view retrieved first. Empty if that was not tried."""
 
-    def candidates(self, confidences: Mapping[int, float]) -> list[Candidate]:
+    def candidates(self, confidences: Mapping[int, float], chance_evidence: float) -> list[Candidate]:
         """`confidences` holds η for each retrieved keyframe."""
         return [
-            Candidate(place.fit, sum(confidences.get(anchor, 0.0) for anchor in place.anchors), self._strange(place))
+            Candidate(
+                place.fit,
+                sum(confidences.get(anchor, 0.0) for anchor in place.anchors),
+                self._strange(place),
+                chance_evidence,
+            )
             for place in self.places
         ]
 
@@ -48,16 +53,27 @@ class Found:
 
 
 def find_places(
-    solver: PlaceSolver, ranked: Sequence[int], retrieve_from: Callable[[Array], list[int]], look_alikes: LookAlikes
+    solver: PlaceSolver,
+    ranked: Sequence[int],
+    retrieve_from: Callable[[Array], list[int]],
+    look_alikes: LookAlikes,
+    followed: Sequence[Pose] = (),
+    priors: Sequence[Pose] = (),
 ) -> Found:
     """Every place that may explain the query.
 
     `ranked` holds the retrieved keyframes, the most confident first. `retrieve_from` ranks the keyframes again, by
-    some cells (views, rows, columns) of the query alone.
+    some cells (views, rows, columns) of the query alone. The poses in `followed` are always examined, and those in
+    `priors` unless the search finds a conclusive place.
     """
     places: list[Place] = []
     by_rest: list[int] = []
     unexamined = _Round(solver, ranked, places).down_the_ranking()
+    for pose in [*followed, *([] if _conclusive(places) else priors)]:
+        if not any(place.holds(pose) and place.fit.conclusive for place in places) and (there := solver.near(pose)):
+            if there.fit.agrees:  # A few matches in one corner fit many poses, and this one has more behind it.
+                places[:] = [place for place in places if place.holds(pose) or not place.holds(there.pose)]
+            _add(places, there)
     if found := _conclusive(places):
         if all(place.fit.against_objects.min() < NO_OBJECT_EVIDENCE for place in found):
             # The rest of the view may be the real place, behind a moved object or beside a look-alike.

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -32,7 +32,7 @@ from dmt_loc_ros.maps.writer import MapWriter
 from dmt_loc_ros.networks.config import network_config
 from dmt_loc_ros.networks.device import limit_threads
 from dmt_loc_ros.networks.network import TokenNetwork
-from dmt_loc_ros.sources.masks import read_mask
+from dmt_loc_ros.sources.masks import read_masks
 from dmt_loc_ros.training.fit import fit_heads
 from dmt_loc_ros.training.views import TrainingView
 
@@ -54,7 +54,7 @@ def build_map(
     if isinstance(sources, str) or not sources:
         raise SourceError("build_map needs a list of one or more sources")
     opened = [open_recording(Path(source), source_settings or SourceSettings(), settings) for source in sources]
-    painted = read_mask(settings.mask)
+    painted = read_masks(settings.mask)
     limit_threads(runtime)
 
     with MapWriter(Path(output), append=append) as writer:
@@ -105,11 +105,17 @@ def _require_one_frame(runs: list[IngestedRun], frame_id: str) -> None:
 
 
 def _mend_cameras(
-    runs: list[IngestedRun], known: Corrections, painted: Mask | None, settings: BuildSettings, progress: Progress
+    runs: list[IngestedRun],
+    known: Corrections,
+    painted: Callable[[str], Mask | None],
+    settings: BuildSettings,
+    progress: Progress,
 ) -> None:
     """The longest run comes first, so that one which is too short to show a fault starts from what that found."""
     for done, run in enumerate(sorted(runs, key=lambda run: -len(run.route)), 1):
-        mend_camera(run, known.of(run.camera, run.names.camera, run.base_from_camera), painted, settings)
+        mend_camera(
+            run, known.of(run.camera, run.names.camera, run.base_from_camera), painted(run.names.camera), settings
+        )
         known.add(run.camera_record, run.correction)
         progress("Checking the camera", done, len(runs))
 

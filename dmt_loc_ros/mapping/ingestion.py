@@ -1,6 +1,5 @@
 """Ingestion: one pass over a recording, which caches its keyframes and notes what is wrong with it."""
 
-import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -70,7 +69,7 @@ class IngestedRun:
 
 
 class Ingestion:
-    """Reads one source. It gives one run for each camera calibration that the source goes through."""
+    """Reads one source. It gives one run for each camera, and a new one where its calibration changes."""
 
     def __init__(self, source: Source, settings: BuildSettings, files: Iterator[Path], progress: Progress) -> None:
         """`files` gives each keyframe its place in the cache."""
@@ -80,8 +79,16 @@ class Ingestion:
         self._frozen: list[float] = []
 
     def runs(self) -> list[IngestedRun]:
-        groups = itertools.groupby(self._keyframes(), key=lambda keyframe: (keyframe[0].camera, keyframe[0].names))
-        runs = [self._run(keyframes) for _, keyframes in groups]
+        runs: list[IngestedRun] = []
+        for frame, image, depth in self._keyframes():
+            run = next((run for run in reversed(runs) if run.names.camera == frame.names.camera), None)
+            if run is None or (run.camera, run.names) != (frame.camera, frame.names):
+                runs.append(run := self._new_run(frame))
+            run.route.append(CachedKeyframe.create(next(self._files), frame, image, depth))
+            if run.base_from_camera is not None and frame.base_from_camera is not None:
+                run.fixed_mount &= bool(separation(run.base_from_camera, frame.base_from_camera)[1] < SAME_MOUNT_DEG)
+        for run in runs:
+            _drop_lost_start(run)
         notes = [Finding(kind="source", message=warning) for warning in self._source.warnings]
         if self._unreadable:
             message = f"{len(self._unreadable)} images could not be read. The first: {self._unreadable[0]}"
@@ -104,7 +111,7 @@ class Ingestion:
         return runs
 
     def _keyframes(self) -> Iterator[tuple[Frame, Image, Depth | None]]:
-        selector, last = KeyframeSelector(self._settings), np.empty(0)
+        selector, last = KeyframeSelector(self._settings), dict[str, Image]()
         for done, frame in enumerate(self._source.frames(), 1):
             self._progress(f"Reading {self._source.name}", done, self._source.count)
             if (frame.position_sigma_m or 0.0) > UNCONVERGED_SIGMA_M:
@@ -116,30 +123,27 @@ class Ingestion:
                 except ImageError as error:
                     self._unreadable.append(str(error))
                     continue
-                if np.array_equal(image, last):
+                if np.array_equal(image, last.get(frame.names.camera, ())):
                     self._frozen.append(frame.stamp)
                 else:
                     selector.take(frame)
-                    last = image
+                    last[frame.names.camera] = image
                     yield frame, image, depth
 
-    def _run(self, keyframes: Iterator[tuple[Frame, Image, Depth | None]]) -> IngestedRun:
-        first = next(keyframes)
-        run = IngestedRun(self._source.name, first[0].camera, first[0].names, first[0].base_from_camera)
-        if run.camera is None and not self._settings.tokens_only:
+    def _new_run(self, first: Frame) -> IngestedRun:
+        if first.camera is None and not self._settings.tokens_only:
             raise SourceError(
-                f"{run.name} has no camera calibration. Add a CameraInfo topic or a camera.yaml, "
+                f"{self._source.name} has no camera calibration. Add a CameraInfo topic or a camera.yaml, "
                 "or build with --tokens-only, which needs none"
             )
-        for frame, image, depth in itertools.chain([first], keyframes):
-            run.route.append(CachedKeyframe.create(next(self._files), frame, image, depth))
-            if run.base_from_camera is not None and frame.base_from_camera is not None:
-                run.fixed_mount &= bool(separation(run.base_from_camera, frame.base_from_camera)[1] < SAME_MOUNT_DEG)
-        if lost := findings.lost_at_start(run.route):
-            message = (
-                f"the first {lost} keyframes were left out: the pose jumps far at {run.route[lost].stamp:.2f} s, "
-                "so the localizer had not converged before then"
-            )
-            run.notes.append(Finding(kind="unconverged", message=message))
-            del run.route[:lost]
-        return run
+        return IngestedRun(self._source.name, first.camera, first.names, first.base_from_camera)
+
+
+def _drop_lost_start(run: IngestedRun) -> None:
+    if lost := findings.lost_at_start(run.route):
+        message = (
+            f"the first {lost} keyframes were left out: the pose jumps far at {run.route[lost].stamp:.2f} s, "
+            "so the localizer had not converged before then"
+        )
+        run.notes.append(Finding(kind="unconverged", message=message))
+        del run.route[:lost]

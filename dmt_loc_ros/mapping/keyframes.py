@@ -1,28 +1,32 @@
 """Which frames a map keeps."""
 
+from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.settings import BuildSettings
 from dmt_loc_ros.core.transforms import separation
 
 
 class KeyframeSelector:
-    """Takes a frame once the camera has moved or turned enough. Feeding it its own choice takes every frame."""
+    """Takes a frame once the camera has moved or turned enough. Feeding it its own choice takes every frame.
+
+    Each camera of a rig is judged on its own.
+    """
 
     def __init__(self, settings: BuildSettings) -> None:
         self._settings = settings
-        self._last: Frame | None = None
+        self._last: dict[str, Pose | None] = {}
 
     def take(self, frame: Frame) -> bool:
         if not self.wants(frame):
             return False
-        self._last = frame
+        self._last[frame.names.camera] = frame.map_from_camera
         return True
 
     def wants(self, frame: Frame) -> bool:
         """Whether `take` would take the frame, without remembering it."""
         if frame.map_from_camera is None:
             return False
-        if self._last is None or self._last.map_from_camera is None:
+        if (last := self._last.get(frame.names.camera)) is None:
             return True
-        metres, degrees = separation(frame.map_from_camera, self._last.map_from_camera)
+        metres, degrees = separation(frame.map_from_camera, last)
         return bool(metres >= self._settings.keyframe_distance_m or degrees >= self._settings.keyframe_angle_deg)

@@ -8,9 +8,10 @@ import numpy as np
 from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.progress import Progress
 from dmt_loc_ros.core.transforms import pose_error, separation
+from dmt_loc_ros.localization.answer import Answer
 from dmt_loc_ros.localization.covariance import fit_error_model
 from dmt_loc_ros.localization.decision import CHANCE_EVIDENCE
-from dmt_loc_ros.localization.pipeline import Answer, Pipeline
+from dmt_loc_ros.localization.pipeline import Pipeline
 from dmt_loc_ros.mapping.cache import CachedKeyframe
 from dmt_loc_ros.mapping.draft import DraftMap
 from dmt_loc_ros.mapping.findings import LOST_DEG, LOST_M
@@ -51,7 +52,7 @@ def validate(draft: DraftMap, pipeline: Pipeline, progress: Progress) -> Validat
             estimate = answer.estimate
             if estimate.accepted and estimate.pose is not None and not elsewhere(estimate.pose, keyframe):
                 errors.append(pose_error(estimate.pose, keyframe.given_pose))
-                covariances.append(answer.raw_covariance)
+                covariances.append(answer.raw_covariance(answer.decision.standing[0]))
             look_alikes += _look_alikes(answer, keyframe, own)
             wrong = [place.fit for place in answer.places if elsewhere(place.pose, keyframe)]
             chance.append(max((fit.spread_evidence for fit in wrong if fit.evidence < LOOK_ALIKE_EVIDENCE), default=0))

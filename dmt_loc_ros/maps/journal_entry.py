@@ -8,14 +8,13 @@ from pydantic import ValidationError, field_validator
 
 from dmt_loc_ros.core.arrays import Array, Depth, Image, Pose
 from dmt_loc_ros.core.camera import Camera
-from dmt_loc_ros.core.errors import ImageError
+from dmt_loc_ros.core.errors import ImageError, first_problem
 from dmt_loc_ros.core.frame import Frame, FrameNames
 from dmt_loc_ros.core.motion import Motion
 from dmt_loc_ros.core.transforms import pose_from
 from dmt_loc_ros.maps.blocks import pack, unpack
 from dmt_loc_ros.maps.contents import Record
 from dmt_loc_ros.maps.files import Damage
-from dmt_loc_ros.maps.manifest import first_problem
 from dmt_loc_ros.maps.png import decode_png, encode_png
 from dmt_loc_ros.maps.pose_vectors import are_poses, pose_vector
 

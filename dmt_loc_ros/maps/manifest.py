@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, ValidationError, model_validator
 
-from dmt_loc_ros.core.errors import MapError
+from dmt_loc_ros.core.errors import MapError, first_problem
 from dmt_loc_ros.maps import limits
 from dmt_loc_ros.maps.contents import FROM_STORAGE, MapInfo, Record
 from dmt_loc_ros.maps.files import Damage, MappedFile
@@ -130,11 +130,6 @@ def read_manifest(folder: Path) -> Manifest:
             "Build one map for each floor or building."
         )
     return manifest
-
-
-def first_problem(error: ValidationError) -> str:
-    problem = error.errors()[0]
-    return f"{'.'.join(map(str, problem['loc']))!r:.80}: {problem['msg']}" if problem["loc"] else problem["msg"]
 
 
 def _parse(folder: Path, data: bytes) -> dict[str, Any]:

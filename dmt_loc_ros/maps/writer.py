@@ -10,14 +10,14 @@ import numpy as np
 from pydantic import ValidationError
 
 from dmt_loc_ros.core.arrays import Array
-from dmt_loc_ros.core.errors import MapError
+from dmt_loc_ros.core.errors import MapError, first_problem
 from dmt_loc_ros.maps import limits
 from dmt_loc_ros.maps.blocks import pack
 from dmt_loc_ros.maps.contents import Keyframe, MapInfo
 from dmt_loc_ros.maps.folder import LockedFolder
 from dmt_loc_ros.maps.graph import TokenGraph
 from dmt_loc_ros.maps.keyframe_table import KEYFRAME_TABLE, keyframe_problem, keyframe_table
-from dmt_loc_ros.maps.manifest import FileEntry, Manifest, first_problem
+from dmt_loc_ros.maps.manifest import FileEntry, Manifest
 from dmt_loc_ros.maps.repair import findable_links
 from dmt_loc_ros.maps.segment import SegmentWriter
 from dmt_loc_ros.maps.stored import StoredMap, require_map

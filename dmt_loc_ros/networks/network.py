@@ -36,14 +36,20 @@ class Description:
 class TokenNetwork:
     """Backbone, MxIT, CMP and SSG. Without `heads`, every trained stage is at its identity start."""
 
-    def __init__(self, config: NetworkConfig, runtime: RuntimeSettings, heads: dict[str, Array] | None = None) -> None:
+    def __init__(
+        self,
+        config: NetworkConfig,
+        runtime: RuntimeSettings,
+        heads: dict[str, Array] | None = None,
+        backbone: Backbone | None = None,
+    ) -> None:
         device = choose_device(runtime.device)
         self.config = config
         self.device = str(device)
         self.trainable = Heads(config).to(device)
         if heads is not None:
             self.trainable.load_arrays(heads)
-        self.backbone = Backbone(config, device, runtime.weights)
+        self.backbone = backbone or Backbone(config, device, runtime.weights)
         self.backbone_sha256 = self.backbone.sha256
         self._describe = DeviceStep(self._describe_on_device, device)
         self._point = DeviceStep(self._point_on_device, device)
@@ -67,9 +73,15 @@ class TokenNetwork:
         count = anchors or self.config.anchors
         self.point(blank, np.stack(count * [blank.token]), np.stack(count * [blank.layout]))
 
-    def describe(self, image: Image, camera: Camera | None) -> Description:
-        with self._lock:
-            packed = self._describe(self.backbone.stage(image), torch.from_numpy(self.header(image, camera))).numpy()
+    def describe(self, image: Image, camera: Camera | None, feature_map: Array | None = None) -> Description:
+        """Given the image's `feature_map`, only the heads run."""
+        header = torch.from_numpy(self.header(image, camera))
+        with self._lock, torch.no_grad():
+            if feature_map is None:
+                packed = self._describe(self.backbone.stage(image), header).numpy()
+            else:
+                features = torch.from_numpy(feature_map).permute(2, 0, 1)[None].to(self.device)
+                packed = self._packed(features, header.to(self.device)).cpu().numpy()
         token, patches = np.split(packed[:-LAYOUT_BYTES].view(np.float32), [self.backbone.spec.channels])
         if not np.isfinite(token).all():
             raise ModelError(f"the backbone overflowed on {self.device}: check its weights, or use device 'cpu'")
@@ -104,8 +116,10 @@ class TokenNetwork:
         return layout_header(camera, size, patch_grid(*size, self.config.patches))
 
     def _describe_on_device(self, pixels: Tensor, header: Tensor) -> Tensor:
+        return self._packed(self.backbone.encode(pixels), header)
+
+    def _packed(self, features: Tensor, header: Tensor) -> Tensor:
         """The bytes of the token, the feature map and the layout, so that one download fetches them all."""
-        features = self.backbone.encode(pixels)
         floats = torch.cat([self.trainable.mxit(features)[0], features[0].permute(1, 2, 0).flatten()])
         return torch.cat([floats.view(torch.uint8), self.trainable.layout(features, header[None])[0]])
 

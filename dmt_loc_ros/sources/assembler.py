@@ -43,6 +43,12 @@ class FrameAssembler:
         self.notes: dict[str, str] = {}
         """What was assumed or left out, by subject."""
 
+    def for_camera(self, settings: SourceSettings, topic: str) -> "FrameAssembler":
+        """For a further camera of the robot. It shares the transforms, poses and odometry that this one is given."""
+        other = FrameAssembler(settings, poses=self._wants_poses, topic=topic, needs_base=self._needs_base)
+        other._robot, other.transforms, other._depths = self._robot, self.transforms, DepthPairing(self.transforms)
+        return other
+
     def add_tf(self, message: Any, static: bool) -> None:
         for transform in message.transforms:
             self.add_transform(transform, static)

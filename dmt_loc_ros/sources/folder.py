@@ -20,13 +20,15 @@ from dmt_loc_ros.sources.trajectory import pose_columns, read_trajectory
 from dmt_loc_ros.sources.transform_buffer import frame_name
 
 
-def open_folder(folder: Path, settings: SourceSettings, *, poses: bool, depth: bool) -> PictureSource:
+def open_folder(folder: Path, settings: SourceSettings, *, poses: bool, depth: bool, odometry: bool) -> PictureSource:
     warnings: list[str] = []
     calibration = folder / "camera.yaml"
     camera = camera_from_file(calibration, settings.rectification == "rectified") if calibration.exists() else None
     shots = [Shot(stamp, image, camera) for stamp, image in _read_files(folder / "rgb.txt", warnings)]
     if poses:
         shots = _with_poses(shots, folder / "groundtruth.txt", settings, warnings)
+    if odometry and (folder / "odometry.txt").exists():
+        shots = _with_odometry(shots, folder / "odometry.txt", settings, warnings)
     if depth and (folder / "depth.txt").exists():
         shots = _with_depth(shots, folder / "depth.txt", warnings)
     names = FrameNames(camera=optical_name(frame_name(settings.camera_frame_id) or FrameNames.camera, settings))
@@ -66,6 +68,18 @@ def _with_poses(shots: list[Shot], path: Path, settings: SourceSettings, warning
     if problem:
         warnings.append(f"skipped {len(shots) - len(posed)} of {len(shots)} images with no pose in {path}: {problem}")
     return posed
+
+
+def _with_odometry(shots: list[Shot], path: Path, settings: SourceSettings, warnings: list[str]) -> list[Shot]:
+    track, lacking = read_trajectory(path, settings, warnings), []
+    for shot in shots:
+        try:
+            track.at(shot.stamp)
+        except MissingInput as error:
+            lacking.append(f"at {shot.stamp:.6f} s, {error}")
+    if lacking:
+        warnings.append(f"{len(lacking)} of {len(shots)} images have no odometry in {path}: {lacking[0]}")
+    return [replace(shot, odometry=track) for shot in shots]
 
 
 def _with_depth(shots: list[Shot], path: Path, warnings: list[str]) -> list[Shot]:

@@ -23,6 +23,7 @@ class Shot:
     depth: File | None = None
     trajectory: Track | None = None
     """That the pose was taken from."""
+    odometry: Track | None = None
 
 
 class PictureSource:
@@ -53,8 +54,9 @@ class PictureSource:
                 frame = self._frame(shot)
             except SourceError as error:
                 frame = Frame(shot.stamp, partial(_fail, str(error)), shot.camera, map_from_camera=shot.map_from_camera)
-            frame = replace(frame, names=self._names)
-            yield replace(frame, at_offset=partial(_at_offset, frame, shot.trajectory)) if shot.trajectory else frame
+            frame = replace(frame, names=self._names, odom_from_camera=_pose_at(shot.odometry, shot.stamp))
+            moves = shot.trajectory or shot.odometry
+            yield replace(frame, at_offset=partial(_at_offset, frame, shot)) if moves else frame
 
     def _frame(self, shot: Shot) -> Frame:
         size, camera = picture_size(shot.image), shot.camera
@@ -95,9 +97,16 @@ class PictureSource:
         return False
 
 
-def _at_offset(frame: Frame, trajectory: Track, offset_s: float) -> Frame | None:
+def _at_offset(frame: Frame, shot: Shot, offset_s: float) -> Frame | None:
+    in_map, in_odom = (_pose_at(track, frame.stamp + offset_s) for track in (shot.trajectory, shot.odometry))
+    if (in_map if shot.trajectory else in_odom) is None:
+        return None
+    return replace(frame, map_from_camera=in_map, odom_from_camera=in_odom)
+
+
+def _pose_at(track: Track | None, stamp: float) -> Pose | None:
     try:
-        return replace(frame, map_from_camera=trajectory.at(frame.stamp + offset_s))
+        return None if track is None else track.at(stamp)
     except MissingInput:
         return None
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from support.handoff_rig import HOME, TIGHT, Rig, sees
 
+from dmt_loc_ros.core.fix import PLANAR, Fix
 from dmt_loc_ros.core.transforms import perturb, planar_pose, quaternion_xyzw, yaw_rad
 from dmt_loc_ros.handoff import HandoffSettings, OccupancyGrid
-from dmt_loc_ros.handoff.fix import PLANAR, Fix
 from dmt_loc_ros.handoff.seed import make_seed
 
 

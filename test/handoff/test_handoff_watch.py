@@ -22,8 +22,8 @@ def test_a_healthy_amcl_is_watched_at_a_low_rate_and_left_alone(rig):
 
 
 @pytest.mark.parametrize("camera", [blind, sees_both])
-def test_views_that_settle_nothing_do_not_unsettle_it(rig, camera):
-    assert rig.run(60, camera, speed=0.3).states[-2:] == [State.SEARCHING, State.LOCALIZED]
+def test_views_that_settle_nothing_are_no_disagreement(rig, camera):
+    assert rig.run(60, camera, speed=0.3).states[-2:] == [State.LOCALIZED, State.UNVERIFIED]
 
 
 def test_a_short_run_of_wrong_fixes_is_no_kidnap(rig):
@@ -86,7 +86,7 @@ def test_a_kidnap_into_a_look_alike_aisle_waits_until_the_robot_has_left_it(rig)
 @pytest.mark.parametrize("blind_s", [0, 8])
 def test_a_robot_that_drives_from_a_clear_place_into_a_look_alike_aisle_is_followed(rig, blind_s):
     rig.run(blind_s, blind, speed=0.4).truth = ELSEWHERE
-    while rig.handoff.state is State.LOCALIZED:
+    while rig.handoff.state is not State.DISAGREEING:
         rig.run(0.1, speed=0.4)
     rig.run(0.8, speed=0.4).run(3, sees_both, speed=0.4)
     assert len(rig.seeds) == 2

@@ -62,13 +62,13 @@ def test_a_painted_mask_is_added_to_what_is_found(tmp_path):
 @pytest.mark.parametrize(("name", "white"), [("a.png", 255), ("a.png", 1), ("a.jpg", 255), ("a.pgm", 200)])
 def test_a_mask_as_users_save_it(tmp_path, name, white):
     cv2.imwrite(str(tmp_path / name), np.pad(np.full((720, 1280), white, np.uint8), ((0, 240), (0, 0))))
-    hidden = read_mask(str(tmp_path / name)).hidden
+    hidden = read_mask(tmp_path / name).hidden
     assert hidden[360:].all() and not hidden[:358].any()
 
 
 def test_a_mask_that_cannot_serve_says_why(tmp_path):
     cv2.imwrite(str(tmp_path / "black.png"), np.zeros((4, 4), np.uint8))
     with pytest.raises(SettingsError, match="all black"):
-        read_mask(str(tmp_path / "black.png"))
+        read_mask(tmp_path / "black.png")
     with pytest.raises(SettingsError, match=r"missing\.png"):
-        read_mask(str(tmp_path / "missing.png"))
+        read_mask(tmp_path / "missing.png")

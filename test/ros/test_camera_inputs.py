@@ -41,7 +41,7 @@ def until(rig, step):
 
 def newest(inputs):
     inputs.update()
-    return inputs.newest_frame(lambda: None)
+    return inputs.cameras[0].newest_frame()
 
 
 def follows_video(topic, message):
@@ -58,7 +58,7 @@ def follows_video(topic, message):
                 inputs.update()
         frame = until(rig, lambda: (frame := newest(inputs)) and frame.stamp > r.START + 0.385 and frame)
         assert np.abs(frame.read_image().astype(int) - PICTURES[39]).mean() < 6
-        assert (inputs.header.frame_id, inputs.header.stamp.nanosec) == ("optical", 390_000_000)
+        assert (inputs.cameras[0].header.frame_id, inputs.cameras[0].header.stamp.nanosec) == ("optical", 390_000_000)
 
         until(
             rig,

@@ -54,7 +54,7 @@ def test_a_silent_system_then_a_faulty_one():
 
         robot = StandingRobot(rig, parts=["image", "odometry"])
         robot.clock_offset_s = -3600.0
-        rig.send("tf_static", messages.transforms(0, ("base_link", "laser", robot.ODOM_FROM_BASE)))
+        rig.send("tf_static", messages.transforms(0, ("base_link", "laser", robot.odom_from_base)))
         clock = Clock()
         clock.clock.sec = rig.get_clock().now().to_msg().sec - 3600
         rig.create_timer(0.1, lambda: rig.send("/clock", clock))

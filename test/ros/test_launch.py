@@ -32,6 +32,7 @@ def launch_line(node, **values):
 @pytest.mark.parametrize(("node", "models"), [("relocalizer", RELOCALIZER), ("map_builder", MAP_BUILDER)])
 def test_every_setting_is_an_argument_of_its_own_type(node, models):
     fields = {name: field for model in models for name, field in model.model_fields.items()}
+    del fields["image"], fields["camera_info"]  # These are remappings, which the node splits.
     options = launch_line(node, **dict.fromkeys(fields, "1"))
     assert options.parameters.keys() == fields.keys() and not options.warnings and not options.remappings
     for name, field in fields.items():

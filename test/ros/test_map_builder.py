@@ -12,6 +12,8 @@ from support.isolation import on_loopback
 from support.ros_rig import HALL, Rig, StandingRobot, is_at
 from visualization_msgs.msg import MarkerArray
 
+from dmt_loc_ros.demo.drives import follow
+from dmt_loc_ros.demo.recording import write_bag
 from dmt_loc_ros.maps.journal import JournalSource, journal_path
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.ros.common.messages import LATCHED
@@ -96,3 +98,14 @@ def test_pauses_and_appends_each_keyframe_once(rendered, rendered_map, tmp_path)
 
         assert "Nothing new" in rig.call("save").message
         assert builder.stop() == 0 and len(StoredMap(map_path)) == after and "Traceback" not in builder.log
+
+
+@on_loopback
+def test_a_rig_is_recorded_into_one_journal(tmp_path):
+    bag = write_bag(follow([(4.6, 4.1), (3.0, 4.1)]), tmp_path / "bag", rear=True)
+    with Rig() as rig:
+        cameras = {"image": "camera/image_raw,rear/image_raw"}
+        rig.start("map_builder", cameras, map=tmp_path / "map", use_sim_time=True, train=False)
+        drive(rig, Player(rig, bag, map_frame=True), 14)
+        assert rig.call("save").success
+    assert {run.cameras[0].frame for run in StoredMap(tmp_path / "map").info.runs} == {"camera_optical", "rear_optical"}

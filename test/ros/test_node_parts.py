@@ -12,11 +12,12 @@ from builtin_interfaces.msg import Time
 from dmt_loc_ros.core.errors import ModelError
 from dmt_loc_ros.core.estimate import Estimate
 from dmt_loc_ros.core.frame import Frame
+from dmt_loc_ros.core.moment import Moment
 from dmt_loc_ros.ros.common.clock_watch import ClockWatch
 from dmt_loc_ros.ros.common.messages import seconds, time_message
 from dmt_loc_ros.ros.demo import loopback
 from dmt_loc_ros.ros.map_builder.settings import MAP_BUILDER
-from dmt_loc_ros.ros.relocalizer.query_worker import QueryWorker
+from dmt_loc_ros.ros.relocalizer.query_worker import Query, QueryWorker
 from dmt_loc_ros.ros.relocalizer.settings import RELOCALIZER
 
 ROOT = Path(__file__).parents[2]
@@ -34,23 +35,21 @@ def test_parameter_files_are_in_step_with_the_settings(node, models):
 
 def ask(worker, done):
     done.clear()
-    worker.submit(Frame(1.0, lambda: np.zeros((4, 4, 3), np.uint8)))
+    worker.submit(Query(Moment((Frame(1.0, lambda: np.zeros((4, 4, 3), np.uint8)),))))
     assert done.wait(30)
     return worker.collect()
 
 
 def failing(device):
-    def localize(frame):
+    def update(*query):
         raise RuntimeError("CUDA error: unspecified launch failure\nCompile with TORCH_USE_CUDA_DSA")
 
-    return SimpleNamespace(device=device, corrected=lambda frame: frame, localize_corrected=localize)
+    return SimpleNamespace(device=device, use_grid=lambda grid: None, update=update)
 
 
 def test_after_a_gpu_error_the_cpu_takes_over():
     done = threading.Event()
-    on_cpu = SimpleNamespace(
-        device="cpu", corrected=lambda frame: frame, localize_corrected=lambda frame: Estimate(frame.stamp, None)
-    )
+    on_cpu = SimpleNamespace(device="cpu", use_grid=lambda grid: None, update=lambda *query: Estimate(1.0, None))
     worker = QueryWorker(failing("cuda:0"), lambda: on_cpu, done.set)
     fault = ask(worker, done).fault
     assert "cuda:0" in fault and "unspecified launch failure" in fault and "running on the CPU" in fault

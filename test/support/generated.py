@@ -93,5 +93,5 @@ def decided(views, keyframes, *, retrieved=None, look_alikes=(), chance=CHANCE_E
     solver = PlaceSolver(view_matchers(views, scene), scene, np.ones(len(keyframes), dtype=bool))
     ranked = list(range(len(keyframes)))[:retrieved]
     found = find_places(solver, ranked, lambda cells: ranked, LookAlikes(look_alikes, scene))
-    decision = decide(found.candidates({}), found.unexamined, chance)
+    decision = decide(found.candidates({}, chance), [0.0] * found.unexamined)
     return decision, [found.places[index].pose for index in decision.standing]

@@ -18,6 +18,7 @@ from rclpy.qos import qos_profile_sensor_data
 from rclpy.serialization import deserialize_message
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
+from support.tracking import picture
 
 from dmt_loc_ros.core.transforms import planar_pose, separation
 from dmt_loc_ros.demo import messages, robot
@@ -29,10 +30,15 @@ PATIENCE_S = 120
 HALL = planar_pose(3.6, 4.2, np.pi + 0.08)
 CORNER = planar_pose(1.25, 3.2, -np.pi / 2 - 0.1)
 """Two places beside the short mapping drive."""
+_MOUNTS = {
+    messages.CAMERA_FRAME: robot.BASE_FROM_CAMERA,
+    messages.REAR_CAMERA_FRAME: robot.BASE_FROM_REAR_CAMERA,
+    messages.LASER_FRAME: robot.BASE_FROM_LASER,
+}
 
 
 class NodeProcess:
-    def __init__(self, name, remaps=None, **parameters):
+    def __init__(self, name, ros_home, remaps=None, **parameters):
         self.name = name
         self._log = tempfile.NamedTemporaryFile(suffix=".log")  # noqa: SIM115
         command = [sys.executable, "-m", f"dmt_loc_ros.ros.{name}", "--ros-args"]
@@ -40,7 +46,9 @@ class NodeProcess:
             command += ["-p", f"{key}:={json.dumps(value, default=str, ensure_ascii=False)}"]
         for old, new in (remaps or {}).items():
             command += ["-r", f"{old}:={new}"]
-        self.process = subprocess.Popen(command, env=loopback_environment(), stdout=self._log, stderr=self._log)
+        self.process = subprocess.Popen(
+            command, env=loopback_environment() | {"ROS_HOME": ros_home}, stdout=self._log, stderr=self._log
+        )
 
     @property
     def log(self):
@@ -59,6 +67,7 @@ class Rig(Node):
         super().__init__("rig", namespace=namespace)
         self.started = []
         self._senders = {}
+        self._home = tempfile.TemporaryDirectory()
 
     def __enter__(self):
         return self
@@ -69,10 +78,22 @@ class Rig(Node):
             print(node.log, file=sys.stderr)
         self.destroy_node()
         rclpy.shutdown()
+        self._home.cleanup()
+
+    def add(self, node):
+        """Another node of this process, with endpoints of its own."""
+        rclpy.get_global_executor().add_node(node)
+        return node
+
+    def remove(self, node):
+        rclpy.get_global_executor().remove_node(node)
+        node.destroy_node()
 
     def start(self, name, remaps=None, **parameters):
         self.statuses = self.record(f"{name}/status", String, LATCHED)
-        self.started.append(NodeProcess(name, {"__ns": self.get_namespace(), **(remaps or {})}, **parameters))
+        self.started.append(
+            NodeProcess(name, self._home.name, {"__ns": self.get_namespace(), **(remaps or {})}, **parameters)
+        )
         return self.started[-1]
 
     def record(self, topic, kind, qos=100):
@@ -124,28 +145,36 @@ class Rig(Node):
 class StandingRobot:
     """Publishes what `parts` names, five times a second. Its odometry does not notice when it is carried."""
 
-    ODOM_FROM_BASE = planar_pose(7.0, -2.0, 1.0)
-
     def __init__(self, rig, parts=("image", "camera_info", "mount", "odometry"), compressed=True):
         self._rig, self.parts, self._compressed = rig, set(parts), compressed
         self.clock_offset_s = 0.0
         self.corrupt = False
+        self.odom_from_base = planar_pose(7.0, -2.0, 1.0)
         self.carry_to(HALL)
         rig.create_timer(0.2, self._publish)
 
-    def carry_to(self, map_from_base, camera=robot.CAMERA):
+    def carry_to(self, map_from_base, camera=robot.CAMERA, world=None):
         self.map_from_base, self._camera = map_from_base, camera
-        self.image, _ = robot.photograph(map_from_base, np.random.default_rng(0), camera)
+        self.image, _ = robot.photograph(map_from_base, np.random.default_rng(0), camera, world=world)
+        if "rear" in self.parts:
+            self._rear_image = picture(map_from_base, world, robot.BASE_FROM_REAR_CAMERA)
+        self._ranges = robot.laser_scan(map_from_base, world)
 
     def _publish(self):
         send, stamp_ns = self._rig.send, self._rig.get_clock().now().nanoseconds + int(self.clock_offset_s * 1e9)
         if "mount" in self.parts:
             self.parts.remove("mount")
-            mount = (messages.BASE_FRAME, messages.CAMERA_FRAME, robot.BASE_FROM_CAMERA)
-            send("tf_static", messages.transforms(stamp_ns, mount), LATCHED)
+            mounts = ((messages.BASE_FRAME, *mount) for mount in _MOUNTS.items())
+            send("tf_static", messages.transforms(stamp_ns, *mounts), LATCHED)
         if "odometry" in self.parts:
-            send("tf", messages.transforms(stamp_ns, ("odom", messages.BASE_FRAME, self.ODOM_FROM_BASE)))
-            send("odom", messages.odometry(stamp_ns, self.ODOM_FROM_BASE, 0.0, 0.0))
+            send("tf", messages.transforms(stamp_ns, ("odom", messages.BASE_FRAME, self.odom_from_base)))
+            send("odom", messages.odometry(stamp_ns, self.odom_from_base, 0.0, 0.0))
+        if "scan" in self.parts:
+            send("scan", messages.scan(stamp_ns, self._ranges), qos_profile_sensor_data)
+        if "rear" in self.parts:
+            earlier_ns, frame = stamp_ns - 70_000_000, messages.REAR_CAMERA_FRAME
+            send("rear/camera_info", messages.camera_info(earlier_ns, robot.CAMERA, frame))
+            send("rear/image/compressed", messages.compressed_image(earlier_ns, self._rear_image, frame))
         if "camera_info" in self.parts:
             send("camera/camera_info", messages.camera_info(stamp_ns, self._camera), qos_profile_sensor_data)
         if "image" in self.parts:

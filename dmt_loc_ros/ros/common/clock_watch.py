@@ -27,7 +27,7 @@ class ClockWatch:
     def see_odometry(self, stamp: float) -> bool:
         return self._jumped("odometry", stamp)
 
-    def see_image(self, stamp: float) -> bool:
+    def see_image(self, stamp: float, camera: str = "image") -> bool:
         lag = (self._now or stamp) - stamp
         if abs(lag) <= MISMATCH_S:
             self.mismatch = ""
@@ -39,7 +39,7 @@ class ClockWatch:
                 else "set use_sim_time to true for a bag or a simulator, or synchronise the camera's clock"
             )
             self.mismatch = f"clock mismatch: image stamps are {abs(lag):.0f} s {side} this node's clock; {fix}"
-        return self._jumped("image", stamp)
+        return self._jumped(camera, stamp)
 
     def _jumped(self, stream: str, stamp: float) -> bool:
         jumped = stamp < self._latest.get(stream, stamp) - JUMP_S

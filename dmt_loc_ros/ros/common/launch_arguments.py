@@ -16,7 +16,7 @@ import yaml
 Value = bool | int | float | str
 
 _CAMERA_TOPICS = {
-    "image": "Image or CompressedImage topic.",
+    "image": "Image or CompressedImage topic; for a rig, several as A,B.",
     "camera_info": "CameraInfo topic. If nothing publishes it, the one beside the image is used.",
 }
 _READ_BY_LAUNCH = {"launch-prefix", "launch-prefix-filter", "emulate_tty", "sigterm_timeout", "sigkill_timeout"}

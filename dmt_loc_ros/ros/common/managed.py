@@ -2,7 +2,6 @@
 
 import traceback
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from rcl_interfaces.msg import SetParametersResult
@@ -65,10 +64,10 @@ class ManagedNode(LifecycleNode):
         """Apply new parameters to a configured node, or refuse them."""
         raise SettingsError(f"{', '.join(changes)} cannot change while the node is configured: clean it up first.")
 
-    def map_path(self, changes: Mapping[str, Any] | None = None) -> Path:
+    def map_name(self, changes: Mapping[str, Any] | None = None) -> str:
         if not (name := read_settings(self, NodeSettings, changes).map):
             raise SettingsError("No map is given: set the parameter 'map' to its folder.")
-        return Path(name).expanduser().absolute()
+        return name
 
     def offer(self, service: str, handler: Callable[[], Answer | Future]) -> None:
         """A Trigger service whose answer may come later, without holding up the executor."""

@@ -1,5 +1,8 @@
 """The process around a node."""
 
+import itertools
+import json
+import re
 import signal
 import sys
 import time
@@ -42,7 +45,9 @@ class _Signals:
 
 def run(make_node: Callable[[], ManagedNode]) -> None:
     """Run a node until a signal comes. A failed autostart or shutdown exits with status 1."""
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)  # The node still publishes while it shuts down.
+    rclpy.init(
+        args=_with_rig_as_parameter(sys.argv), signal_handler_options=SignalHandlerOptions.NO
+    )  # The node still publishes while it shuts down.
     node, signals = make_node(), _Signals()
     try:
         succeeded = _autostart(node) and _spin(node, signals)
@@ -51,6 +56,15 @@ def run(make_node: Callable[[], ManagedNode]) -> None:
     node.destroy_node()
     rclpy.try_shutdown()
     sys.exit(0 if succeeded else 1)
+
+
+def _with_rig_as_parameter(arguments: list[str]) -> list[str]:
+    """`image:=A,B` is no valid remapping, so it becomes the parameter of that name."""
+    changed = list(arguments)
+    for index, (flag, rule) in enumerate(itertools.pairwise(arguments)):
+        if flag in ("-r", "--remap") and (rig := re.fullmatch(r"(image|camera_info):=(.*,.*)", rule)):
+            changed[index : index + 2] = "-p", f"{rig[1]}:={json.dumps(rig[2])}"
+    return changed
 
 
 def _autostart(node: ManagedNode) -> bool:

@@ -27,6 +27,10 @@ class AmclStandIn:
 
     def _on_seed(self, message: PoseWithCovarianceStamped) -> None:
         self.seeds.append(message)
+        self.set_initial_pose(message)
+
+    def set_initial_pose(self, message: PoseWithCovarianceStamped) -> None:
+        """As AMCL's service of that name."""
         pose = read_pose(message.pose.pose)
         if pose is not None and self._odom_from_base is not None and message.header.frame_id == "map":
             self._map_from_odom, self._published = pose @ invert(self._odom_from_base), None

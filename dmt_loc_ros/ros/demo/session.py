@@ -27,6 +27,7 @@ from dmt_loc_ros.ros.demo.playback import Player, spin_until
 _START_TIMEOUT_S = 120.0
 _ARGUMENTS = (
     "--ros-args -p map:=map -p use_sim_time:=true -p reseed_after_kidnap:=true -p watch_period_s:=1.0"
+    " -p remember_pose:=false"
     " -r image:=camera/image_raw/compressed -r camera_info:=camera/camera_info"
 )
 

@@ -51,7 +51,7 @@ def listen(settings: SourceSettings, seconds: float) -> Capture:
 class _Probe:
     def __init__(self, node: Node, settings: SourceSettings, seconds: float) -> None:
         self._node, self._capture = node, Capture(seconds)
-        self._named = {f"/{topic.strip('/')}" for topic in (settings.image_topic, settings.depth_topic)}
+        self._named = {f"/{topic.strip('/')}" for topic in f"{settings.image_topic},{settings.depth_topic}".split(",")}
         self._inboxes: dict[str, Inbox] = {}
         self._slots: dict[str, float] = {}
         self._clock = Inbox(node, ["/clock"], [Clock])

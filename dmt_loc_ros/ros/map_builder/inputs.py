@@ -7,15 +7,16 @@ from nav_msgs.msg import Odometry
 from rclpy.node import Node
 
 from dmt_loc_ros.core.frame import Frame
+from dmt_loc_ros.ros.common.camera_feed import LOSS_ADVICE, CameraFeed
 from dmt_loc_ros.ros.common.image_inbox import ImageInbox
 from dmt_loc_ros.ros.common.inbox import Inbox
-from dmt_loc_ros.ros.common.inputs import LOSS_ADVICE, Inputs
+from dmt_loc_ros.ros.common.inputs import Inputs
 from dmt_loc_ros.ros.common.settings import InputSettings
 from dmt_loc_ros.sources.transports import DEPTH_TRANSPORTS
 
 
 class MappingInputs(Inputs):
-    """What a map needs: every image, with its pose and its depth."""
+    """What a map needs: every image, with its pose and, for the first camera, its depth."""
 
     PATIENCE_S = 7.0
     IMAGES_QUEUED = 120
@@ -36,13 +37,14 @@ class MappingInputs(Inputs):
 
     @property
     def warning(self) -> str:
-        losing = not self._images.reliable and self.infos_read > 2 * self.images_read + 60
+        losing = any(not one.images.reliable and one.infos_read > 2 * one.images_read + 60 for one in self.cameras)
         return super().warning or (f"fewer than half of the images arrive; {LOSS_ADVICE}" if losing else "")
 
     def frames(self) -> Iterator[Frame]:
         self.update()
-        self._read_images()
-        return self._ready_frames()
+        for camera in self.cameras:
+            camera.read_images()
+        return self._ready_frames(patient=True)
 
     def last_frames(self) -> Iterator[Frame]:
         """All that has arrived, without waiting any longer for depth or transforms."""
@@ -50,6 +52,10 @@ class MappingInputs(Inputs):
             yield from self.frames()
         yield from self._ready_frames(patient=False)
 
-    def _may_improve(self, frame: Frame, waited_s: float) -> bool:
-        lacks_depth = self._depths is not None and self._depths.published and frame.read_depth is None
-        return (lacks_depth and waited_s < self.DEPTH_PATIENCE_S) or super()._may_improve(frame, waited_s)
+    def may_improve(self, feed: CameraFeed, frame: Frame, waited_s: float) -> bool:
+        has_depth = feed is self.cameras[0] and self._depths is not None and self._depths.published
+        return has_depth and frame.read_depth is None and waited_s < self.DEPTH_PATIENCE_S
+
+    def _ready_frames(self, patient: bool) -> Iterator[Frame]:
+        for camera in self.cameras:
+            yield from (frame for frame in camera.ready_frames(patient) if self._has_own_frame(camera, frame))

@@ -37,7 +37,10 @@ class MapBuilder(ManagedNode):
     def load(self) -> None:
         self._settings, self._build = read_settings(self, RecordSettings), read_settings(self, BuildSettings)
         self._recording = Recording(
-            self.map_path(), self._settings.append, self._build, read_settings(self, RuntimeSettings)
+            Path(self.map_name()).expanduser().absolute(),
+            self._settings.append,
+            self._build,
+            read_settings(self, RuntimeSettings),
         )
         self.reporter.report(Status("loading", "the network"))
         network = self._recording.load_network()
@@ -65,7 +68,10 @@ class MapBuilder(ManagedNode):
         self._coverage.publish()
         if self._saving and self._saving[0].done():
             self._finish_save()
-        images = {"images": self._inputs.images_read, "images_without_pose": self._inputs.images_dropped}
+        images = {
+            "images": sum(camera.images_read for camera in self._inputs.cameras),
+            "images_without_pose": sum(camera.images_dropped for camera in self._inputs.cameras),
+        }
         return self._status(), {"keyframes": self._recorder.keyframes, "device": self._device, **images}
 
     def stop(self) -> None:

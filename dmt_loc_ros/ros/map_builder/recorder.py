@@ -29,7 +29,7 @@ class Recorder:
         self._network: TokenNetwork | None = network
         self._thread = ThreadPoolExecutor(1, "journal")
         self._waiting: deque[Frame] = deque()
-        self._token: Array | None = None
+        self._tokens: dict[str, Array] = {}
         self._journal: JournalWriter | None = None if recording.append else recording.open_journal()
         self.keyframes = len(self._journal) if self._journal is not None else 0
         self.fault = self.warning = ""
@@ -80,7 +80,7 @@ class Recorder:
             self.warning = f"recording without tokens, since the network failed on {self._network.device}: {error}"
             self._network = None
             return None
-        frozen = self._token is not None and float(token @ self._token) > FROZEN_SIMILARITY
+        frozen = float(token @ self._tokens.get(frame.names.camera, -token)) > FROZEN_SIMILARITY
         self.warning = "the view does not change as the robot moves: is the camera covered or frozen?" if frozen else ""
-        self._token = token
+        self._tokens[frame.names.camera] = token
         return token

@@ -15,7 +15,7 @@ def draw_verdict(image: Image, estimate: Estimate) -> Image:
     colour = _GREEN if estimate.accepted else _RED
     for x, y in estimate.inlier_pixels * scale:
         cv2.circle(canvas, (round(x), round(y)), 3, colour, 1, cv2.LINE_AA)
-    verdict = "accepted" if estimate.reason is None else f"rejected: {estimate.reason.value}"
+    verdict = f"accepted: {estimate.basis.value}" if estimate.reason is None else f"rejected: {estimate.reason.value}"
     caption = f"{verdict}   {len(estimate.inlier_pixels)} inliers   {estimate.latency_ms:.0f} ms"
     cv2.rectangle(canvas, (0, 0), (WIDTH, 24), _BLACK, cv2.FILLED)
     cv2.putText(canvas, caption, (6, 17), cv2.FONT_HERSHEY_SIMPLEX, 0.5, colour, 1, cv2.LINE_AA)

@@ -1,33 +1,36 @@
-"""The `relocalizer` node: finds the robot in a map from its camera, and tells AMCL."""
+"""The `relocalizer` node: finds the robot in a map from its cameras, and tells AMCL."""
 
 import gc
 import time
 from collections.abc import Mapping
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rclpy.task import Future
 
-from dmt_loc_ros.core.estimate import Estimate
+from dmt_loc_ros.core.estimate import Basis, Estimate
+from dmt_loc_ros.core.moment import Moment
 from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings
 from dmt_loc_ros.handoff import Handoff, HandoffSettings, State
 from dmt_loc_ros.localization.lens_watch import LensWatch
-from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.ros.common.inputs import Inputs
 from dmt_loc_ros.ros.common.managed import INACTIVE, TICK_S, Answer, ManagedNode
 from dmt_loc_ros.ros.common.parameters import read_settings
 from dmt_loc_ros.ros.common.settings import InputSettings
 from dmt_loc_ros.ros.common.status import ERROR, OK, WARN, Status
+from dmt_loc_ros.ros.relocalizer.floor_link import FloorLink
 from dmt_loc_ros.ros.relocalizer.nav2_link import Nav2Link
+from dmt_loc_ros.ros.relocalizer.newest_frames import NewestFrames
 from dmt_loc_ros.ros.relocalizer.outputs import Outputs
-from dmt_loc_ros.ros.relocalizer.query_worker import QueryWorker, Result
-from dmt_loc_ros.ros.relocalizer.settings import RELOCALIZER, OutputSettings
-
-if TYPE_CHECKING:
-    from dmt_loc_ros.localization.localizer import Localizer
+from dmt_loc_ros.ros.relocalizer.query_worker import Query, QueryWorker, Result
+from dmt_loc_ros.ros.relocalizer.settings import RELOCALIZER, OutputSettings, SiteSettings
+from dmt_loc_ros.ros.relocalizer.site import Site
+from dmt_loc_ros.tracking.priors import Prior
 
 _LEVELS = {State.LOCALIZED: OK, State.OPERATOR: OK, State.SEEDED: OK, State.KIDNAPPED: ERROR, State.UNCONFIRMED: ERROR}
+_OF_THE_SITE = {"map", "grids", "docks"}
+_WHILE_RUNNING = {*_OF_THE_SITE, *HandoffSettings.model_fields, "pose_rate_hz"}
+_REMEMBER_PERIOD_S = 2.0
 
 
 class Relocalizer(ManagedNode):
@@ -39,26 +42,33 @@ class Relocalizer(ManagedNode):
 
     def load(self) -> None:
         self._settings = read_settings(self, OutputSettings)
-        self.reporter.report(Status("loading", str(self.map_path())))
-        self._open(self.map_path())
+        self.reporter.report(Status("loading", self.map_name()))
+        self._open({})
 
     def start(self) -> None:
         self._handoff = Handoff(read_settings(self, HandoffSettings))
         self._inputs = Inputs(self, read_settings(self, InputSettings), needs_camera=True)
-        self._link = Nav2Link(self, self._handoff, self._inputs.assembler, self._frame_id)
+        use_scan = read_settings(self, SiteSettings).use_scan
+        self._link = Nav2Link(self, self._handoff, self._inputs, self._site.frame_id, use_scan)
+        self._floors = FloorLink(self, self._handoff, self._site)
         self._inputs.on_time_jump = self._search_afresh
-        self._queried_at = -float("inf")
+        self._queried_at = self._remembered_at = -float("inf")
         self._search_afresh()
 
     def step(self) -> tuple[Status, Mapping[str, object]]:
         self._inputs.update()
+        self._link.read_odometry()
+        self._floors.update()
         if result := self._worker.collect():
             self._on_result(result)
         if self._settings.publish_initial_pose:
+            self._glance()  # Just before any seed.
             self._link.update()
-        if not self._worker.busy and self._query_is_due() and (frame := self._inputs.newest_frame(self.wake)):
-            self._queried_at, self._header = time.monotonic(), self._inputs.header
-            self._worker.submit(frame)
+            self._outputs.show_floor(self._handoff.found_floor)
+        if not self._worker.busy and self._query_is_due():
+            self._query()
+        if time.monotonic() - self._remembered_at > _REMEMBER_PERIOD_S:
+            self._remember()
         status = self._status()
         if outcome := self._handoff.outcome:
             blocked = not outcome.success and status.state in ("waiting", "fault")
@@ -66,12 +76,14 @@ class Relocalizer(ManagedNode):
         return status, self._figures()
 
     def may_rest(self) -> bool:
-        return self._handoff.state is State.LOCALIZED and not self._settings.pose_rate_hz and not self._query_is_due()
+        watching = self._handoff.state in (State.LOCALIZED, State.UNVERIFIED)
+        return watching and not self._settings.pose_rate_hz and not self._query_is_due()
 
     def stop(self) -> None:
         self._answer(INACTIVE)
-        self._link.close()
-        self._inputs.close()
+        self._remember()
+        for part in (self._link, self._floors, self._inputs):
+            part.close()
 
     def unload(self) -> None:
         self._worker.close()
@@ -82,81 +94,125 @@ class Relocalizer(ManagedNode):
         torch.cuda.empty_cache()
 
     def change(self, changes: Mapping[str, Any]) -> None:
-        """Switch maps. The old one stays in use if the new one cannot be loaded."""
-        if others := {name: value for name, value in changes.items() if name != "map"}:
+        """The old maps stay in use if the new ones cannot be loaded."""
+        if others := {name: value for name, value in changes.items() if name not in _WHILE_RUNNING}:
             super().change(others)
-        previous = self._worker
-        self._open(self.map_path(changes))
-        previous.close()
+        if changes.keys() & _OF_THE_SITE:
+            previous = self._worker
+            self._open(changes)
+            previous.close()
+            if self.active:
+                self._floors.use(self._site)
+                self._search_afresh()
+                self.reporter.report(self._status())
+        self._settings = read_settings(self, OutputSettings, changes)
         if self.active:
-            self._search_afresh()
-            self.reporter.report(self._status())
+            self._handoff.configure(read_settings(self, HandoffSettings, changes))
 
-    def _open(self, path: Path) -> None:
-        stored = StoredMap(path)  # A bad map fails before torch is imported.
-        runtime = read_settings(self, RuntimeSettings)
-        load = partial(_load_localizer, path, read_settings(self, QuerySettings))
-        self._worker = QueryWorker(
-            load(runtime), partial(load, runtime.model_copy(update={"device": "cpu"})), self.wake
-        )
-        self._frame_id = read_settings(self, InputSettings).global_frame_id.lstrip("/") or stored.info.frame_id
-        self._outputs.show_map(self._frame_id, stored.poses)
-        device = self._worker.localizer.device
-        self.get_logger().info(f"Loaded {path}: a {stored.info.kind} map of {len(stored)} keyframes, on {device}.")
+    def _open(self, changes: Mapping[str, Any]) -> None:
+        frame_id, runtime = read_settings(self, InputSettings).global_frame_id, read_settings(self, RuntimeSettings)
+        settings = read_settings(self, SiteSettings, changes)
+        site = Site(self.map_name(changes), settings, frame_id.lstrip("/"), self.get_fully_qualified_name())
+        load = partial(site.load_tracker, read_settings(self, QuerySettings))
+        on_cpu = partial(load, runtime.model_copy(update={"device": "cpu"}))
+        self._worker, self._site = QueryWorker(load(runtime), on_cpu, self.wake), site
+        self._outputs.use(site)
+        for floor in self._worker.tracker.floors.values():
+            stored, device = floor.localizer.map, floor.localizer.device
+            self.get_logger().info(
+                f"Loaded {stored.path}: a {stored.info.kind} map of {len(stored)} keyframes, on {device}."
+            )
 
     def _search_afresh(self) -> None:
-        info = self._worker.localizer.map.info
-        self._worker.discard()
-        self._link.forget()
+        self._worker.forget()
         self._handoff.reset()
-        self._link.frame_id, self._inputs.needs_camera = self._frame_id, info.kind == "default"
+        self._link.frame_id = self._site.frame_id
+        self._inputs.needs_camera = self._worker.tracker.localizer.map.info.kind == "default"
+        self._frames, self._lenses = NewestFrames(self._inputs), LensWatch()
         self._last: Estimate | None = None
-        self._lenses = LensWatch()
         self._fault = ""
+
+    def _glance(self) -> None:
+        if new := self._frames.read():
+            moment = Moment((max(new, key=lambda frame: frame.stamp),))
+            self._handoff.on_glance(moment.lead.stamp, self._frames.glances(), moment.odom_from_body)
 
     def _query_is_due(self) -> bool:
         seeding, rate_hz = self._settings.publish_initial_pose, self._settings.pose_rate_hz
-        if seeding and self._link.wants_image:
+        if seeding and self._handoff.wants_image(time.monotonic()):
             return True
         if rate_hz:
             return time.monotonic() - self._queried_at >= 1 / rate_hz - TICK_S / 2
-        return not seeding or (self._outputs.pose_is_wanted and not self._link.has_listener)
+        return not seeding or (self._outputs.pose_is_wanted and not self._link.listeners.any)
+
+    def _query(self) -> None:
+        if not self._settings.publish_initial_pose:
+            self._frames.read()
+        if (newest := self._frames.moment()) is None:
+            self._inputs.announce_next(self.wake)
+            return
+        moment, self._header = newest
+        moment = Moment(tuple(map(self._worker.tracker.corrected, moment.frames)))  # It may read TF.
+        self._link.read_scan()
+        scan = self._handoff.odometry.scan_at(moment.lead.stamp + moment.lead.time_offset_s, moment.odom_from_body)
+        belief = self._handoff.belief
+        priors = [*([Prior(belief.floor, belief.planar)] if belief else []), *self._site.priors]
+        self._queried_at = time.monotonic()
+        self._worker.submit(Query(moment, scan, priors, self._floors.grid))
 
     def _on_result(self, result: Result) -> None:
         self._fault = result.fault
-        if result.estimate is not None:
-            self._last = result.estimate
-            self._lenses.see(result.frame.camera, result.estimate)
-            self._outputs.show(self._header, result.frame, result.estimate)
-            if self._settings.publish_initial_pose:
-                self._link.add(result.estimate)
+        if (estimate := result.estimate) is None:
+            self._last = None
+            return
+        self._last, lead = estimate, result.moment.lead
+        self._lenses.see(lead.camera, estimate)
+        self._outputs.show(self._header, lead, estimate)
+        if self._settings.publish_initial_pose:
+            self._link.read_scan()
+            self._handoff.on_estimate(time.monotonic(), estimate, result.moment.odom_from_body)
+        elif estimate.accepted:
+            self._outputs.show_floor(estimate.floor)
+
+    def _remember(self) -> None:
+        self._remembered_at, last, belief = time.monotonic(), self._last, self._handoff.belief
+        try:
+            if belief and self._handoff.state in (State.LOCALIZED, State.UNVERIFIED):
+                self._site.remember(belief.floor, belief.pose)
+            elif not self._settings.publish_initial_pose and last and last.accepted and last.pose is not None:
+                self._site.remember(last.floor, last.pose)
+        except OSError as error:
+            self._inputs.note(f"The pose cannot be remembered ({error}): set memory_file, or turn remember_pose off.")
 
     def _status(self) -> Status:
         if self._inputs.waiting_for:
             return Status("waiting", self._inputs.waiting_for, WARN)
-        if self._fault:
+        if self._fault and self._last is None:
             return Status("fault", self._fault, ERROR)
         state, detail = self._handoff.state, self._handoff.detail
         if not self._settings.publish_initial_pose and self._last is not None:
-            reason = self._last.reason
-            state, detail = (State.SEARCHING, reason.explanation) if reason else (State.LOCALIZED, "fixes go to ~/pose")
-        sources = self._inputs.warning, self._link.warning, self._worker.gpu_fault, self._lenses.warning
-        warnings = list(filter(None, sources))
+            state, detail = _state_of(self._last)
+        sources = self._fault, self._inputs.warning, self._link.warning, self._floors.warning, self._worker.gpu_fault
+        warnings = list(filter(None, [*sources, self._lenses.warning]))
         level = max(_LEVELS.get(state, WARN), WARN if warnings else OK)
         return Status(state.value, "; ".join([detail, *warnings]), level)
 
     def _figures(self) -> dict[str, object]:
-        localizer = self._worker.localizer
-        figures = {"map": localizer.map.path, "device": localizer.device}
-        figures |= {"seeds": self._link.seeds, "kidnaps": self._handoff.kidnaps}
-        if self._last is not None:
-            verdict = self._last.reason.value if self._last.reason else "accepted"
-            figures |= {"last_query": verdict, "latency_ms": round(self._last.latency_ms)}
-        return figures
+        verification = self._handoff.verification
+        figures = {"map": ",".join(map(str, self._site.paths.values())), "device": self._worker.tracker.device}
+        counts: dict[str, object] = {"seeds": self._link.seeds, "kidnaps": self._handoff.kidnaps}
+        if verification.confirmed_at is not None:
+            counts["since_confirmation_s"] = round(time.monotonic() - verification.confirmed_at, 1)
+            counts["since_confirmation_m"] = round(verification.metres, 2)
+        if (last := self._last) is not None:
+            verdict = last.reason.value if last.reason else "accepted"
+            counts |= {"last_query": verdict, "latency_ms": round(last.latency_ms)}
+        return figures | counts
 
     def _relocalize(self) -> Answer | Future:
         if not self._settings.publish_initial_pose:
             return False, "publish_initial_pose is false, so there is nothing to seed. Read ~/pose instead."
+        self._worker.forget()
         self._handoff.relocalize(time.monotonic())
         self._requests.append(Future(executor=self.executor))
         return self._requests[-1]
@@ -166,9 +222,10 @@ class Relocalizer(ManagedNode):
             self._requests.pop().set_result(answer)
 
 
-def _load_localizer(path: Path, settings: QuerySettings, runtime: RuntimeSettings) -> "Localizer":
-    from dmt_loc_ros.localization.localizer import Localizer  # Imports torch, while discovery goes on.
-
-    localizer = Localizer(path, settings, runtime)
-    localizer.warm_up()
-    return localizer
+def _state_of(estimate: Estimate) -> tuple[State, str]:
+    """Where there is no hand-off."""
+    if not estimate.accepted:
+        return State.SEARCHING, estimate.explanation
+    if estimate.basis is Basis.ODOMETRY:
+        return State.UNVERIFIED, f"odometry alone carries the pose on ~/pose; {estimate.explanation}"
+    return State.LOCALIZED, "fixes go to ~/pose"

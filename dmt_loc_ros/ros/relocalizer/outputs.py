@@ -1,17 +1,20 @@
 """What the relocalizer shows of each query."""
 
+from contextlib import suppress
+
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from rclpy.node import Node
 from sensor_msgs.msg import Image
-from std_msgs.msg import Header
+from std_msgs.msg import Header, String
 from visualization_msgs.msg import MarkerArray
 
-from dmt_loc_ros.core.arrays import Array
+from dmt_loc_ros.core.errors import ImageError
 from dmt_loc_ros.core.estimate import Estimate
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.ros.common.markers import estimate_markers, keyframe_markers
 from dmt_loc_ros.ros.common.messages import LATCHED, fix_message, image_message, time_message
 from dmt_loc_ros.ros.relocalizer.debug_image import draw_verdict
+from dmt_loc_ros.ros.relocalizer.site import Site
 
 
 class Outputs:
@@ -20,6 +23,8 @@ class Outputs:
     def __init__(self, node: Node) -> None:
         self._pose = node.create_publisher(PoseWithCovarianceStamped, "~/pose", 10)
         self._keyframes = node.create_publisher(MarkerArray, "~/keyframes", LATCHED)
+        self._floor = node.create_publisher(String, "~/floor", LATCHED)
+        self._shown_floor: str | None = None
         self._markers = node.create_publisher(MarkerArray, "~/markers", 1)
         self._debug_image = node.create_publisher(Image, "~/debug_image", 1)
 
@@ -27,16 +32,25 @@ class Outputs:
     def pose_is_wanted(self) -> bool:
         return self._pose.get_subscription_count() > 0
 
-    def show_map(self, frame_id: str, keyframe_poses: Array) -> None:
-        self._frame_id, self._keyframe_poses = frame_id, keyframe_poses
-        self._keyframes.publish(keyframe_markers(frame_id, keyframe_poses))
+    def use(self, site: Site) -> None:
+        self._site, self._shown_floor = site, None
+        self.show_floor("" if len(site.paths) == 1 else None)
+
+    def show_floor(self, floor: str | None) -> None:
+        if floor is not None and floor != self._shown_floor and floor in self._site.paths:
+            self._shown_floor = floor
+            self._floor.publish(String(data=self._site.paths[floor].name))
+            self._keyframes.publish(keyframe_markers(self._site.frame_id, self._site.keyframe_poses[floor]))
 
     def show(self, header: Header, frame: Frame, estimate: Estimate) -> None:
         """`header` is the image's own, whose stamp a float would round."""
         if estimate.accepted and estimate.pose is not None and estimate.covariance is not None:
             stamp = time_message(estimate.stamp + estimate.time_offset_s) if estimate.time_offset_s else header.stamp
-            self._pose.publish(fix_message(stamp, self._frame_id, estimate.pose, estimate.covariance))
+            self._pose.publish(fix_message(stamp, self._site.frame_id, estimate.pose, estimate.covariance))
         if self._markers.get_subscription_count():
-            self._markers.publish(estimate_markers(self._frame_id, estimate, self._keyframe_poses))
+            self._markers.publish(
+                estimate_markers(self._site.frame_id, estimate, self._site.keyframe_poses[estimate.floor])
+            )
         if self._debug_image.get_subscription_count():
-            self._debug_image.publish(image_message(header, draw_verdict(frame.read_image(), estimate)))
+            with suppress(ImageError):  # The other cameras of a rig have answered.
+                self._debug_image.publish(image_message(header, draw_verdict(frame.read_image(), estimate)))

@@ -16,9 +16,21 @@ class OutputSettings(Settings):
     publish_initial_pose: bool = Field(True, description="Seed AMCL. If false, fixes go to ~/pose alone.")
 
 
+class SiteSettings(Settings):
+    """What the relocalizer may use beside its cameras and its maps."""
+
+    sequence: bool = Field(True, description="Add up weak frames, and carry a confirmed pose, by odometry.")
+    use_scan: bool = Field(True, description="Check poses against the topic 'scan' and the grid, where both exist.")
+    grids: str = Field("", description="With several maps: each one's map_server YAML file, as A,B in the same order.")
+    docks: str = Field("", description="A YAML file of docks, as Nav2's docking server reads it.")
+    remember_pose: bool = Field(True, description="Keep the last pose in a file, and try it after a restart.")
+    memory_file: str = Field("", description="That file. Empty: one named after the node, in $ROS_HOME/dmt_loc.")
+
+
 RELOCALIZER: tuple[type[Settings], ...] = (
     NodeSettings,
     InputSettings,
+    SiteSettings,
     OutputSettings,
     HandoffSettings,
     QuerySettings,

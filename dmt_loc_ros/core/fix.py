@@ -1,6 +1,6 @@
 """A pose tied to odometry, so that it can be compared with one from another moment."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,14 +25,19 @@ class Fix:
     odom_from_base: Pose
     among_look_alikes: bool = False
     """The camera stood among things that the map holds twice."""
+    floor: str = ""
+    """Which of several maps the pose is in."""
+    driven: tuple[float, float] = 0.0, 0.0
+    """The metres and degrees over which odometry has carried it."""
 
     def carried(self, stamp: float, odom_from_base: Pose) -> "Fix":
         """Where that puts the base at another reading of odometry."""
         pose = self.pose @ invert(self.odom_from_base) @ odom_from_base
-        metres, degrees = self.travel(odom_from_base)
-        turn = _DRIFT * np.radians(degrees) + _DRIFT_RAD_PER_M * metres
-        drift = np.diag([_DRIFT * metres, _DRIFT * metres, 0, 0, 0, turn]) ** 2
-        return Fix(stamp, pose, transport_covariance(self.covariance, self.pose, pose) + drift, odom_from_base)
+        metres, degrees = np.add(self.driven, self.travel(odom_from_base)).tolist()
+        drift = _drift(metres, degrees) - _drift(*self.driven)  # It is systematic, so sigmas add and not variances.
+        covariance = transport_covariance(self.covariance, self.pose, pose) + drift
+        moved = replace(self, stamp=stamp, pose=pose, odom_from_base=odom_from_base, driven=(metres, degrees))
+        return replace(moved, covariance=covariance)
 
     def travel(self, odom_from_base: Pose) -> tuple[float, float]:
         """Metres and degrees from here to another reading of odometry."""
@@ -49,7 +54,9 @@ class Fix:
         variances = np.diag(self.carried(other.stamp, other.odom_from_base).covariance + other.covariance)
         sigmas = np.sqrt(np.abs([variances[:2].max(), variances[5]])) * [1, np.degrees(1)]
         tolerance: Array = np.array([metres, degrees])
-        return bool(np.all(self.gap(other) <= tolerance + np.minimum(2 * sigmas, tolerance)))
+        return self.floor == other.floor and bool(
+            np.all(self.gap(other) <= tolerance + np.minimum(2 * sigmas, tolerance))
+        )
 
     @property
     def planar(self) -> Pose:
@@ -60,4 +67,14 @@ class Fix:
         return all(np.isfinite(part).all() for part in (self.stamp, self.pose, self.covariance, self.odom_from_base))
 
     def __str__(self) -> str:
-        return f"x {self.pose[0, 3]:.2f} m, y {self.pose[1, 3]:.2f} m, yaw {np.degrees(yaw_rad(self.pose)):.0f} deg"
+        return in_words(self.pose, self.floor)
+
+
+def in_words(pose: Pose, floor: str) -> str:
+    where = f"x {pose[0, 3]:.2f} m, y {pose[1, 3]:.2f} m, yaw {np.degrees(yaw_rad(pose)):.0f} deg"
+    return f"{where} on {floor}" if floor else where
+
+
+def _drift(metres: float, degrees: float) -> Covariance:
+    turn = _DRIFT * np.radians(degrees) + _DRIFT_RAD_PER_M * metres
+    return np.diag(np.repeat([_DRIFT * metres, turn], 3) ** 2)

@@ -9,10 +9,9 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from dmt_loc_ros.core.arrays import Array
-from dmt_loc_ros.core.errors import SourceError
+from dmt_loc_ros.core.errors import SourceError, first_problem
 from dmt_loc_ros.core.transforms import planar_pose
-from dmt_loc_ros.handoff.grid import OccupancyGrid
-from dmt_loc_ros.maps.manifest import first_problem
+from dmt_loc_ros.laser.grid import OccupancyGrid
 from dmt_loc_ros.sources.bags.bag import Bag
 from dmt_loc_ros.sources.limits import MAX_COORDINATE_M
 from dmt_loc_ros.sources.pictures import read_pixels, to_eight_bits

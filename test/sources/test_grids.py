@@ -6,9 +6,9 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from dmt_loc_ros.core.errors import SourceError
 from dmt_loc_ros.core.transforms import planar_pose
 from dmt_loc_ros.demo.laser_map import occupancy_grid
-from dmt_loc_ros.evaluation.grids import read_grid
 from dmt_loc_ros.evaluation.plan import Plan
 from dmt_loc_ros.handoff import OccupancyGrid
+from dmt_loc_ros.sources.grids import read_grid
 
 YAML = "image: my floor.pgm\nresolution: 5e-2\norigin: [-1, 2.0, 0.5]\noccupied_thresh: 0.65\nfree_thresh: 0.25\n"
 

@@ -1,0 +1,1 @@
+"""The occupancy grid, and how well a laser scan fits it."""

@@ -1,0 +1,60 @@
+"""The map that AMCL uses."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from dmt_loc_ros.core.arrays import Array, Pose
+from dmt_loc_ros.core.transforms import invert
+
+OCCUPIED_PERCENT = 65
+"""map_server's usual `occupied_thresh`."""
+
+
+@dataclass(frozen=True, eq=False)
+class OccupancyGrid:
+    """A nav_msgs/OccupancyGrid: `cells[row, column]` is 0 (free) to 100 (occupied), or -1 (unknown)."""
+
+    cells: Array
+    resolution_m: float
+    map_from_grid: Pose
+    """`info.origin`: the outer corner of cell (0, 0)."""
+
+    @cached_property
+    def clearance_cm(self) -> Array:
+        """From each cell to the nearest occupied one, up to 255."""
+        cells = cv2.distanceTransform((self.cells < OCCUPIED_PERCENT).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
+        return np.minimum(np.ceil(np.minimum(cells, 1e6) * np.float32(100 * self.resolution_m)), 255).astype(np.uint8)
+
+    def clearance_m(self, points: Array) -> Array:
+        """For points x + iy, in metres in the grid's own frame."""
+        columns, rows = (np.floor(part / self.resolution_m).astype(np.intp) for part in (points.real, points.imag))
+        inside = (rows >= 0) & (rows < self.cells.shape[0]) & (columns >= 0) & (columns < self.cells.shape[1])
+        return np.where(inside, self.clearance_cm[rows * inside, columns * inside], 255) / 100
+
+    def difference(self, other: "OccupancyGrid") -> float:
+        """The share of the obstacles that only one of the two has. It is 1 if their extents differ."""
+        same_origin = np.allclose(self.map_from_grid, other.map_from_grid, atol=1e-3)
+        if self.cells.shape != other.cells.shape or not (
+            same_origin and np.isclose(self.resolution_m, other.resolution_m)
+        ):
+            return 1.0
+        ours, theirs = (grid.cells >= OCCUPIED_PERCENT for grid in (self, other))
+        return int(np.count_nonzero(ours ^ theirs)) / max(int(np.count_nonzero(ours | theirs)), 1)
+
+    def objection(self, pose: Pose, slack_m: float = 0.0) -> str | None:
+        """Why no robot can stand within `slack_m` of the pose, or None if one can.
+
+        Unknown cells pass: a laser map often has gaps where the robot has been.
+        """
+        position = (invert(self.map_from_grid) @ pose)[:2, 3]
+        size = self.cells.shape[::-1]
+        cell = position / self.resolution_m
+        if not np.all((cell >= 0) & (cell < size)):
+            return "outside the occupancy grid"
+        reach = slack_m / self.resolution_m
+        (left, low), (right, high) = np.clip([cell - reach, cell + reach], 0, size).astype(int)
+        blocked = self.cells[low : high + 1, left : right + 1] >= OCCUPIED_PERCENT
+        return "inside an obstacle of the occupancy grid" if blocked.all() else None

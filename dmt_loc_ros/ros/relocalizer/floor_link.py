@@ -1,0 +1,102 @@
+"""Tells which floor's grid AMCL has, and has map_server load another."""
+
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from nav_msgs.msg import OccupancyGrid as GridMessage
+from rclpy.node import Node
+
+from dmt_loc_ros.handoff import Handoff
+from dmt_loc_ros.laser.grid import OccupancyGrid
+from dmt_loc_ros.ros.common.inbox import Inbox
+from dmt_loc_ros.ros.common.messages import read_pose
+from dmt_loc_ros.ros.relocalizer.site import Site
+
+try:
+    from nav2_msgs.srv import LoadMap
+except ImportError:
+    LoadMap = None
+
+_SERVICE = "map_server/load_map"
+_RETRY_S = 5.0
+_MOST_DIFFERENT = 0.05
+"""The share of its obstacles by which a published grid may differ from its file."""
+
+
+class FloorLink:
+    def __init__(self, node: Node, handoff: Handoff, site: Site) -> None:
+        self._node, self._handoff = node, handoff
+        self._inbox = Inbox(node, ["map"], [GridMessage], latched=True)
+        self._client: Any = None
+        self._request: tuple[str, Any] | None = None
+        self._asked_at, self._refusal = -float("inf"), ""
+        self.grid: OccupancyGrid | None = None
+        """The one that is published."""
+        self.use(site)
+
+    def use(self, site: Site) -> None:
+        self._frame_id, self._request = site.frame_id, None
+        self._files: Mapping[str, Path] = site.grid_files
+        self._grids = dict(site.grids) if len(site.paths) > 1 else {}
+        self._given = site.grids.get("")
+        self._tell()
+
+    @property
+    def warning(self) -> str:
+        if not (floor := self._handoff.wanted_floor):
+            return ""
+        if LoadMap is None:
+            return f"nav2_msgs is not installed, so have map_server load {self._files[floor]} yourself"
+        return self._refusal
+
+    def update(self) -> None:
+        for message in self._inbox.take():
+            if grid := self._read(message):
+                self.grid = grid
+                self._tell()
+        if self._request and self._request[1].done():
+            self._on_answer(self._request[0], self._request[1].result())
+        if (floor := self._handoff.wanted_floor) and LoadMap and time.monotonic() - self._asked_at > _RETRY_S:
+            self._ask(floor)
+
+    def close(self) -> None:
+        self._inbox.close()
+        if self._client is not None:
+            self._node.destroy_client(self._client)
+
+    def _tell(self) -> None:
+        """Floors whose grids are the same all count as loaded."""
+        differences = {floor: grid.difference(self.grid) if self.grid else 1.0 for floor, grid in self._grids.items()}
+        least = min(_MOST_DIFFERENT, *differences.values(), 1.0)
+        floors = [floor for floor, difference in differences.items() if difference <= least]
+        self._handoff.on_grid(self.grid or self._given, floors if self._grids else None)
+
+    def _ask(self, floor: str) -> None:
+        self._client = self._client or self._node.create_client(LoadMap, _SERVICE)
+        self._refusal = "" if self._client.service_is_ready() else f"nothing offers {_SERVICE}"
+        if not self._refusal:
+            self._asked_at = time.monotonic()
+            self._request = floor, self._client.call_async(LoadMap.Request(map_url=str(self._files[floor])))
+
+    def _on_answer(self, floor: str, answer: Any) -> None:
+        self._request = None
+        if answer.result == LoadMap.Response.RESULT_SUCCESS and (grid := self._read(answer.map)):
+            self.grid = self._grids[floor] = grid
+            self._asked_at = -float("inf")
+            self._tell()
+        else:
+            self._refusal = f"map_server could not load {self._files[floor]} (result {answer.result})"
+
+    def _read(self, message: GridMessage) -> OccupancyGrid | None:
+        info, origin = message.info, read_pose(message.info.origin)
+        sound = 0 < len(message.data) == info.height * info.width and 1e-4 <= info.resolution <= 1e3
+        if not sound or message.header.frame_id.lstrip("/") not in ("", self._frame_id):
+            self._node.get_logger().warning(
+                f"Ignoring {self._inbox.topic}: it is malformed, or not in '{self._frame_id}'."
+            )
+            return None
+        cells = np.asarray(message.data, dtype=np.int8).reshape(info.height, info.width)
+        return OccupancyGrid(cells, info.resolution, np.eye(4) if origin is None else origin)

@@ -1,0 +1,1 @@
+"""Everything that the robot knows, joined into one estimate: earlier frames, the laser, memory and floors."""

@@ -1,0 +1,45 @@
+"""Answers a whole recording in order, for `localize` and `evaluate`."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from dmt_loc_ros.core.estimate import Estimate
+from dmt_loc_ros.core.frame import Frame
+from dmt_loc_ros.core.moment import Moment, moments
+from dmt_loc_ros.localization.lens_watch import LensWatch
+from dmt_loc_ros.localization.localizer import Localizer
+from dmt_loc_ros.sources.reading import read_frames
+from dmt_loc_ros.sources.source import Source
+from dmt_loc_ros.tracking.floor import Floor
+from dmt_loc_ros.tracking.tracker import Tracker
+
+
+class Playback:
+    def __init__(self, localizer: Localizer, source: Source, frame: str, sequence: bool) -> None:
+        """`frame` says whose pose to give, as in `Frame.standing_for`."""
+        self._source, self._frame, self._lacks_odometry = source, frame, sequence
+        self._tracker, self._lenses = Tracker([Floor("", localizer)], sequence), LensWatch()
+        self.frames_read = 0
+
+    @property
+    def warnings(self) -> list[str]:
+        unlinked = f"--sequence did nothing, since {self._source.name} has no odometry: add TF, or an odometry.txt"
+        return list(filter(None, [*self._source.warnings, self._lenses.warning, unlinked * self._lacks_odometry]))
+
+    def answers(self, see: Callable[[Frame, Frame], None] = lambda *_: None) -> Iterator[tuple[Moment, Estimate]]:
+        """One for each moment. `see` gets every frame, as it was recorded and as corrected."""
+        for moment in moments(self._corrected(see)):
+            self._lacks_odometry &= moment.odom_from_body is None
+            estimate = self._tracker.update(Moment(tuple(replace(f, map_from_camera=None) for f in moment.frames)))
+            self._lenses.see(moment.lead.camera, estimate)
+            lead = moment.lead.standing_for(self._frame)
+            if lead.base_from_camera is None and (mount := moment.lead.base_from_camera) is not None:
+                estimate = estimate.moved(lead.names.camera, mount)
+            yield Moment((*moment.frames[:-1], lead)), estimate
+
+    def _corrected(self, see: Callable[[Frame, Frame], None]) -> Iterator[Frame]:
+        for recorded in read_frames(self._source):
+            frame = self._tracker.corrected(recorded)
+            see(recorded, frame)
+            self.frames_read += 1
+            yield frame

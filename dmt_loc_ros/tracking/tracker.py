@@ -1,0 +1,167 @@
+"""The path of a query that uses all the robot has: its cameras, earlier frames, the laser, memory and every floor."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from dmt_loc_ros.core.arrays import Pose
+from dmt_loc_ros.core.errors import SettingsError
+from dmt_loc_ros.core.estimate import Basis, Estimate, Reason
+from dmt_loc_ros.core.fix import in_words
+from dmt_loc_ros.core.frame import Frame
+from dmt_loc_ros.core.moment import Moment
+from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings
+from dmt_loc_ros.core.transforms import invert
+from dmt_loc_ros.laser.grid import OccupancyGrid
+from dmt_loc_ros.laser.matching import MISFIT
+from dmt_loc_ros.laser.scan import Scan
+from dmt_loc_ros.localization.answer import Answer
+from dmt_loc_ros.localization.covariance import position_sigma_m
+from dmt_loc_ros.localization.decision import ACCEPTED_PROBABILITY, AGREEING
+from dmt_loc_ros.localization.localizer import Localizer
+from dmt_loc_ros.tracking import leads
+from dmt_loc_ros.tracking.floor import Floor
+from dmt_loc_ros.tracking.leads import Lead
+from dmt_loc_ros.tracking.priors import Prior
+from dmt_loc_ros.tracking.scan_evidence import ScanEvidence
+from dmt_loc_ros.tracking.sighting import Sighting, sighting_at
+from dmt_loc_ros.tracking.track import Track
+from dmt_loc_ros.tracking.verdict import SCAN_COVARIANCE, misfit_in_words, verdict
+
+
+class Tracker:
+    """Takes moments in time order, from one thread at a time. Without `sequence`, each stands alone."""
+
+    def __init__(self, floors: Sequence[Floor], sequence: bool) -> None:
+        if len(floors) > 1 and any(floor.localizer.map.info.kind != "default" for floor in floors):
+            raise SettingsError("a tokens-only map cannot be one of several floors, since its scores do not compare")
+        self.floors, self._sequence = {floor.name: floor for floor in floors}, sequence
+        self.localizer, self.device = floors[0].localizer, floors[0].localizer.device
+        self._stamp = -float("inf")
+        self.forget()
+
+    @classmethod
+    def of(
+        cls,
+        maps: Mapping[str, Path],
+        grids: Mapping[str, OccupancyGrid],
+        sequence: bool,
+        settings: QuerySettings,
+        runtime: RuntimeSettings,
+    ) -> "Tracker":
+        """Warmed up, with one backbone for all the floors."""
+        floors: list[Floor] = []
+        for name, path in maps.items():
+            localizer = Localizer(path, settings, runtime, _backbone_of=floors[0].localizer if floors else None)
+            localizer.warm_up()
+            floors.append(Floor(name, localizer, grids.get(name)))
+        return cls(floors, sequence)
+
+    def use_grid(self, grid: OccupancyGrid | None) -> None:
+        """The one that AMCL has. Of several floors, it does not say whose it is."""
+        if grid is not None and len(self.floors) == 1:
+            next(iter(self.floors.values())).grid = grid
+
+    def forget(self) -> None:
+        self._track: Track | None = None
+        self._leads: list[Lead] = []
+
+    def corrected(self, frame: Frame) -> Frame:
+        """The first map's corrections serve every floor. This may read from the frame's source."""
+        return self.localizer.corrected(frame)
+
+    def update(self, moment: Moment, scan: Scan | None = None, priors: Sequence[Prior] = ()) -> Estimate:
+        """The body's pose, from corrected frames. `scan` is as the base had it at the moment."""
+        start, lead = time.perf_counter(), moment.lead
+        odom = moment.odom_from_body if self._sequence else None
+        if lead.stamp < self._stamp:
+            self.forget()
+        self._stamp = lead.stamp
+        track = None if odom is None else self._carried(lead.stamp, odom)
+        priors = [prior for prior in priors if prior.floor in self.floors]
+        followed = [] if track is None else [Prior(track.fix.floor, track.fix.pose)]
+        followed += [] if odom is None else [Prior(one.floor, one.map_from_odom @ odom) for one in self._leads]
+
+        answers = self._answers(moment, followed, priors)
+        sightings = [
+            Sighting(floor, answer, index, moment.camera_from_body)
+            for floor, answer in zip(self.floors.values(), answers, strict=True)
+            for index in range(len(answer.places))
+        ]
+        laser = self._scan_evidence(moment, scan)
+        tracked = sighting_at(sightings, track.fix.floor, track.fix.pose) if track else None
+        gathered, waiting = (
+            ({}, self._leads) if odom is None else leads.advanced(self._leads, sightings, lead.stamp, odom)
+        )
+        if sightings:
+            expected = [sighting_at(sightings, prior.floor, prior.pose) for prior in priors]
+            estimate = verdict(sightings, sum(a.unexamined for a in answers), gathered, expected, laser, tracked)
+        else:
+            estimate = replace(answers[0].estimate.moved("", moment.camera_from_body), floor=next(iter(self.floors)))
+        estimate = self.localizer.within_sigma(estimate, moment.camera_from_body)
+        if laser and not estimate.accepted:
+            estimate = self._by_laser(estimate, [*followed[: track is not None], *priors], sightings, laser)
+        if odom is not None:
+            self._leads = [] if estimate.accepted else leads.strongest([*gathered.values(), *waiting])
+            estimate = self._followed(estimate, track, sightings, odom, laser, answers[0].reporting is not None)
+
+        frame = (lead.names.base or "base") if lead.base_from_camera is not None else lead.names.camera
+        latency_ms = (time.perf_counter() - start) * 1e3
+        return replace(estimate, frame=frame, time_offset_s=lead.time_offset_s, latency_ms=latency_ms)
+
+    def _carried(self, stamp: float, odom: Pose) -> Track | None:
+        track = self._track and self._track.carried(stamp, odom)
+        return track if track and position_sigma_m(track.fix.covariance) <= self.localizer.max_sigma_m else None
+
+    def _answers(self, moment: Moment, followed: Sequence[Prior], priors: Sequence[Prior]) -> list[Answer]:
+        """Each floor is searched, and examined where the robot may be."""
+        views, described, answers = self.localizer.views_of(moment), None, []
+        body_from_camera = invert(moment.camera_from_body)
+        for name, floor in self.floors.items():
+            described = floor.localizer.describe(views, described)
+            hints = [[one.pose @ body_from_camera for one in some if one.floor == name] for some in (followed, priors)]
+            answers.append(floor.localizer.answer(described, moment.lead.stamp, *hints))
+        return answers
+
+    def _scan_evidence(self, moment: Moment, scan: Scan | None) -> ScanEvidence | None:
+        floors = list(self.floors.values())
+        mounts = [frame.base_from_camera for frame in moment.frames if frame.base_from_camera is not None]
+        if scan is None or not mounts or any(floor.grid is None for floor in floors):
+            return None
+        return ScanEvidence(floors, scan, mounts)
+
+    def _by_laser(
+        self, rejected: Estimate, priors: Sequence[Prior], sightings: Sequence[Sighting], laser: ScanEvidence
+    ) -> Estimate:
+        """Where the robot was expected, the scan alone may confirm it, unless the camera speaks against that."""
+        for prior in priors:
+            floor, seen = self.floors[prior.floor], sighting_at(sightings, prior.floor, prior.pose)
+            if seen and seen.place.fit.well_tested and seen.place.fit.evidence < AGREEING:
+                continue
+            if laser.at(floor, prior.pose).evidence > 0 and (match := laser.singles_out(floor, prior.pose)):
+                found = replace(rejected, pose=match.pose, covariance=SCAN_COVARIANCE, floor=floor.name, rivals=())
+                sure = replace(found, reason=None, probability=ACCEPTED_PROBABILITY, among_look_alikes=False)
+                return replace(sure, basis=Basis.LASER, detail="")
+        return rejected
+
+    def _followed(
+        self,
+        estimate: Estimate,
+        track: Track | None,
+        sightings: Sequence[Sighting],
+        odom: Pose,
+        laser: ScanEvidence | None,
+        checked: bool,
+    ) -> Estimate:
+        if estimate.accepted:
+            track = Track.confirmed(estimate, odom, track)
+        elif track and laser and laser.at(self.floors[track.fix.floor], track.fix.pose).evidence < MISFIT:
+            track = replace(track, contradicted=True)
+            if estimate.reason is Reason.FEATURELESS:
+                detail = f"{misfit_in_words(in_words(track.fix.pose, track.fix.floor))}, and {estimate.explanation}"
+                estimate = replace(estimate, reason=Reason.UNCONFIRMED, detail=detail)
+        elif track:
+            track, estimate = track.continued(estimate, sightings, checked)
+        self._track = track
+        return estimate

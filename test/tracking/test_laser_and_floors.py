@@ -1,0 +1,85 @@
+"""What the laser, the priors and further floors add to the decision."""
+
+import numpy as np
+import pytest
+from support.tracking import DOCK, UPSTAIRS_ROOMS, bare_wall, is_at, moment, picture, scan, tracker_of, upstairs
+
+from dmt_loc_ros import BuildSettings, Reason, build_map
+from dmt_loc_ros.core.estimate import Basis
+from dmt_loc_ros.core.transforms import planar_pose
+from dmt_loc_ros.demo.drives import follow
+from dmt_loc_ros.demo.laser_map import occupancy_grid
+from dmt_loc_ros.demo.recording import write_bag
+from dmt_loc_ros.tracking.priors import Prior
+
+HALL, OFFICE = planar_pose(3.6, 4.2, np.pi), planar_pose(6.0, 7.0, 0.3)
+SOUTH, NORTH = planar_pose(6.4, 1.3, 0.0), planar_pose(6.4, 4.1, 0.0)
+"""Just inside each aisle, where the laser still sees the hall."""
+
+
+@pytest.fixture(scope="module")
+def hall(rendered_map):
+    return tracker_of({"": rendered_map}, {"": occupancy_grid()}, sequence=False)
+
+
+@pytest.fixture(scope="module")
+def aisles(tmp_path_factory):
+    """Trackers with a map of the south aisle, and of both."""
+    folder = tmp_path_factory.mktemp("aisles")
+    bags = [write_bag(follow([(5.6, y), (8.6, y)]), folder / str(y), image_hz=2) for y in (1.3, 4.1)]
+    for count in (1, 2):
+        build_map(bags[:count], folder / str(count), BuildSettings(train=False))
+    return [tracker_of({"": folder / name}, {"": occupancy_grid()}, sequence=False) for name in "12"]
+
+
+def test_a_view_that_the_scan_contradicts_is_rejected(hall):
+    assert is_at(hall.update(moment(HALL), scan(HALL)), HALL)
+    estimate = hall.update(moment(HALL), scan(OFFICE))
+    assert not estimate.accepted and "scan does not fit" in estimate.explanation
+
+
+def test_the_scan_chooses_between_two_mapped_aisles(aisles):
+    assert aisles[1].update(moment(NORTH)).reason is Reason.AMBIGUOUS
+    for pose in (SOUTH, NORTH):
+        assert is_at(aisles[1].update(moment(pose), scan(pose)), pose)
+
+
+def test_the_grid_shows_a_look_alike_that_the_camera_never_mapped(aisles):
+    assert is_at(aisles[0].update(moment(NORTH)), SOUTH), "one image cannot tell"
+    assert not aisles[0].update(moment(NORTH), scan(NORTH)).accepted
+    assert is_at(aisles[0].update(moment(SOUTH), scan(SOUTH)), SOUTH)
+
+    deep = planar_pose(1.6, 0, 0) @ SOUTH
+    ahead = scan(deep)
+    ahead = type(ahead)(ahead.origin, *(part[ahead.points[:, 0] > -1.5] for part in (ahead.points, ahead.sectors)))
+    estimate = aisles[0].update(moment(deep), ahead)
+    assert estimate.reason is Reason.AMBIGUOUS and "never mapped" in estimate.explanation
+    assert estimate.rivals[0].pose[1, 3] == pytest.approx(4.1, abs=0.1)
+
+
+def test_the_scan_confirms_a_dock_but_only_if_the_robot_is_on_it(hall):
+    dock = [Prior("", DOCK @ planar_pose(0.15, 0.1, 0.1))]
+    assert not hall.update(moment(DOCK), scan(DOCK)).accepted and not hall.update(moment(DOCK), None, dock).accepted
+    estimate = hall.update(moment(DOCK), scan(DOCK), dock)
+    assert is_at(estimate, DOCK) and estimate.basis is Basis.LASER
+    assert not hall.update(moment(OFFICE, image=bare_wall()), scan(OFFICE), dock).accepted
+
+
+def test_a_prior_does_not_choose_between_look_alikes(aisles):
+    assert aisles[1].update(moment(NORTH), None, [Prior("", SOUTH)]).reason is Reason.AMBIGUOUS
+
+
+def test_the_scan_does_not_overrule_a_view_that_contradicts_the_prior(hall):
+    assert not hall.update(moment(HALL, image=picture(OFFICE)), scan(HALL), [Prior("", HALL)]).accepted
+
+
+def test_the_floor_is_found_and_the_backbone_shared(rendered_map, upstairs_map):
+    grids = {"ground": occupancy_grid(), "upstairs": occupancy_grid(UPSTAIRS_ROOMS)}
+    tracker = tracker_of({"ground": rendered_map, "upstairs": upstairs_map}, grids)
+    assert len({id(floor.localizer.network.backbone) for floor in tracker.floors.values()}) == 1
+    for stamp, (floor, world) in enumerate([("upstairs", upstairs()), ("ground", None), ("upstairs", upstairs())]):
+        estimate = tracker.update(moment(HALL, stamp, picture(HALL, world)), None, [Prior("ground", HALL)])
+        assert is_at(estimate, HALL) and estimate.floor == floor
+
+    same_plan = tracker_of({"ground": rendered_map, "upstairs": upstairs_map}, dict.fromkeys(grids, occupancy_grid()))
+    assert not same_plan.update(moment(DOCK, image=bare_wall()), scan(DOCK), [Prior("ground", DOCK)]).accepted
