@@ -14,6 +14,7 @@ from scipy.sparse import bsr_matrix, csr_matrix
 
 from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.transforms import compose, looking_along, perturb, skew
+from dmt_loc_ros.geometry.descent import descend
 
 MIN_INVERSE_DEPTH = 1e-3
 DEPTH_SIGMA = 0.05
@@ -138,17 +139,7 @@ def adjust(bundle: Bundle, priors: PoseTerms | None, robust_sigmas: float, itera
     def cost(state: Bundle) -> float:
         return state.cost(robust_sigmas) + (priors(state.poses)[0] if priors else 0.0)
 
-    damping, current = 1e-5, cost(bundle)
-    for _ in range(iterations):
-        trial = _step(bundle, priors, robust_sigmas, damping)
-        lowered = cost(trial)
-        if not lowered < current:
-            damping *= 30
-            continue
-        bundle, gain, current, damping = trial, current - lowered, lowered, damping / 10
-        if gain < 1e-3 * current:
-            break
-    return bundle
+    return descend(bundle, lambda state, damping: _step(state, priors, robust_sigmas, damping), cost, iterations)
 
 
 def _squared(residuals: Array) -> Array:

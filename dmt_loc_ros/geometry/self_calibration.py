@@ -14,6 +14,7 @@ from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.transforms import invert, pose_error, skew
 from dmt_loc_ros.geometry import lens
 from dmt_loc_ros.geometry.bundle import Bundle, NormalEquations
+from dmt_loc_ros.geometry.descent import descend
 
 TERMS = lens.TERMS + 7
 TURN, OFFSET, LEVER = [6, 7, 8], [9], [10, 11, 12]
@@ -85,18 +86,13 @@ class Solution:
         return images + self.motion_cost(self.terms) + float(np.sum((self.terms / SIGMAS) ** 2))
 
     def adjusted(self, free: Array, robust_sigmas: float, iterations: int) -> "Solution":
-        """By Levenberg-Marquardt. `free` is a mask of the terms that may change."""
-        best, damping, cost = self, 1e-5, self.cost(robust_sigmas)
-        for _ in range(iterations):
-            trial = best._step(free, robust_sigmas, damping)
-            lowered = trial.cost(robust_sigmas)
-            if not lowered < cost:
-                damping *= 30
-                continue
-            best, gain, cost, damping = trial, cost - lowered, lowered, damping / 10
-            if gain < 1e-3 * cost:
-                break
-        return best
+        """`free` is a mask of the terms that may change."""
+        return descend(
+            self,
+            lambda state, damping: state._step(free, robust_sigmas, damping),
+            lambda state: state.cost(robust_sigmas),
+            iterations,
+        )
 
     def information(self) -> Array:
         """Of the terms, whatever the poses and the points are."""

@@ -5,21 +5,19 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from dmt_loc_ros.core.arrays import Array
-from dmt_loc_ros.core.errors import SourceError, first_problem
+from dmt_loc_ros.core.errors import SourceError
 from dmt_loc_ros.core.transforms import planar_pose
 from dmt_loc_ros.laser.grid import OccupancyGrid
 from dmt_loc_ros.sources.bags.bag import Bag
 from dmt_loc_ros.sources.limits import MAX_COORDINATE_M
 from dmt_loc_ros.sources.pictures import read_pixels, to_eight_bits
-from dmt_loc_ros.sources.tables import read_text
 from dmt_loc_ros.sources.track import pose_from_values
+from dmt_loc_ros.sources.yaml_file import read_yaml
 
 _GRID_TYPE = "nav_msgs/msg/OccupancyGrid"
-_MAX_YAML_BYTES = 2**16
 _SAVED_UNKNOWN = 205
 
 
@@ -48,12 +46,7 @@ def read_grid(path: Path, topic: str = "") -> OccupancyGrid:
 
 
 def _from_yaml(path: Path) -> OccupancyGrid:
-    try:
-        description = _Description.model_validate(yaml.load(read_text(path, _MAX_YAML_BYTES), yaml.BaseLoader))
-    except ValidationError as error:
-        raise SourceError(f"{path} is not a map_server file: {first_problem(error)}") from None
-    except (yaml.YAMLError, RecursionError) as error:
-        raise SourceError(f"{path} is not a map_server file: {' '.join(str(error).split())}") from None
+    description = read_yaml(path, _Description, "a map_server file")
     pixels = to_eight_bits(read_pixels(path.parent / description.image))
     shades = pixels if pixels.ndim == 2 else (pixels.sum(axis=2, dtype=np.uint16) // 3)
     cells = _occupancy_by_shade(description)[shades[::-1]]

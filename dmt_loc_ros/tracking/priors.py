@@ -4,17 +4,15 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from dmt_loc_ros.core.arrays import Pose
-from dmt_loc_ros.core.errors import SettingsError, first_problem
+from dmt_loc_ros.core.errors import SettingsError
 from dmt_loc_ros.core.transforms import planar_pose, separation, yaw_rad
 from dmt_loc_ros.sources.limits import MAX_COORDINATE_M
-from dmt_loc_ros.sources.tables import read_text
+from dmt_loc_ros.sources.yaml_file import read_yaml
 
 MOST_DOCKS = 32
-_MOST_BYTES = 2**16
 _MOVED_M, _MOVED_DEG = 0.05, 2.0
 
 
@@ -40,12 +38,7 @@ class _Docks(BaseModel):
 
 def read_docks(path: Path, floors: Collection[str], frame_id: str) -> list[tuple[str, Pose]]:
     """From the file that Nav2's docking server takes as its `dock_database`. `floors` names the maps."""
-    try:
-        docks = _Docks.model_validate(yaml.load(read_text(path, _MOST_BYTES), yaml.BaseLoader)).docks
-    except ValidationError as error:
-        raise SettingsError(f"{path} is not a list of docks: {first_problem(error)}") from None
-    except (yaml.YAMLError, RecursionError) as error:
-        raise SettingsError(f"{path} is not a list of docks: {' '.join(str(error).split())}") from None
+    docks = read_yaml(path, _Docks, "a list of docks").docks
     for name, dock in docks.items():
         if dock.frame.lstrip("/") not in ("", frame_id):
             raise SettingsError(f"{path}: the dock '{name}' is in '{dock.frame}', but the map is in '{frame_id}'")
