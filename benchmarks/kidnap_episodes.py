@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from kidnap_simulation import Case, Script
 
 from dmt_loc_ros.core.arrays import Image, Pose
 from dmt_loc_ros.core.frame import Frame, FrameNames
@@ -24,29 +25,15 @@ _STRAY_M, _STRAY_RAD = 0.3, np.radians(30)
 
 
 @dataclass(frozen=True)
-class Episode:
-    number: int
-    kind: str
-    place: str
-    view: str
-    motion: str
-    drive: Drive
+class Episode(Script):
     light: float
-    onset_s: float
-    priors = ()
-
-    def floor(self, tick: int) -> str:
-        return ""
 
     def frames(self, tick: int) -> list[Frame]:
-        rng, truth = np.random.default_rng([self.number, 3, tick]), self.drive.map_from_base[tick]
+        rng, truth = np.random.default_rng([self.case.number, 3, tick]), self.drive.map_from_base[tick]
         image = robot.covered(rng) if self.drive.covered[tick] else robot.photograph(truth, rng, light=self.light)[0]
-        if self.view == "occluded":  # The same third throughout, so that waiting does not help.
-            image = robot.occluded(image, np.random.default_rng([self.number, 2]))
+        if self.case.view == "occluded":  # The same third throughout, so that waiting does not help.
+            image = robot.occluded(image, np.random.default_rng([self.case.number, 2]))
         return [frame_at(self.drive, tick, image, CAMERA_FRAME, robot.BASE_FROM_CAMERA)]
-
-    def scan(self, tick: int) -> None:
-        return None
 
 
 def frame_at(drive: Drive, tick: int, image: Image, name: str, mount: Pose) -> Frame:
@@ -71,11 +58,13 @@ def episode(number: int) -> Episode:
         if np.linalg.norm((before.map_from_base[-1] - drive.map_from_base[0])[:2, 3]) > 1.5:
             drive, onset_s = before.then(drive), before.duration_s + covered_s
             break
-    return Episode(number, kind, place, view, motion, drive, rng.uniform(0.7, 1.1), onset_s)
+    return Episode(Case(number, kind, place, view, motion), drive, onset_s, (), rng.uniform(0.7, 1.1))
 
 
 def healthy_drive(minutes: float) -> Episode:
-    return Episode(0, "healthy", "distinct", "clear", "driving", routes.patrol(60 * minutes, seed=3), 0.9, 0.0)
+    return Episode(
+        Case(0, "healthy", "distinct", "clear", "driving"), routes.patrol(60 * minutes, seed=3), 0.0, (), 0.9
+    )
 
 
 @cache

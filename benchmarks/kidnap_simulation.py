@@ -1,9 +1,9 @@
 """One episode of kidnaps.py: the real tracker and hand-off policy, in simulated time."""
 
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
 import numpy as np
 
@@ -26,26 +26,40 @@ _LOAD_S = 0.3
 """For map_server to load another floor's grid."""
 
 
-class Episode(Protocol):
+@dataclass(frozen=True)
+class Case:
+    """What was drawn for an episode."""
+
     number: int
     kind: str
     place: str
     view: str
     motion: str
+
+
+@dataclass(frozen=True)
+class Script(ABC):
+    """What happens in an episode, and what the robot's sensors make of it."""
+
+    case: Case
     drive: Drive
     onset_s: float
     """The first frame, or the kidnap. A lens that is covered then counts from when it is uncovered."""
     priors: Sequence[Prior]
 
-    def floor(self, tick: int) -> str: ...
+    def floor(self, tick: int) -> str:
+        return ""
 
+    @abstractmethod
     def frames(self, tick: int) -> list[Frame]: ...
 
-    def scan(self, tick: int) -> Scan | None: ...
+    def scan(self, tick: int) -> Scan | None:
+        return None
 
 
 @dataclass
 class Result:
+    case: Case
     delay_s: float | None = None
     """From the onset to the first right seed after it."""
     seed_errors: list[tuple[float, float]] = field(default_factory=list)
@@ -96,10 +110,10 @@ class ModelAmcl:
 class Simulation:
     """A query's answer arrives after `latency_s` or, without one, after the CPU time that it took on all threads."""
 
-    def __init__(self, episode: Episode, tracker: Tracker, latency_s: float | None) -> None:
-        self._episode, self._tracker, self._latency_s, self._result = episode, tracker, latency_s, Result()
+    def __init__(self, episode: Script, tracker: Tracker, latency_s: float | None) -> None:
+        self._episode, self._tracker, self._latency_s, self._result = episode, tracker, latency_s, Result(episode.case)
         self._handoff = Handoff(HandoffSettings(reseed_after_kidnap=True))
-        self._amcl = ModelAmcl(np.random.default_rng([episode.number, 1]))
+        self._amcl = ModelAmcl(np.random.default_rng([episode.case.number, 1]))
         self._pending: tuple[float, Estimate, Pose] | None = None
         self._loaded_at: float | None = None
         self._false = np.zeros(2)
@@ -110,7 +124,7 @@ class Simulation:
         episode, handoff, result = self._episode, self._handoff, self._result
         for tick in range(len(episode.drive)):
             self._step(tick)
-            if episode.kind != "healthy" and result.delay_s is not None and handoff.state is State.LOCALIZED:
+            if episode.case.kind != "healthy" and result.delay_s is not None and handoff.state is State.LOCALIZED:
                 break
         result.kidnaps_reported, result.detail = handoff.kidnaps, f"{handoff.state.value}: {handoff.detail}"
         return result

@@ -7,16 +7,18 @@ The harder site's bags and maps are made in FOLDER, where a later run finds them
 """
 
 import argparse
+import json
 import sys
 from collections import Counter
 from contextlib import suppress
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from hard_site import GROUND, UPPER, map_of, rooms
 from kidnap_episodes import KINDS, episode, healthy_drive
-from kidnap_simulation import WRONG, Episode, Result, Simulation, describe
+from kidnap_simulation import WRONG, Case, Result, Script, Simulation, describe
 from site_episodes import site_episode
 
 from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings
@@ -28,38 +30,35 @@ MAPPED_AND_DISTINCT = "distinct", "dock"
 FALSELY_LOCALIZED = 10.0, 5.0
 """The most seconds of driving, and metres, that are allowed."""
 DEADLINES_S = {"start": 3.0, "kidnap": 10.0}
-Run = tuple[Episode, Result]
 
 
-def in_time(case: Episode, result: Result) -> bool:
-    return result.delay_s is not None and result.delay_s <= DEADLINES_S[case.kind]
+def in_time(result: Result) -> bool:
+    return result.delay_s is not None and result.delay_s <= DEADLINES_S[result.case.kind]
 
 
 def wrong_seeds(result: Result) -> int:
     return sum(bool(np.any(np.greater(error, WRONG))) for error in result.seed_errors)
 
 
-def row(name: str, runs: list[Run]) -> str:
+def row(name: str, results: list[Result]) -> str:
     cells = [name]
     for kind in KINDS:
-        chosen = [run for run in runs if run[0].kind == kind]
-        timely = sum(in_time(*run) for run in chosen)
-        delays = [result.delay_s for _, result in chosen if result.delay_s is not None]
+        chosen = [result for result in results if result.case.kind == kind]
+        timely, delays = sum(map(in_time, chosen)), [one.delay_s for one in chosen if one.delay_s is not None]
         cells.append(f"{timely}/{len(chosen)} ({timely / len(chosen):.1%})" if chosen else "-")
         cells.append(f"{np.median(delays):.1f} s" if delays else "-")
-    return "| " + " | ".join([*cells, str(sum(wrong_seeds(result) for _, result in runs))]) + " |"
+    return "| " + " | ".join([*cells, str(sum(map(wrong_seeds, results)))]) + " |"
 
 
-def report(runs: list[Run]) -> None:
-    print(f"{len(runs)} episodes\n")
+def report(results: list[Result]) -> None:
+    print(f"{len(results)} episodes\n")
     print("| Place | Starts within 3 s | Median | Kidnaps within 10 s | Median | Wrong seeds |\n" + "|---" * 6 + "|")
-    for place in sorted({case.place for case, _ in runs}):
-        here = [run for run in runs if run[0].place == place]
+    for place in sorted({result.case.place for result in results}):
+        here = [result for result in results if result.case.place == place]
         print(row(place, here))
-        kinds = [name for of in ("view", "motion") for name in sorted({getattr(case, of) for case, _ in here})]
-        for name in kinds if place == "distinct" else ():
-            print(row(f"- {name}", [run for run in here if name in (run[0].view, run[0].motion)]))
-    results = [result for _, result in runs]
+        kinds = [name for of in ("view", "motion") for name in sorted({getattr(one.case, of) for one in here})]
+        for name in kinds if place in MAPPED_AND_DISTINCT else ():
+            print(row(f"- {name}", [one for one in here if name in (one.case.view, one.case.motion)]))
     errors = [error for result in results for error in result.seed_errors] or [(0.0, 0.0)]
     print("\nSeeds: {}, the worst off by {:.2f} m and {:.1f} deg".format(len(errors), *np.max(errors, axis=0)))
     print("Answers:", dict(Counter(answer for result in results for answer in result.answers)))
@@ -69,15 +68,12 @@ def report(runs: list[Run]) -> None:
     print(f"Median CPU time of a query: {1000 * np.median(np.concatenate([r.query_costs_s for r in results])):.0f} ms")
 
 
-def note_trouble(case: Episode, result: Result) -> None:
-    late, tick = case.place in MAPPED_AND_DISTINCT and not in_time(case, result), round(case.onset_s * TICK_HZ)
-    if (
-        late
-        or result.wrong_fixes
-        or wrong_seeds(result)
-        or np.greater(result.falsely_localized, FALSELY_LOCALIZED).any()
-    ):
-        where = f"{case.floor(tick)} {describe(case.drive.map_from_base[tick])}"
+def note_trouble(script: Script, result: Result) -> None:
+    case, tick = script.case, round(script.onset_s * TICK_HZ)
+    late = case.place in MAPPED_AND_DISTINCT and not in_time(result)
+    false = np.greater(result.falsely_localized, FALSELY_LOCALIZED).any()
+    if late or false or result.wrong_fixes or wrong_seeds(result):
+        where = f"{script.floor(tick)} {describe(script.drive.map_from_base[tick])}"
         print(
             f"#{case.number} {case.kind}, {case.place}, {case.view}, {case.motion} at {where}: delay {result.delay_s}, "
             f"{wrong_seeds(result)} wrong seeds, {dict(Counter(result.answers))}, {result.detail}; "
@@ -85,6 +81,11 @@ def note_trouble(case: Episode, result: Result) -> None:
             f"falsely localized {result.falsely_localized}",
             file=sys.stderr,
         )
+
+
+def kept_results(path: Path | None) -> list[Result]:
+    lines = path.read_text("utf-8").splitlines() if path and path.exists() else []
+    return [Result(**{**fields, "case": Case(**fields["case"])}) for fields in map(json.loads, lines)]
 
 
 def main() -> None:
@@ -97,6 +98,7 @@ def main() -> None:
     parser.add_argument("--first", type=int, default=0, help="the number of the first episode")
     parser.add_argument("--healthy-minutes", type=float, default=10.0)
     parser.add_argument("--latency", type=float, help="seconds per query, instead of its CPU time")
+    parser.add_argument("--results", type=Path, help="a file that runs add to, to share the work or to resume it")
     arguments = parser.parse_args()
     maps, grids, numbered = {"": arguments.map}, {"": occupancy_grid()}, episode
     if arguments.site:
@@ -112,13 +114,17 @@ def main() -> None:
             f"{len(result.wrong_fixes)} wrong fixes, "
             f"{sum(result.query_costs_s) / (60 * arguments.healthy_minutes):.1%} of a core in queries"
         )
-    runs = []
+    results = kept_results(arguments.results)
+    numbers = set(range(arguments.first, arguments.first + arguments.episodes)) - {one.case.number for one in results}
     with suppress(KeyboardInterrupt):  # Ctrl-C reports on the episodes so far.
-        for case in map(numbered, range(arguments.first, arguments.first + arguments.episodes)):
-            runs.append((case, Simulation(case, tracker, arguments.latency).run()))
-            note_trouble(*runs[-1])
-    if runs:
-        report(runs)
+        for script in map(numbered, sorted(numbers)):
+            results.append(Simulation(script, tracker, arguments.latency).run())
+            note_trouble(script, results[-1])
+            if arguments.results:
+                with arguments.results.open("a", encoding="utf-8") as file:
+                    file.write(json.dumps(asdict(results[-1])) + "\n")
+    if results:
+        report(results)
 
 
 if __name__ == "__main__":

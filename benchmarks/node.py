@@ -11,6 +11,8 @@ import argparse
 import itertools
 import struct
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -40,20 +42,24 @@ Placed = list[tuple[Frame, Estimate]]
 class Robot(Node):
     """Publishes ready-made bytes with fresh stamps, which costs little. Like AMCL, it answers a seed on amcl_pose."""
 
-    def __init__(self, placed: Placed) -> None:
+    def __init__(self, placed: Placed, cameras: int) -> None:
         super().__init__("robot")
         frame, estimate = placed[0]
         assert frame.camera and estimate.pose is not None
         mount = invert(planar_pose(*estimate.pose[:2, 3], 0.0)) @ estimate.pose  # Whatever keeps the base level.
-        static = messages.transforms(0, (messages.BASE_FRAME, messages.CAMERA_FRAME, mount))
+        names = [f"camera{number}" for number in range(cameras)]
+        static = messages.transforms(0, *((messages.BASE_FRAME, name, mount) for name in names))
         self.create_publisher(TFMessage, "tf_static", LATCHED).publish(to_rclpy(static))
-        self._images = itertools.cycle(
-            [bytearray(serialized(messages.raw_image(0, f.read_image()))) for f, _ in placed]
-        )
-        self._info = bytearray(serialized(camera_info(0, frame.camera)))
+        self.image_topics = ",".join(f"{name}/image" for name in names)
+        self._cameras = []
+        for name in names:
+            info = bytearray(serialized(camera_info(0, frame.camera, name)))
+            images = [bytearray(serialized(messages.raw_image(0, one.read_image(), name))) for one, _ in placed]
+            self._cameras += [
+                (self.create_publisher(CameraInfo, f"{name}/camera_info", 1), itertools.repeat(info)),
+                (self.create_publisher(Image, f"{name}/image", 1), itertools.cycle(images)),
+            ]
         self._odometry = bytearray(serialized(messages.transforms(0, ("odom", messages.BASE_FRAME, np.eye(4)))))
-        self._image_topic = self.create_publisher(Image, "image", 1)
-        self._info_topic = self.create_publisher(CameraInfo, "camera_info", 1)
         self._tf = self.create_publisher(TFMessage, "tf", 100)
         self._amcl = self.create_publisher(PoseWithCovarianceStamped, "amcl_pose", LATCHED)
         self.create_subscription(PoseWithCovarianceStamped, "initialpose", self._on_seed, 10)
@@ -69,7 +75,7 @@ class Robot(Node):
         stamp = struct.pack("<iI", *divmod(time.time_ns(), 10**9))
         sends = [(self._tf, self._odometry, 8)]
         if next(self._with_image):
-            sends += [(self._info_topic, self._info, 4), (self._image_topic, next(self._images), 4)]
+            sends += [(publisher, next(data), 4) for publisher, data in self._cameras]
         for publisher, data, offset in sends:
             data[offset : offset + 8] = stamp
             publisher.publish(bytes(data))
@@ -86,23 +92,23 @@ class Robot(Node):
         spin_until(self, lambda: False, seconds)
 
 
-def start(map_path: Path, placed: Placed, minutes: float) -> None:
+def start(map_path: Path, new_robot: Callable[[], Robot], minutes: float) -> None:
     for _ in range(3):
-        _start_once(map_path, Robot(placed))
+        _start_once(map_path, new_robot())
 
 
 def _start_once(map_path: Path, robot: Robot) -> None:
     began = time.time()
-    with running("relocalizer", {}, map=map_path) as process:
+    with running("relocalizer", {}, map=map_path, image=robot.image_topics) as process:
         if not spin_until(robot, lambda: bool(robot.seeds), 120):
             raise SystemExit(f"no seed; the states were {robot.states}")
         print(f"first seed after {robot.seeds[0] - began:.1f} s; peak memory {_peak_mb(process.pid):.0f} MB")
     robot.destroy_node()  # With its latched amcl_pose, which would make the next seed unnecessary.
 
 
-def watch(map_path: Path, placed: Placed, minutes: float) -> None:
-    robot = Robot(placed)
-    with running("relocalizer", {}, map=map_path) as process:
+def watch(map_path: Path, new_robot: Callable[[], Robot], minutes: float) -> None:
+    robot = new_robot()
+    with running("relocalizer", {}, map=map_path, image=robot.image_topics) as process:
         if not spin_until(robot, lambda: "localized" in robot.states, 120):
             raise SystemExit(f"not localized; the states were {robot.states}")
         meter = psutil.Process(process.pid)
@@ -113,9 +119,9 @@ def watch(map_path: Path, placed: Placed, minutes: float) -> None:
         print(f"state {robot.states[-1]}; peak memory {_peak_mb(process.pid):.0f} MB")
 
 
-def stream(map_path: Path, placed: Placed, minutes: float) -> None:
-    robot = Robot(placed)
-    with running("relocalizer", {}, map=map_path, publish_initial_pose=False) as process:
+def stream(map_path: Path, new_robot: Callable[[], Robot], minutes: float) -> None:
+    robot = new_robot()
+    with running("relocalizer", {}, map=map_path, image=robot.image_topics, publish_initial_pose=False) as process:
         if not spin_until(robot, lambda: len(robot.fixes) >= 20, 120):
             raise SystemExit(f"no fixes; the states were {robot.states}")
         robot.fixes.clear()
@@ -150,11 +156,12 @@ def main() -> None:
     parser.add_argument("map", type=Path)
     parser.add_argument("queries", type=Path)
     parser.add_argument("--minutes", type=float, default=1.0)
+    parser.add_argument("--cameras", type=int, default=1, help="a rig of that many, which all see the same")
     arguments = parser.parse_args()
     stay_on_loopback()
     placed = _placed(arguments.map, arguments.queries, MOST_IMAGES if arguments.mode == "stream" else 1)
     rclpy.init()
-    modes[arguments.mode](arguments.map, placed, arguments.minutes)
+    modes[arguments.mode](arguments.map, partial(Robot, placed, arguments.cameras), arguments.minutes)
 
 
 if __name__ == "__main__":

@@ -40,8 +40,8 @@ def running(node: str, remaps: dict[str, str], **parameters: Any) -> Iterator[su
         process.wait()
 
 
-def camera_info(stamp_ns: int, camera: Camera) -> Any:
-    message = messages.camera_info(stamp_ns, camera)
+def camera_info(stamp_ns: int, camera: Camera, frame: str = messages.CAMERA_FRAME) -> Any:
+    message = messages.camera_info(stamp_ns, camera, frame)
     message.distortion_model, message.d = camera.model, np.array(camera.distortion, dtype=float)
     return message
 

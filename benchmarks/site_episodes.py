@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 from hard_site import DOCKS, GROUND, ROUTE, UNMAPPED, UPPER, Day, region, rooms
 from kidnap_episodes import COVERED_S, KINDS, MOTIONS, drawn, frame_at, leg_of
+from kidnap_simulation import Case, Script
 
 from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.frame import Frame
@@ -32,15 +33,7 @@ _MOUNTS = {REAR_CAMERA_FRAME: robot.BASE_FROM_REAR_CAMERA, CAMERA_FRAME: robot.B
 
 
 @dataclass(frozen=True)
-class SiteEpisode:
-    number: int
-    kind: str
-    place: str
-    view: str
-    motion: str
-    drive: Drive
-    onset_s: float
-    priors: list[Prior]
+class SiteEpisode(Script):
     days: tuple[Day, Day]
     """Before and after the kidnap."""
     kidnap_tick: int
@@ -52,14 +45,14 @@ class SiteEpisode:
 
     def frames(self, tick: int) -> list[Frame]:
         """The rear camera's image is a tick older."""
-        names = list(_MOUNTS)[-1 if self.view == "rear camera dead" else -self.cameras :]
+        names = list(_MOUNTS)[-1 if self.case.view == "rear camera dead" else -self.cameras :]
         ticks = [tick if name == CAMERA_FRAME or tick in (0, self.kidnap_tick) else tick - 1 for name in names]
         return [self._frame(name, own) for name, own in zip(names, ticks, strict=True)]
 
     def scan(self, tick: int) -> Scan | None:
         if not self.laser:
             return None
-        truth, rng = self.drive.map_from_base[tick], np.random.default_rng([self.number, tick])
+        truth, rng = self.drive.map_from_base[tick], np.random.default_rng([self.case.number, tick])
         ranges = robot.laser_scan(truth, self._world(tick)) + rng.normal(0, 0.02, len(robot.LASER_ANGLES_RAD))
         ranges[(ranges > robot.LASER_RANGE_M) | (rng.random(len(ranges)) < 0.05)] = np.inf
         return Scan.from_ranges(robot.BASE_FROM_LASER, robot.LASER_ANGLES_RAD, ranges)
@@ -69,7 +62,7 @@ class SiteEpisode:
         return self.days[tick >= self.kidnap_tick].world(since / TICK_HZ, self.drive.map_from_base[tick])
 
     def _frame(self, name: str, tick: int) -> Frame:
-        drive, mount, rng = self.drive, _MOUNTS[name], np.random.default_rng([self.number, tick, len(name)])
+        drive, mount, rng = self.drive, _MOUNTS[name], np.random.default_rng([self.case.number, tick, len(name)])
         cameras = drive.odom_from_base[[max(tick - 1, 0), tick]] @ mount
         if drive.covered[tick]:
             return frame_at(drive, tick, robot.covered(rng), name, mount)
@@ -101,7 +94,7 @@ def site_episode(number: int, cameras: int, laser: bool) -> SiteEpisode:
     }[drawn(rng, {"right": 0.4, "other floor": 0.3, "other aisle": 0.3})]
     priors = [remembered, *(Prior(name, dock) for name in (GROUND, UPPER) for dock in DOCKS)]
     onset_s = ticks / TICK_HZ + covered_s
-    return SiteEpisode(number, kind, place, view, motion, drive, onset_s, priors, days, ticks, cameras, laser)
+    return SiteEpisode(Case(number, kind, place, view, motion), drive, onset_s, priors, days, ticks, cameras, laser)
 
 
 @cache
