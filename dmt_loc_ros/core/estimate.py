@@ -107,6 +107,8 @@ class Estimate:
     """Which of several maps the pose is in."""
     detail: str = ""
     """Why this view alone gives no pose, where there is more to say than `reason` does."""
+    told_apart: bool = False
+    """A place that looks much the same was examined too, and ruled out."""
 
     @property
     def explanation(self) -> str:

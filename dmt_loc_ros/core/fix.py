@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Covariance, Pose
-from dmt_loc_ros.core.transforms import invert, planar_pose, separation, transport_covariance, yaw_rad
+from dmt_loc_ros.core.estimate import Estimate, Hypothesis
+from dmt_loc_ros.core.transforms import flattened, invert, separation, transport_covariance, yaw_rad
 
 PLANAR = np.ix_([0, 1, 5], [0, 1, 5])
 """The entries of a covariance that concern x, y and yaw."""
@@ -60,7 +61,7 @@ class Fix:
 
     @property
     def planar(self) -> Pose:
-        return planar_pose(self.pose[0, 3], self.pose[1, 3], yaw_rad(self.pose))
+        return flattened(self.pose)
 
     @property
     def finite(self) -> bool:
@@ -68,6 +69,15 @@ class Fix:
 
     def __str__(self) -> str:
         return in_words(self.pose, self.floor)
+
+
+def fixes_of(estimate: Estimate, odom_from_base: Pose) -> list[Fix]:
+    """Its pose and then its rivals, whether or not it was accepted."""
+    if estimate.pose is None or estimate.covariance is None:
+        return []
+    hypotheses = (Hypothesis(estimate.pose, estimate.covariance, estimate.floor), *estimate.rivals)
+    exposed, among = estimate.stamp + estimate.time_offset_s, estimate.among_look_alikes
+    return [Fix(exposed, one.pose, one.covariance, odom_from_base, among, one.floor) for one in hypotheses]
 
 
 def in_words(pose: Pose, floor: str) -> str:

@@ -26,6 +26,11 @@ def planar_pose(x: float, y: float, yaw_rad: float) -> Pose:
     return compose(Rotation.from_euler("z", yaw_rad).as_matrix(), [x, y, 0.0])
 
 
+def flattened(pose: Pose) -> Pose:
+    """With only its x, y and yaw."""
+    return planar_pose(pose[0, 3], pose[1, 3], yaw_rad(pose))
+
+
 def turn_by(rotation_vector: Array) -> Pose:
     return compose(Rotation.from_rotvec(rotation_vector).as_matrix(), np.zeros(3))
 

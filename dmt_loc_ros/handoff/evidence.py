@@ -10,6 +10,8 @@ from dmt_loc_ros.handoff.settings import HandoffSettings
 _NEARBY_M = 2.0
 """How far from where it was gathered a doubt or a confirmation still counts."""
 _MAX_DOUBTS = 64
+_TELLING_FRAMES = 3
+"""From this many on, frames that rule a look-alike out count as clear, whatever doubt came before them."""
 _MAX_SILENCE_S = 10.0
 """Fixes further apart than this, and than two watch periods, are no streak: the robot may have been carried between."""
 
@@ -28,6 +30,8 @@ class _Streak:
     frames: int = 0
     clear_frames: int = 0
     """Frames of a place that there was no reason to doubt."""
+    telling_frames: int = 0
+    """Frames that have ruled a look-alike out."""
 
     @property
     def travel_m(self) -> float:
@@ -37,9 +41,9 @@ class _Streak:
 class Evidence:
     """The present streak of fixes, and the places there is reason to doubt.
 
-    Frames from one viewpoint are one piece of evidence, however many there are. More of them can only count against
+    Frames from one viewpoint are one piece of evidence, however many there are. More of them mostly count against
     a place, by showing it to be ambiguous. That is why a streak needs a second frame, and why doubts fade with
-    distance and not with time.
+    distance and not with time. Only frames that keep ruling the look-alike out overcome one.
     """
 
     def __init__(self, settings: HandoffSettings) -> None:
@@ -52,15 +56,17 @@ class Evidence:
         """End the streak. Doubts stay."""
         self._streak = None
 
-    def add(self, now: float, fix: Fix) -> None:
-        """An accepted fix."""
+    def add(self, now: float, fix: Fix, told_apart: bool) -> None:
+        """An accepted fix. `told_apart`: its view has ruled a look-alike out, and not just missed it."""
         streak = self._live_streak(now)
         if streak is None or not self._agree(streak.viewpoints[-1], fix):
             if streak is not None:
                 self._doubt(streak.viewpoints[-1])
             streak = self._streak = _Streak(fix, fix, [fix], now, now, contested=streak is not None)
         self._extend(streak, now, fix)
-        streak.clear_frames += not (fix.among_look_alikes or self._doubted(fix))
+        streak.telling_frames += told_apart
+        doubted = self._doubted(fix) and not (told_apart and streak.telling_frames >= _TELLING_FRAMES)
+        streak.clear_frames += not (fix.among_look_alikes or doubted)
 
     def add_ambiguous(self, now: float, places: Sequence[Fix]) -> Fix | None:
         """Returns the one among them that the robot has driven to from a place beyond doubt, if there is one."""

@@ -6,14 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Covariance, Pose
-from dmt_loc_ros.core.estimate import Basis, Estimate, Hypothesis, Reason
-from dmt_loc_ros.core.fix import Fix
+from dmt_loc_ros.core.estimate import Basis, Estimate, Reason
+from dmt_loc_ros.core.fix import Fix, fixes_of
 from dmt_loc_ros.core.glance import Glance
 from dmt_loc_ros.handoff.amcl import Amcl
 from dmt_loc_ros.handoff.delivery import Delivery
 from dmt_loc_ros.handoff.evidence import Evidence
 from dmt_loc_ros.handoff.jolts import Jolts
 from dmt_loc_ros.handoff.odometry import Odometry
+from dmt_loc_ros.handoff.pacing import Pace, Pacing
 from dmt_loc_ros.handoff.seed import Seed, misfits, objection
 from dmt_loc_ros.handoff.settings import HandoffSettings
 from dmt_loc_ros.handoff.state import Outcome, State
@@ -23,9 +24,6 @@ from dmt_loc_ros.laser.grid import OccupancyGrid
 _AT_EASE = (State.LOCALIZED, State.UNVERIFIED, State.OPERATOR)
 _WATCHING = (*_AT_EASE, State.DISAGREEING, State.KIDNAPPED)
 _WAITING = (State.WAITING_FOR_AMCL, State.CHANGING_FLOOR)
-_EAGER_S = 30.0
-_PATIENT_PERIOD_S = 1.0
-"""The pause between queries once a question has stayed open for `_EAGER_S`, and after a look that confirmed nothing."""
 _FRESH_S = 2.0
 """A fix older than this seeds nothing: the robot may have been carried since."""
 _MOST_WITHHELD = 3
@@ -62,10 +60,10 @@ class Handoff:
         self._delivery.restart()
         self._trusted: Fix | None = None
         self._interrupted: State | None = None
-        self._entered: float | None = None
-        self._looked = self._seen = self._hurried = -np.inf
+        self._pacing = Pacing()
+        self._seen = self._confirmed_stamp = -np.inf
         self._withheld, self._last_look = 0, ""
-        self._yielding = self._hurry = self._confirmed_last = False
+        self._yielding = self._confirmed_last = False
 
     def configure(self, settings: HandoffSettings) -> None:
         self.settings = self._evidence.settings = self._delivery.settings = settings
@@ -99,32 +97,26 @@ class Handoff:
     def on_glance(self, stamp: float, glances: Mapping[str, Glance], odom_from_base: Pose | None) -> None:
         """At each camera's newest image, also between queries."""
         odometry = self.odometry.odom_from_base if odom_from_base is None else odom_from_base
-        self._hurry |= self._jolts.see(stamp, glances, odometry) and not self._jolts.covered
+        self._pacing.hurry |= self._jolts.see(stamp, glances, odometry) and not self._jolts.covered
 
     def wants_image(self, now: float) -> bool:
-        settings = self.settings
-        period, patient = settings.search_period_s, min(_PATIENT_PERIOD_S, settings.watch_period_s)
-        if self._hurry and now - self._hurried >= patient:
-            return True
-        if self.state in (*_AT_EASE, State.UNCONFIRMED) or (self.state is State.KIDNAPPED and not self._may_reseed):
-            ageing = self.state is State.LOCALIZED and not self._confirmed_last and self.verification.ageing
-            period = patient if ageing else settings.watch_period_s
-        elif self.state in _WAITING or (self._entered is not None and now - self._entered > _EAGER_S):
-            period = max(period, patient)
-        return now - self._looked >= period
+        pace = Pace.WAIT if self.state in _WAITING else Pace.SEARCH
+        if self.state is State.LOCALIZED and not self._confirmed_last and self.verification.ageing:
+            pace = Pace.RECHECK
+        elif self.state in (*_AT_EASE, State.UNCONFIRMED) or (self.state is State.KIDNAPPED and not self._may_reseed):
+            pace = Pace.WATCH
+        return self._pacing.due(now, pace, self.settings)
 
     def on_estimate(self, now: float, estimate: Estimate, odom_from_base: Pose | None) -> None:
         """An answer for the base, with odometry at the image's time."""
-        self._looked, self._trusted, self._confirmed_last = now, None, False
-        self._entered = now if self._entered is None else self._entered
-        if self._hurry and estimate.stamp >= self._jolts.last:
-            self._hurry, self._hurried = False, now
+        self._trusted, self._confirmed_last = None, False
+        self._pacing.looked(now, estimate.stamp >= self._jolts.last)
         exposed = estimate.stamp + estimate.time_offset_s
         if odom_from_base is None:
             odom_from_base = self.odometry.near(exposed)
         else:
             self.on_odometry(exposed, odom_from_base)
-        places = [] if odom_from_base is None else _places(estimate, odom_from_base)
+        places = [] if odom_from_base is None else fixes_of(estimate, odom_from_base)
         problem = self._problem(estimate, places)
         self.verification.in_doubt = self._casts_doubt(estimate, places)
         if fix := self._weigh(now, estimate, places, problem is None):
@@ -201,7 +193,7 @@ class Handoff:
             advice = "check that it is active, gets scans, and has our frames"
             self._enter(now, State.UNCONFIRMED, f"AMCL confirmed none of {self._delivery.attempts} seeds; {advice}")
             return None
-        return None if self._trusted is None or now - self._looked > _FRESH_S else self._seed(now, listener)
+        return None if self._trusted is None or now - self._pacing.looked_at > _FRESH_S else self._seed(now, listener)
 
     def _seed(self, now: float, listener: bool) -> Seed | None:
         assert self._trusted is not None
@@ -231,7 +223,9 @@ class Handoff:
         return objection(places[0], self._grid if places[0].floor == self.floor else None)
 
     def _casts_doubt(self, estimate: Estimate, places: list[Fix]) -> bool:
-        """A view that shows nothing does so only if it appeared from nowhere, and is not just darkness."""
+        """A view that shows little does so only if it appeared from nowhere, and is not just darkness."""
+        if estimate.accepted and estimate.basis is Basis.TRACK and self._jolts.last > self._confirmed_stamp:
+            return True
         if estimate.reason is Reason.FEATURELESS or (estimate.accepted and estimate.basis is Basis.ODOMETRY):
             return self._jolts.last > self._seen and not self._jolts.covered
         shown = estimate.accepted or estimate.reason is Reason.AMBIGUOUS
@@ -252,7 +246,7 @@ class Handoff:
             resumed = self._resumed(places[0]) if sound else None
             return resumed or self._weigh_ambiguous(now, places)
         if self.state not in _WATCHING or not self._amcl.fits(places[0], self.settings):
-            self._evidence.add(now, places[0])
+            self._evidence.add(now, places[0], estimate.told_apart)
             return places[0]
         if estimate.basis is Basis.TRACK or estimate.among_look_alikes:
             self._agreed(now, places[0], "the view agrees with AMCL's pose")
@@ -295,7 +289,7 @@ class Handoff:
         elif self.state is not State.KIDNAPPED:
             self.kidnaps += 1
             self._enter(now, State.KIDNAPPED, gap + ("" if reseed else "; call ~/relocalize to seed it"))
-            self._hurry |= reseed
+            self._pacing.hurry |= reseed
         elif reseed:  # One fix after the report, so that the report is seen.
             self._trusted = fix
             self._enter(now, State.SEARCHING, gap)
@@ -326,12 +320,13 @@ class Handoff:
     def _start_search(self, now: float, detail: str) -> None:
         self._evidence.restart()
         self._delivery.restart()
-        self._trusted, self._interrupted, self._entered = None, None, now
+        self._trusted, self._interrupted, self._pacing.state_since = None, None, now
         self._enter(now, State.SEARCHING, detail)
 
     def _localized(self, now: float, fix: Fix, detail: str) -> None:
         self._evidence.vouch(fix)
         self._delivery.restart()
+        self._confirmed_stamp = self._seen
         self.verification.confirm(now)
         self._trusted, self._yielding, self._confirmed_last, self.found_floor = None, False, True, fix.floor
         self._enter(now, State.LOCALIZED, detail)
@@ -349,7 +344,7 @@ class Handoff:
 
     def _enter(self, now: float, state: State, detail: str) -> None:
         if state is not self.state:
-            self._entered = now
+            self._pacing.state_since = now
         self.state, self.detail = state, detail
 
     def _answer(self, success: bool, message: str) -> None:
@@ -360,11 +355,3 @@ class Handoff:
 def _at_origin(fix: Fix) -> bool:
     """Give or take the particles that AMCL has drawn there."""
     return bool(np.abs(fix.planar - np.eye(4)).max() < 0.01)
-
-
-def _places(estimate: Estimate, odom_from_base: Pose) -> list[Fix]:
-    if estimate.pose is None or estimate.covariance is None:
-        return []
-    hypotheses = (Hypothesis(estimate.pose, estimate.covariance, estimate.floor), *estimate.rivals)
-    exposed, among = estimate.stamp + estimate.time_offset_s, estimate.among_look_alikes
-    return [Fix(exposed, one.pose, one.covariance, odom_from_base, among, one.floor) for one in hypotheses]

@@ -65,9 +65,13 @@ class ViewMatcher:
 
         return votes
 
-    def check(self, anchor: int, pose: Pose) -> Check:
+    def check(self, anchors: Sequence[int], pose: Pose) -> Check:
+        guided, agreed, tested = zip(*(self._check(anchor, pose) for anchor in anchors), strict=True)
+        return Check(Matches.join(list(guided)), Matches.join(list(agreed)), np.concatenate(tested))
+
+    def _check(self, anchor: int, pose: Pose) -> tuple[Matches, Matches, Array]:
         landmarks, found = self._scene.landmarks(anchor), self._nearest(anchor)
-        bearings, recognisable = self.expected(anchor, pose)
+        bearings, recognisable = self._expected(anchor, pose)
         where, radius = np.column_stack([bearings, _FAMILY_GAP * landmarks.families]), self._nearby_rad
         near = self._tree.query(where, k=2, distance_upper_bound=radius)[1]
         rows, columns = np.nonzero(near < len(self.features))
@@ -76,13 +80,18 @@ class ViewMatcher:
         similar = distance <= found.runner_up[rows] + 1e-4
         in_place = np.linalg.norm(self._tree.data[found.nearest] - where, axis=1) < radius
         agreeing = np.flatnonzero(in_place & (found.nearest >= 0) & (recognisable | found.sure))
-        return Check(
+        return (
             self._pair(anchor, rows[similar], features[similar]),
             self._pair(anchor, agreeing, found.nearest[agreeing]),
             features[(columns == 0) & recognisable[rows]] + self.first_id,
         )
 
-    def expected(self, anchor: int, pose: Pose) -> tuple[Array, Array]:
+    def recognisable(self, keyframes: Sequence[int], pose: Pose) -> tuple[Array, Array]:
+        """The bearings of the landmarks that these saw from about here, and for each the index of its keyframe."""
+        own = [bearings[usable] for bearings, usable in (self._expected(keyframe, pose) for keyframe in keyframes)]
+        return np.concatenate(own), np.repeat(np.arange(len(own)), [len(bearings) for bearings in own])
+
+    def _expected(self, anchor: int, pose: Pose) -> tuple[Array, Array]:
         """The bearings of its landmarks in this camera, and which of them it saw from about here."""
         camera, landmarks = pose @ self.body_from_camera, self._scene.landmarks(anchor)
         ours, theirs = landmarks.points - camera[:3, 3], landmarks.points - self._scene.poses[anchor, :3, 3]

@@ -43,21 +43,19 @@ def covering(view: ViewMatcher, pose: Pose, chosen: Sequence[int], candidates: S
     """Covisibility expansion: `chosen`, and then the candidates that best fill the rest of the view with landmarks."""
     low, high = view.features.bearings[:, :2].min(axis=0), view.features.bearings[:, :2].max(axis=0) + 1e-6
 
-    def per_cell(keyframe: int) -> Array:
-        bearings, recognisable = view.expected(keyframe, pose)
-        cells = np.floor((bearings[recognisable & (bearings[:, 2] > 0), :2] - low) / (high - low) * _GRID)
-        cells = cells[((cells >= 0) & (cells < _GRID)).all(axis=1)].astype(np.intp)
-        return np.bincount(cells[:, 0] * _GRID[1] + cells[:, 1], minlength=_GRID[0] * _GRID[1])
+    keyframes = list(dict.fromkeys([*chosen, *candidates]))
+    if not keyframes:
+        return []
+    bearings, owners = view.recognisable(keyframes, pose)
+    columns, rows = np.floor((bearings[:, :2] - low) / (high - low) * _GRID).astype(np.intp).T
+    inside = (bearings[:, 2] > 0) & (columns >= 0) & (columns < _GRID[0]) & (rows >= 0) & (rows < _GRID[1])
+    cells = ((owners * _GRID[0] + columns) * _GRID[1] + rows)[inside]
+    counts = np.bincount(cells, minlength=len(keyframes) * _GRID[0] * _GRID[1]).reshape(len(keyframes), -1)
 
-    counts = {keyframe: per_cell(keyframe) for keyframe in dict.fromkeys([*chosen, *candidates])}
-    chosen, filled = list(chosen), np.zeros(_GRID[0] * _GRID[1])
-    for keyframe in chosen:
-        filled += counts.pop(keyframe)
-    while counts and len(chosen) < most:
-        gains = {keyframe: np.sum(np.sqrt(filled + cells) - np.sqrt(filled)) for keyframe, cells in counts.items()}
-        best = max(gains, key=gains.__getitem__)
-        if gains[best] == 0:
-            break
-        chosen.append(best)
-        filled += counts.pop(best)
+    chosen, filled = list(chosen), counts[: len(chosen)].sum(axis=0)
+    counts[: len(chosen)] = 0
+    while len(chosen) < most and counts.any():
+        best = int(np.argmax(np.sqrt(filled + counts).sum(axis=1)))
+        chosen.append(keyframes[best])
+        filled, counts[best] = filled + counts[best], 0
     return chosen

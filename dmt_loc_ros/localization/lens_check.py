@@ -1,10 +1,11 @@
 """Whether the landmarks at a place show a query's calibration to be wrong, and what that leaves open of its pose."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from dmt_loc_ros.core.arrays import Array, Covariance
+from dmt_loc_ros.core.arrays import Array, Covariance, Pose
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.view import View
 from dmt_loc_ros.geometry import lens, pnp
@@ -12,7 +13,7 @@ from dmt_loc_ros.geometry.lens_fit import LensFit
 from dmt_loc_ros.geometry.pnp import Matches
 from dmt_loc_ros.geometry.selection import clear_faults
 from dmt_loc_ros.localization.correspondence import ViewMatcher
-from dmt_loc_ros.localization.places import INLIER_SIGMAS, Place
+from dmt_loc_ros.localization.places import INLIER_SIGMAS
 from dmt_loc_ros.maps.contents import ErrorModel
 
 CLEAR_SIGMAS, CLEAR_SIGMAS_IF_MAPPED = 3.0, 8.0
@@ -41,12 +42,18 @@ class LensVerdict:
     """What the doubt about the calibration adds to that of the pose."""
 
 
-def check_lens(view: View, matcher: ViewMatcher, place: Place, error_model: ErrorModel) -> LensVerdict:
-    matches, sound = _evidence(matcher, place), LensVerdict(None, np.zeros((6, 6)))
-    if view.camera is None or matches.distinct() < _FEWEST_FEATURES:
+def check_lens(
+    view: View, matcher: ViewMatcher, pose: Pose, anchors: Sequence[int], error_model: ErrorModel
+) -> LensVerdict:
+    sound = LensVerdict(None, np.zeros((6, 6)))
+    if (
+        view.camera is None
+        or not anchors
+        or (matches := _evidence(matcher, pose, anchors)).distinct() < _FEWEST_FEATURES
+    ):
         return sound
     features = matcher.features.where(matches.features - matcher.first_id)
-    fit = LensFit(view.camera, features.pixels, features.sigmas, matches, place.pose, view.body_from_camera)
+    fit = LensFit(view.camera, features.pixels, features.sigmas, matches, pose, view.body_from_camera)
     bent = BENT * np.radians(error_model.rotation_floor_deg)
     sigmas = CLEAR_SIGMAS_IF_MAPPED if view.mapped_lens else CLEAR_SIGMAS
 
@@ -72,10 +79,10 @@ def check_lens(view: View, matcher: ViewMatcher, place: Place, error_model: Erro
     return LensVerdict(lens.changed(view.camera, fit.change) if free.any() else None, follows @ doubt @ follows.T)
 
 
-def _evidence(matcher: ViewMatcher, place: Place) -> Matches:
+def _evidence(matcher: ViewMatcher, pose: Pose, anchors: Sequence[int]) -> Matches:
     """The matches that fit, and the sure ones that do not: it is those that a wrong lens has pushed aside."""
-    clear, sure = (Matches.join([matcher.matched(a, sure=only) for a in place.anchors]) for only in (False, True))
-    fitting, misfit = clear.where(pnp.misfit(place.pose, clear) < INLIER_SIGMAS), pnp.misfit(place.pose, sure)
+    clear, sure = (Matches.join([matcher.matched(a, sure=only) for a in anchors]) for only in (False, True))
+    fitting, misfit = clear.where(pnp.misfit(pose, clear) < INLIER_SIGMAS), pnp.misfit(pose, sure)
     matches = Matches.join([fitting, sure.where((misfit >= INLIER_SIGMAS) & (misfit < 20 * INLIER_SIGMAS))])
     return matches.where(np.arange(len(matches)) % (len(matches) // _MOST_MATCHES + 1) == 0)
 

@@ -10,7 +10,7 @@ from scipy.spatial import cKDTree
 
 from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.transforms import invert, pose_from, transform_points
-from dmt_loc_ros.localization.decision import Fit
+from dmt_loc_ros.localization.fit import Fit
 from dmt_loc_ros.localization.places import Place, PlaceSolver
 from dmt_loc_ros.localization.scene import Scene
 from dmt_loc_ros.localization.tally import in_cells

@@ -19,8 +19,8 @@ from dmt_loc_ros.core.view import View
 from dmt_loc_ros.features.features import Features
 from dmt_loc_ros.features.kind import FeatureKind
 from dmt_loc_ros.localization.answer import Answer, Reporting
-from dmt_loc_ros.localization.correspondence import ViewMatcher, view_matchers
-from dmt_loc_ros.localization.decision import CHANCE_EVIDENCE
+from dmt_loc_ros.localization.correspondence import view_matchers
+from dmt_loc_ros.localization.fit import CHANCE_EVIDENCE
 from dmt_loc_ros.localization.lens_check import check_lens
 from dmt_loc_ros.localization.look_alikes import LookAlikes
 from dmt_loc_ros.localization.places import Place, PlaceSolver
@@ -120,11 +120,14 @@ class Pipeline:
 
         views, ranked = [views[i] for i in telling], interleaved([proposals[i][1] for i in telling])
         search = functools.partial(self._search, guess, ranked, usable, followed, priors)
-        answer, matchers = search(views)
+        answer, solver = search(views)
         if (place := answer.strongest) is None:
             return answer
-        error_model = self._keyframes.info.calibration
-        lenses = [check_lens(v.view, own, place, error_model) for v, own in zip(views, matchers, strict=True)]
+        error_model, pairing = self._keyframes.info.calibration, solver.overlapping(place.pose, place.anchors)
+        lenses = [
+            check_lens(v.view, own, place.pose, pairing.get(own, ()), error_model)
+            for v, own in zip(views, solver.views, strict=True)
+        ]
         if mended := next((lens.mended for lens in lenses if lens.mended), None):
             views = [v.through(lens.mended) if lens.mended else v for v, lens in zip(views, lenses, strict=True)]
             again = replace(search(views)[0], mended=mended, accepted_unmended=answer.decision.reason is None)
@@ -145,7 +148,7 @@ class Pipeline:
         followed: Sequence[Pose],
         priors: Sequence[Pose],
         views: Sequence[DescribedView],
-    ) -> tuple[Answer, list[ViewMatcher]]:
+    ) -> tuple[Answer, PlaceSolver]:
         assert self._scene is not None and self._look_alikes is not None
         matchers = view_matchers([(v.features(), v.view.body_from_camera) for v in views if v.features], self._scene)
         solver = PlaceSolver(matchers, self._scene, usable, expand=self._settings.mode == "multi-view")
@@ -155,7 +158,7 @@ class Pipeline:
         error_model = self._keyframes.info.calibration
         candidates = found.candidates(confidences, _chance_evidence(error_model.gate))
         reporting = Reporting(solver, self._look_alikes, error_model, confidences)
-        return Answer(guess, found.places, candidates, found.unexamined, reporting), matchers
+        return Answer(guess, found.places, candidates, found.unexamined, reporting), solver
 
     def _propose(self, view: DescribedView, stamp: float, usable: Array) -> tuple[Estimate, list[int]]:
         """The paper's estimate from one view, and the retrieved keyframes with the most confident first."""

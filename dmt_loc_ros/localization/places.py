@@ -11,14 +11,17 @@ from dmt_loc_ros.geometry import pnp
 from dmt_loc_ros.geometry.pnp import MIN_MATCHES, ROUGH_SIGMAS, Matches
 from dmt_loc_ros.localization.correspondence import ViewMatcher
 from dmt_loc_ros.localization.covisibility import around, covering
-from dmt_loc_ros.localization.decision import MOST_REFUTED, Fit
+from dmt_loc_ros.localization.decision import MOST_REFUTED
+from dmt_loc_ros.localization.fit import Fit
 from dmt_loc_ros.localization.scene import Scene
 from dmt_loc_ros.localization.tally import CELLS, Tally, bin_of, binned
 
 INLIER_SIGMAS, RESEMBLING_SIGMAS = 5.0, 40.0
 FINE_SIGMAS = 1.0
 """The scale of the last fit's loss. It is tight, since a feature near a landmark is often the one beside it."""
-ENOUGH_INLIERS = 50
+ENOUGH_INLIERS, SURE_OF_A_RIVAL = 50, 5
+PLAY_M, PLAY_DEG = 0.25, 5.0
+"""By how much two cameras of a rig may disagree. They see parts of the map that were recorded with other errors."""
 MOST_ANCHORS = 7
 """For each view. Twice as many are compared where all that these confirm might be one small object."""
 SAME_PLACE_M, SAME_PLACE_RANGES, SAME_PLACE_DEG = 0.5, 0.15, 15.0
@@ -53,10 +56,13 @@ class PlaceSolver:
     def solve(self, anchors: Sequence[int], features: Array, known: Sequence[Place]) -> Place | None:
         """The place that these keyframes propose from the features that the mask marks, if they give a pose.
 
-        They propose nothing where a `known` place already has more matches.
+        They propose nothing where a `known` place already has more matches, and beside one they need sure matches.
         """
-        pose, inliers = self._ransac(self._most_alike(anchors if self._expand else anchors[:1], features), features)
+        pairing = self._most_alike(anchors if self._expand else anchors[:1], features)
+        pose, inliers = self._ransac(pairing, features)
         if pose is None or inliers.distinct() <= MIN_MATCHES:
+            return None
+        if known and _inliers(pose, _sure(pairing)).distinct() < SURE_OF_A_RIVAL:
             return None
         if any(place.holds(pose) and place.fit.tally.agreed.sum() > inliers.distinct() for place in known):
             return None
@@ -66,7 +72,7 @@ class PlaceSolver:
         anchors = self._expanded(pose, anchors)
         # A weak pose is only a lead to the keyframes that see more.
         better = (
-            self._ransac(self._overlapping(pose, anchors), features, pose)[0]
+            self._ransac(self.overlapping(pose, anchors), features, pose)[0]
             if inliers.distinct() < ENOUGH_INLIERS
             else None
         )
@@ -88,7 +94,7 @@ class PlaceSolver:
         if (place := self.examine(pose)) is None:
             return None
         if not place.fit.conclusive:
-            better = self._ransac(self._overlapping(pose, place.anchors), self.features_in(None))[0]
+            better = self._ransac(self.overlapping(pose, place.anchors), self.features_in(None))[0]
             if better is not None and place.holds(better):
                 place = max(place, self._examined(better, place.anchors), key=lambda one: one.fit.support)
         return place if place.holds(pose) else replace(place, pose=pose)
@@ -113,7 +119,7 @@ class PlaceSolver:
             return {self.views[0]: anchors}
         return {max(self.views, key=lambda view: len(view.screen(features)(anchors[0]))): anchors}
 
-    def _overlapping(self, pose: Pose, anchors: Sequence[int]) -> Pairing:
+    def overlapping(self, pose: Pose, anchors: Sequence[int]) -> Pairing:
         """Spares a rig's rear camera the keyframes that its front one has chosen."""
         axes = self.scene.poses[list(anchors), :3, 2]
         cosines = np.array([axes @ (pose @ view.body_from_camera)[:3, 2] for view in self.views])
@@ -136,20 +142,22 @@ class PlaceSolver:
         chosen: list[int] = []
         for view in self.views:
             candidates = around(self.scene.poses, pose @ view.body_from_camera, self._usable)
-            own = self._overlapping(pose, anchors).get(view, []) if anchors else []
+            own = self.overlapping(pose, anchors).get(view, []) if anchors else []
             chosen += covering(view, pose, own, candidates, most)
         return list(dict.fromkeys(chosen))
 
     def _examined(self, pose: Pose, anchors: list[int]) -> Place:
-        pairs = [(view, anchor) for view, own in self._overlapping(pose, anchors).items() for anchor in own]
-        pose = _fitted(pose, Matches.join([view.matched(anchor) for view, anchor in pairs]))
-        checks = [view.check(anchor, pose) for view, anchor in pairs]
-        guided = Matches.join([check.guided for check in checks])
+        pairing = self.overlapping(pose, anchors)
+        matches = {view: Matches.join([view.matched(anchor) for anchor in own]) for view, own in pairing.items()}
+        pose = _fitted(pose, Matches.join(list(matches.values())))
+        apart = {v: own for v in pairing if len(pairing) > 1 and (own := _apart(pose, v, matches[v])) is not None}
+        checks = {view: view.check(own, apart.get(view, pose)) for view, own in pairing.items()}
+        guided = Matches.join([check.guided for check in checks.values()])
         if guided.distinct() >= MIN_MATCHES:
             pose = pnp.refine(pose, guided, 3, FINE_SIGMAS)
-        agreed = _inliers(pose, Matches.join([check.agreed for check in checks])).features
-        tested = np.concatenate([agreed, *(check.tested for check in checks)])
-        sure = Matches.join([view.matched(anchor, sure=True) for view, anchor in pairs])
+        agreed = np.concatenate([_inliers(apart.get(view, pose), own.agreed).features for view, own in checks.items()])
+        tested = np.concatenate([agreed, *(check.tested for check in checks.values())])
+        sure = _sure(pairing)
         resembled = sure.features[pnp.misfit(pose, sure) < RESEMBLING_SIGMAS]
         fit = Fit(Tally(self.counted(tested), self.counted(agreed), self.counted(resembled), self._chance))
         return Place(pose, anchors, _inliers(pose, guided), fit)
@@ -158,6 +166,21 @@ class PlaceSolver:
 def _fitted(pose: Pose, matches: Matches) -> Pose:
     near = matches.where(pnp.misfit(pose, matches) < 2 * ROUGH_SIGMAS)
     return pnp.refine(pose, near, 2) if near.distinct() >= MIN_MATCHES else pose
+
+
+def _sure(pairing: Pairing) -> Matches:
+    return Matches.join([view.matched(anchor, sure=True) for view, anchors in pairing.items() for anchor in anchors])
+
+
+def _apart(pose: Pose, view: ViewMatcher, matches: Matches) -> Pose | None:
+    """The body's pose according to one view of a rig, if that is near the rig's pose and fits the view far better."""
+    near = matches.where(pnp.misfit(pose, matches) * view.sigma_rad < 1.5 * np.radians(PLAY_DEG))
+    wanted = 2 * max(_inliers(pose, near).distinct(), MIN_MATCHES)
+    if near.distinct() < 2 * wanted or (own := pnp.ransac(near, view.body_from_camera, view.sigma_rad)) is None:
+        return None
+    own = _fitted(own, near)
+    metres, degrees = separation(own, pose)
+    return own if metres < PLAY_M and degrees < PLAY_DEG and _inliers(own, near).distinct() >= wanted else None
 
 
 def _inliers(pose: Pose, matches: Matches) -> Matches:

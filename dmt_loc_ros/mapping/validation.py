@@ -10,7 +10,7 @@ from dmt_loc_ros.core.progress import Progress
 from dmt_loc_ros.core.transforms import pose_error, separation
 from dmt_loc_ros.localization.answer import Answer
 from dmt_loc_ros.localization.covariance import fit_error_model
-from dmt_loc_ros.localization.decision import CHANCE_EVIDENCE
+from dmt_loc_ros.localization.fit import CHANCE_EVIDENCE
 from dmt_loc_ros.localization.pipeline import Pipeline
 from dmt_loc_ros.mapping.cache import CachedKeyframe
 from dmt_loc_ros.mapping.draft import DraftMap

@@ -1,12 +1,14 @@
 """What one scan says of the places on every floor that has a grid."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
+import numpy as np
+
 from dmt_loc_ros.core.arrays import Pose
-from dmt_loc_ros.core.transforms import planar_pose, separation, yaw_rad
+from dmt_loc_ros.core.transforms import flattened, separation
 from dmt_loc_ros.laser.matching import CLEAR_FIT, MISFIT, fit_scan, likely_poses
 from dmt_loc_ros.laser.scan import Scan
 from dmt_loc_ros.tracking.floor import Floor
@@ -19,9 +21,13 @@ UNIQUE = 6.0
 """By how much the scan must fit one place better than any other, to single it out."""
 NOT_ALSO_ALIKE = 2.0
 """The log odds against a place of the same shape also looking the same."""
+AGAINST_OBJECTS = 20.0
+"""Where the scan fits one place of a floor only, a moved object would have to give that very pose."""
+GRID_SIGMA_M = 0.12
+"""By how much a visual map and a grid may disagree."""
 UNMAPPED_M, DRIVEN_M = 2.5, 1.0
 SAME_M, SAME_DEG = 0.6, 20.0
-_REFINED = 10
+_REFINED, _PROPOSED = 10, 2
 
 
 @dataclass(frozen=True)
@@ -29,9 +35,11 @@ class Match:
     floor: Floor
     pose: Pose
     evidence: float
+    shift_m: float = 0.0
+    """From the pose that a view gave."""
 
     def holds(self, floor: Floor, pose: Pose) -> bool:
-        metres, degrees = separation(self.pose, planar_pose(pose[0, 3], pose[1, 3], yaw_rad(pose)))
+        metres, degrees = separation(self.pose, flattened(pose))
         return floor is self.floor and bool(metres < SAME_M and degrees < SAME_DEG)
 
 
@@ -39,16 +47,27 @@ class ScanEvidence:
     def __init__(self, floors: Sequence[Floor], scan: Scan, mounts: Sequence[Pose]) -> None:
         """`mounts` holds `base_from_camera` for each camera of the query."""
         self._floors, self._scan, self._mounts = floors, scan, mounts
+        self._refined: dict[tuple[str, int], Match] = {}
 
     def at(self, floor: Floor, pose: Pose) -> Match:
-        assert floor.grid is not None
-        fit = fit_scan(floor.grid, self._scan, pose)
-        return Match(floor, fit.pose, fit.evidence)
+        match = self._near(floor, pose)
+        return replace(match, shift_m=float(np.linalg.norm((match.pose - pose)[:2, 3])))
+
+    def pins_down(self, match: Match) -> bool:
+        """Whether the scan fits just there, and nowhere else on that floor."""
+        others = (m.evidence for m in self.anywhere if m.floor is match.floor and not m.holds(m.floor, match.pose))
+        return match.shift_m < 2 * GRID_SIGMA_M and match.evidence - max([0.0, *others]) >= UNIQUE
 
     @cached_property
     def anywhere(self) -> list[Match]:
         """The best matches in all the grids, the best first. This is the costly step."""
         return self._best(lambda floor, pose: True)
+
+    @property
+    def proposals(self) -> list[Match]:
+        """The places that the camera should examine, whatever its own search finds: the best few of each floor."""
+        good = [m for m in self.anywhere if m.evidence > max(self.anywhere[0].evidence - UNIQUE, 0.0)]
+        return [m for floor in self._floors for m in [m for m in good if m.floor is floor][:_PROPOSED]]
 
     def singles_out(self, floor: Floor, pose: Pose) -> Match | None:
         """The match there, if the scan clearly fits it and no other place."""
@@ -78,16 +97,27 @@ class ScanEvidence:
         return [(floor, likely_poses(floor.grid, self._scan)) for floor in self._floors if floor.grid is not None]
 
     def _best(self, wanted: Callable[[Floor, Pose], bool]) -> list[Match]:
-        chosen = [(floor, islice((p for p in poses if wanted(floor, p)), _REFINED)) for floor, poses in self._likely]
-        return sorted((self.at(floor, pose) for floor, poses in chosen for pose in poses), key=_evidence, reverse=True)
+        matches = []
+        for floor, poses in self._likely:
+            for rank, pose in islice((entry for entry in enumerate(poses) if wanted(floor, entry[1])), _REFINED):
+                if (floor.name, rank) not in self._refined:
+                    self._refined[floor.name, rank] = self._near(floor, pose)
+                matches.append(self._refined[floor.name, rank])
+        return sorted(matches, key=_evidence, reverse=True)
+
+    def _near(self, floor: Floor, pose: Pose) -> Match:
+        assert floor.grid is not None
+        fit = fit_scan(floor.grid, self._scan, pose)
+        return Match(floor, fit.pose, fit.evidence)
 
     def _cameras(self, pose: Pose) -> list[Pose]:
         return [pose @ mount for mount in self._mounts]
 
 
-def against_the_best(evidence: float, best: float) -> float:
+def against_the_best(match: Match | None, best: float) -> float:
     """The scan's term in a place's score. It only ever takes away, since it cannot say what the camera should see."""
-    return WEIGHT * min(evidence - best, 0.0) - VETO * (evidence < MISFIT)
+    evidence, shift_m = (match.evidence, match.shift_m) if match else (0.0, 0.0)
+    return WEIGHT * min(evidence - best, 0.0) - VETO * (evidence < MISFIT) - (shift_m / GRID_SIGMA_M) ** 2 / 2
 
 
 def _evidence(match: Match) -> float:

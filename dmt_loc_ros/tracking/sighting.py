@@ -33,6 +33,9 @@ class Sighting:
     def holds(self, floor: str, pose: Pose) -> bool:
         return floor == self.floor.name and self.place.holds(pose @ invert(self.camera_from_body))
 
+    def looks_like(self, other: "Sighting") -> bool:
+        return other is not self and other.place.fit.conclusive and self.place.fit.resembles(other.place.fit)
+
 
 def sighting_at(sightings: Sequence[Sighting], floor: str, pose: Pose) -> Sighting | None:
     there = (sighting for sighting in sightings if sighting.holds(floor, pose))

@@ -1,6 +1,5 @@
 """The last confirmed place, carried by odometry until a view confirms another or contradicts it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,16 +9,16 @@ from dmt_loc_ros.core.estimate import Basis, Estimate, Hypothesis, Reason
 from dmt_loc_ros.core.fix import Fix
 from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.localization.covariance import position_sigma_m
-from dmt_loc_ros.localization.decision import AGREEING
+from dmt_loc_ros.localization.fit import AGREEING
 from dmt_loc_ros.localization.places import SAME_PLACE_DEG, SAME_PLACE_M
-from dmt_loc_ros.tracking.sighting import Sighting, sighting_at
+from dmt_loc_ros.tracking.sighting import Sighting
 
 CLEAR_LOOKS = 2
 """One frame may pick the wrong one of two look-alikes, so it takes this many to tell them apart from then on."""
 REGAINED = 3 * AGREEING
 """After a contradiction the robot may be anywhere, and a room in the same style agrees a little by chance."""
-AS_GOOD = 0.5
-"""A place with under this share of another's evidence is no look-alike of that, and earlier frames do not save it."""
+LIKELY = 0.9
+"""Earlier frames do not save the place if a view gives one of its look-alikes this probability."""
 
 
 @dataclass(frozen=True)
@@ -46,16 +45,19 @@ class Track:
         reach_m = SAME_PLACE_M + position_sigma_m(self.fix.covariance)
         return floor == self.fix.floor and bool(metres < reach_m and degrees < SAME_PLACE_DEG)
 
-    def continued(self, alone: Estimate, sightings: Sequence[Sighting], checked: bool) -> tuple["Track", Estimate]:
-        """For a view that was rejected on its own. Its `sightings` include this place, if that was `checked`."""
-        there = sighting_at(sightings, self.fix.floor, self.fix.pose)
+    @property
+    def settled(self) -> bool:
+        return self.clear_looks >= CLEAR_LOOKS and not self.contradicted
+
+    def continued(self, alone: Estimate, there: Sighting | None, checked: bool) -> tuple["Track", Estimate]:
+        """For a view that was rejected on its own. `there` is what it makes of this place, if that was `checked`."""
         if alone.reason is Reason.AMBIGUOUS and alone.pose is not None and alone.covariance is not None:
             places = [Hypothesis(alone.pose, alone.covariance, alone.floor), *alone.rivals]
             others = tuple(place for place in places if not self.holds(place.floor, place.pose))
             if len(others) == len(places):
                 return replace(self, contradicted=True), alone
-            outshone = there and any(there.place.fit.evidence < AS_GOOD * s.place.fit.evidence for s in sightings)
-            if self.contradicted or outshone or (others and self.clear_looks < CLEAR_LOOKS):
+            outweighed = not self.holds(alone.floor, alone.pose) and (alone.probability or 0.0) > LIKELY
+            if self.contradicted or outweighed or (others and not self.settled):
                 return self, alone
             here = next(place for place in places if self.holds(place.floor, place.pose))
             return self._seen(here)._as(replace(alone, rivals=others), Basis.TRACK)

@@ -18,7 +18,8 @@ from dmt_loc_ros.laser.matching import MISFIT
 from dmt_loc_ros.laser.scan import Scan
 from dmt_loc_ros.localization.answer import Answer
 from dmt_loc_ros.localization.covariance import position_sigma_m
-from dmt_loc_ros.localization.decision import ACCEPTED_PROBABILITY, AGREEING
+from dmt_loc_ros.localization.decision import ACCEPTED_PROBABILITY
+from dmt_loc_ros.localization.fit import AGREEING
 from dmt_loc_ros.localization.localizer import Localizer
 from dmt_loc_ros.tracking import leads
 from dmt_loc_ros.tracking.floor import Floor
@@ -82,6 +83,9 @@ class Tracker:
         priors = [prior for prior in priors if prior.floor in self.floors]
         followed = [] if track is None else [Prior(track.fix.floor, track.fix.pose)]
         followed += [] if odom is None else [Prior(one.floor, one.map_from_odom @ odom) for one in self._leads]
+        laser = self._scan_evidence(moment, scan)
+        if laser and not (track and track.settled):
+            followed += [Prior(match.floor.name, match.pose) for match in laser.proposals]
 
         answers = self._answers(moment, followed, priors)
         sightings = [
@@ -89,7 +93,6 @@ class Tracker:
             for floor, answer in zip(self.floors.values(), answers, strict=True)
             for index in range(len(answer.places))
         ]
-        laser = self._scan_evidence(moment, scan)
         tracked = sighting_at(sightings, track.fix.floor, track.fix.pose) if track else None
         gathered, waiting = (
             ({}, self._leads) if odom is None else leads.advanced(self._leads, sightings, lead.stamp, odom)
@@ -104,7 +107,7 @@ class Tracker:
             estimate = self._by_laser(estimate, [*followed[: track is not None], *priors], sightings, laser)
         if odom is not None:
             self._leads = [] if estimate.accepted else leads.strongest([*gathered.values(), *waiting])
-            estimate = self._followed(estimate, track, sightings, odom, laser, answers[0].reporting is not None)
+            estimate = self._followed(estimate, track, tracked, odom, laser, answers[0].reporting is not None)
 
         frame = (lead.names.base or "base") if lead.base_from_camera is not None else lead.names.camera
         latency_ms = (time.perf_counter() - start) * 1e3
@@ -149,7 +152,7 @@ class Tracker:
         self,
         estimate: Estimate,
         track: Track | None,
-        sightings: Sequence[Sighting],
+        there: Sighting | None,
         odom: Pose,
         laser: ScanEvidence | None,
         checked: bool,
@@ -162,6 +165,6 @@ class Tracker:
                 detail = f"{misfit_in_words(in_words(track.fix.pose, track.fix.floor))}, and {estimate.explanation}"
                 estimate = replace(estimate, reason=Reason.UNCONFIRMED, detail=detail)
         elif track:
-            track, estimate = track.continued(estimate, sightings, checked)
+            track, estimate = track.continued(estimate, there, checked)
         self._track = track
         return estimate

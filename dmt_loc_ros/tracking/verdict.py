@@ -10,7 +10,7 @@ from dmt_loc_ros.core.fix import in_words
 from dmt_loc_ros.laser.matching import MISFIT
 from dmt_loc_ros.localization.decision import Candidate, Decision, decide
 from dmt_loc_ros.tracking.leads import Lead
-from dmt_loc_ros.tracking.scan_evidence import NOT_ALSO_ALIKE, ScanEvidence, against_the_best
+from dmt_loc_ros.tracking.scan_evidence import AGAINST_OBJECTS, NOT_ALSO_ALIKE, Match, ScanEvidence, against_the_best
 from dmt_loc_ros.tracking.sighting import Sighting
 
 EXPECTED = 6.0
@@ -31,32 +31,40 @@ def verdict(
     candidates = [_candidate(sighting, leads.get(sighting), sighting in expected) for sighting in sightings]
     if scan is None:
         return _report(decide(candidates, [0.0] * unexamined), sightings)
-    fits = [scan.at(one.floor, one.pose).evidence if one.place.fit.agrees else 0.0 for one in sightings]
+    matches = [scan.at(one.floor, one.pose) if one.place.fit.agrees else None for one in sightings]
 
-    def decided(*others: float, look_alike: float | None = None) -> Decision:
-        best = max(0.0, *fits, *others)
-        terms = [against_the_best(fit, best) for fit in fits]
-        unseen = [] if look_alike is None else [against_the_best(look_alike, best) - NOT_ALSO_ALIKE]
-        weighed = [replace(candidate, laser=term) for candidate, term in zip(candidates, terms, strict=True)]
+    def decided(*elsewhere: Match, look_alike: Match | None = None) -> Decision:
+        best = max([0.0, *(match.evidence for match in (*matches, *elsewhere, look_alike) if match)])
+        unseen = [against_the_best(look_alike, best) - NOT_ALSO_ALIKE] if look_alike else []
+        weighed = [
+            replace(
+                candidate,
+                laser=against_the_best(match, best),
+                otherwise_against_objects=candidate.otherwise_against_objects
+                + AGAINST_OBJECTS * bool(elsewhere and match and scan.pins_down(match)),
+            )
+            for candidate, match in zip(candidates, matches, strict=True)
+        ]
         return decide(weighed, [0.0] * unexamined + unseen)
 
     decision = decided()
+    if not decision.standing or (decision.reason is None and sightings[decision.standing[0]] is tracked):
+        return _report(decision, sightings)
+    decision = decided(*scan.anywhere[:1])
     estimate = _report(decision, sightings)
     if not decision.standing:
         return estimate
-    best, fit = sightings[decision.standing[0]], fits[decision.standing[0]]
-    if fit < MISFIT:
+    best, match = sightings[decision.standing[0]], matches[decision.standing[0]]
+    if match and match.evidence < MISFIT:
         return _contradicted(estimate, best)
-    if not estimate.accepted or best is tracked:
+    if not estimate.accepted:
         return estimate
 
     twin = scan.unmapped_look_alike(best.floor, best.pose)
-    anywhere = [match.evidence for match in (*scan.anywhere[:1], twin) if match]
-    if (decision := decided(*anywhere, look_alike=twin.evidence if twin else None)).reason is None:
+    if (decision := decided(*scan.anywhere[:1], look_alike=twin)).reason is None:
         alone = scan.singles_out(best.floor, best.pose) is not None
         return replace(_report(decision, sightings), among_look_alikes=estimate.among_look_alikes and not alone)
-    if twin is None or decision.reason is not Reason.AMBIGUOUS:
-        return _contradicted(replace(estimate, probability=decision.probability), best)
+    assert twin is not None
     where = in_words(twin.pose, twin.floor.name)
     return replace(
         estimate,
@@ -75,14 +83,17 @@ def _candidate(sighting: Sighting, lead: Lead | None, expected: bool) -> Candida
     candidate, fit = sighting.answer.candidates[sighting.index], sighting.place.fit
     gathered = max(fit.spread_evidence, lead.first + lead.later if lead else -np.inf)
     earlier = gathered - fit.spread_evidence + EXPECTED * (expected and fit.agrees)
-    return replace(candidate, earlier=earlier, earlier_against_objects=lead.against_objects if lead else 0.0)
+    against_objects = lead.against_objects if lead else 0.0
+    return replace(candidate, earlier=earlier, otherwise_against_objects=against_objects, floor=sighting.floor.name)
 
 
 def _report(decision: Decision, sightings: Sequence[Sighting]) -> Estimate:
     standing = [sightings[index] for index in decision.standing]
     best = standing[0] if standing else max(sightings, key=lambda sighting: sighting.place.fit.evidence)
     estimate = best.answer.judged(decision, best.index if standing else None).moved("", best.camera_from_body)
-    return replace(estimate, floor=best.floor.name, rivals=tuple(rival.hypothesis for rival in standing[1:]))
+    rivals = tuple(rival.hypothesis for rival in standing[1:])
+    told_apart = estimate.accepted and any(best.looks_like(other) for other in sightings)
+    return replace(estimate, floor=best.floor.name, rivals=rivals, told_apart=told_apart)
 
 
 def _contradicted(estimate: Estimate, best: Sighting) -> Estimate:

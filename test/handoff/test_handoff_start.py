@@ -48,6 +48,17 @@ def test_no_number_of_frames_from_one_viewpoint_settles_an_ambiguous_place():
     assert "drive or turn" in rig.handoff.detail
 
 
+def tells_apart(stamp, truth):
+    return replace(sees(stamp, truth), told_apart=True)
+
+
+def test_frames_that_keep_ruling_the_look_alike_out_settle_it():
+    cameras = itertools.cycle([sees_both, tells_apart, tells_apart, tells_apart])
+    rig = Rig().run(20, lambda *view: next(cameras)(*view)).run(0.5, sees_both)
+    assert not rig.seeds
+    assert len(rig.run(2, tells_apart).seeds) == 1
+
+
 @pytest.mark.parametrize("motion", [{"speed": 0.3}, {"turn": 0.5}])
 def test_agreement_across_motion_settles_it(motion):
     rig = Rig().run(2, sees_both).run(1, **motion)

@@ -56,6 +56,13 @@ def test_a_standing_robot_stays_localized_in_the_dark_but_not_in_a_strange_room(
     assert rig.run(13, stranger).handoff.state is State.UNVERIFIED
 
 
+@pytest.mark.parametrize(("image", "state"), [(HALL, State.LOCALIZED), (LOUNGE, State.UNVERIFIED)])
+def test_a_view_that_merely_agrees_does_not_keep_a_pose_that_was_jolted(rig, image, state):
+    glance(rig, picture(HALL))
+    glance(rig, picture(image))
+    assert rig.run(13, lambda *view: replace(sees(*view), basis=Basis.TRACK)).handoff.state is state
+
+
 def test_a_failed_request_leaves_the_pose_unverified(rig):
     rig.handoff.relocalize(rig.now)
     assert rig.run(11, blind).handoff.state is State.UNVERIFIED

@@ -1,14 +1,17 @@
 """Search and decision on generated points. Most cases have a shelf that exists twice, beside walls that differ."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from support.generated import PINHOLE, SIGMA_PX, decided, features_of, patch
+from support.generated import PINHOLE, SIGMA_PX, decided, features_of, patch, weighed
 from support.scenes import turned
 
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.estimate import Reason
 from dmt_loc_ros.core.transforms import planar_pose, separation
-from dmt_loc_ros.localization.decision import CHANCE_EVIDENCE
+from dmt_loc_ros.localization.decision import decide
+from dmt_loc_ros.localization.fit import CHANCE_EVIDENCE
 from dmt_loc_ros.maps.contents import LookAlike
 
 HERE, THERE = planar_pose(0, 0, 0), planar_pose(8, 0, 0)
@@ -152,3 +155,45 @@ def test_a_second_view_tells_two_places_apart_and_gives_the_bodys_pose():
     decision, (pose,) = decided(views, keyframes)
     assert decision.reason is None
     assert np.less(separation(pose, HERE), (0.01, 0.2)).all()
+
+
+def test_a_moved_object_that_contradicts_both_look_alikes_does_not_level_them():
+    shelf, thing, behind = patch(0, 0, 0.4, 300), patch(30, 0.4, 0.67, 200), patch(31, 0.4, 0.67)
+    keyframes = (HERE, shelf + behind + WALL), (THERE, shelf + behind + OTHER_WALL), (planar_pose(0, 9, 0), thing)
+    candidates, _ = weighed([(features_of(shelf + thing + WALL), np.eye(4))], keyframes)
+    here, there, elsewhere = candidates
+    assert set(decide(candidates, []).standing) == {0, 2}, "the object's own place is unmapped around it"
+    assert decide([here, there, replace(elsewhere, laser=-20)], []).reason is None
+
+
+@pytest.mark.parametrize(("left", "count", "accepted"), [(0.88, 50, False), (0.63, 500, True)])
+def test_a_small_difference_tells_two_places_apart_but_not_two_floors(left, count, accepted):
+    rest, ours, theirs = patch(0, 0, left - 0.01, 900), patch(1, left, 1, count), patch(2, left, 1, count)
+    theirs = type(ours)(ours.points, theirs.descriptors)
+    candidates, _ = weighed([(features_of(rest + ours), np.eye(4))], [(HERE, rest + ours), (THERE, rest + theirs)])
+    assert decide(candidates, []).reason is None
+    on_floors = [replace(one, floor=floor) for one, floor in zip(candidates, "ab", strict=True)]
+    assert (decide(on_floors, []).reason is None) == accepted
+
+
+def test_the_doubt_of_a_moved_object_does_not_choose_between_look_alikes():
+    thing = patch(10, 0.3, 0.7, 200, 0.3, 0.7)
+    keyframes = (HERE, thing + around_an_object(11, 0.3, 0.7)), (THERE, thing + around_an_object(12, 0.3, 0.7))
+    (here, there), _ = weighed([(features_of(thing + around_an_object(13, 0.3, 0.7)), np.eye(4))], keyframes)
+    assert decide([here, replace(there, otherwise_against_objects=40)], []).reason is Reason.AMBIGUOUS
+
+
+@pytest.mark.parametrize(("agreeing", "accepted"), [(100, False), (500, True)])
+def test_a_faint_match_does_not_say_which_floor_it_is(agreeing, accepted):
+    room, other = patch(7, 0, 1, 800), patch(8, 0, 1, 800)
+    seen = room[:agreeing] + type(room)(room.points, other.descriptors)[agreeing:]
+    (place,), _ = weighed([(features_of(seen), np.eye(4))], [(HERE, room)])
+    assert decide([place], []).reason is None
+    assert (decide([replace(place, floor="ground")], []).reason is None) == accepted
+
+
+def test_a_rigs_cameras_may_disagree_a_little_without_refuting_their_place():
+    rear, behind = turned(np.eye(4), "y", 180), patch(20, 0, 1, 400)
+    views = [(features_of(WHOLE_SHELF), np.eye(4)), (features_of(behind), rear)]
+    skewed = [(HERE, WHOLE_SHELF), (turned(rear, "y", 2.5), behind)]
+    assert decided(views, [*skewed, (THERE, WHOLE_SHELF), (THERE @ rear, behind)])[0].reason is Reason.AMBIGUOUS

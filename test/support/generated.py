@@ -10,7 +10,8 @@ from dmt_loc_ros.features.features import Features
 from dmt_loc_ros.features.kind import FeatureKind
 from dmt_loc_ros.features.landmarks import Landmarks
 from dmt_loc_ros.localization.correspondence import view_matchers
-from dmt_loc_ros.localization.decision import CHANCE_EVIDENCE, decide
+from dmt_loc_ros.localization.decision import decide
+from dmt_loc_ros.localization.fit import CHANCE_EVIDENCE
 from dmt_loc_ros.localization.look_alikes import LookAlikes
 from dmt_loc_ros.localization.places import PlaceSolver
 from dmt_loc_ros.localization.scene import Scene
@@ -84,8 +85,8 @@ class GeneratedMap:
         return Landmarks(*geometry, np.zeros(count, np.uint8), seen.descriptors).to_arrays(Plain())
 
 
-def decided(views, keyframes, *, retrieved=None, look_alikes=(), chance=CHANCE_EVIDENCE):
-    """The decision and the poses that stand, for views (features, body_from_camera) and keyframes (pose, patch).
+def weighed(views, keyframes, *, retrieved=None, look_alikes=(), chance=CHANCE_EVIDENCE):
+    """The candidates and the search's result, for views (features, body_from_camera) and keyframes (pose, patch).
 
     Retrieval gives the first `retrieved` keyframes, in their order.
     """
@@ -93,5 +94,11 @@ def decided(views, keyframes, *, retrieved=None, look_alikes=(), chance=CHANCE_E
     solver = PlaceSolver(view_matchers(views, scene), scene, np.ones(len(keyframes), dtype=bool))
     ranked = list(range(len(keyframes)))[:retrieved]
     found = find_places(solver, ranked, lambda cells: ranked, LookAlikes(look_alikes, scene))
-    decision = decide(found.candidates({}, chance), [0.0] * found.unexamined)
+    return found.candidates({}, chance), found
+
+
+def decided(views, keyframes, **options):
+    """The decision, and the poses that stand."""
+    candidates, found = weighed(views, keyframes, **options)
+    decision = decide(candidates, [0.0] * found.unexamined)
     return decision, [found.places[index].pose for index in decision.standing]

@@ -65,6 +65,14 @@ def test_the_scan_confirms_a_dock_but_only_if_the_robot_is_on_it(hall):
     assert not hall.update(moment(OFFICE, image=bare_wall()), scan(OFFICE), dock).accepted
 
 
+def test_the_scan_shows_that_a_view_with_a_hidden_rim_is_no_moved_object(hall):
+    image = picture(OFFICE)
+    image[60:-60, 80:-80] = picture(HALL)[60:-60, 80:-80]
+    assert hall.update(moment(HALL, image=image)).reason is Reason.UNCONFIRMED
+    assert is_at(hall.update(moment(HALL, image=image), scan(HALL)), HALL)
+    assert not hall.update(moment(OFFICE, image=image), scan(OFFICE)).accepted
+
+
 def test_a_prior_does_not_choose_between_look_alikes(aisles):
     assert aisles[1].update(moment(NORTH), None, [Prior("", SOUTH)]).reason is Reason.AMBIGUOUS
 
@@ -79,7 +87,7 @@ def test_the_floor_is_found_and_the_backbone_shared(rendered_map, upstairs_map):
     assert len({id(floor.localizer.network.backbone) for floor in tracker.floors.values()}) == 1
     for stamp, (floor, world) in enumerate([("upstairs", upstairs()), ("ground", None), ("upstairs", upstairs())]):
         estimate = tracker.update(moment(HALL, stamp, picture(HALL, world)), None, [Prior("ground", HALL)])
-        assert is_at(estimate, HALL) and estimate.floor == floor
+        assert is_at(estimate, HALL) and estimate.floor == floor and estimate.told_apart
 
     same_plan = tracker_of({"ground": rendered_map, "upstairs": upstairs_map}, dict.fromkeys(grids, occupancy_grid()))
     assert not same_plan.update(moment(DOCK, image=bare_wall()), scan(DOCK), [Prior("ground", DOCK)]).accepted
