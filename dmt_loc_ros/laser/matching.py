@@ -21,6 +21,9 @@ CLEAR_FIT, MISFIT = 10.0, -3.0
 _REFINEMENTS = ((0.125, 3.0), (0.05, 1.2), (0.025, 0.5))
 """Each takes up to two steps of that many metres and degrees."""
 _OFFSETS = np.array(list(itertools.product(range(-2, 3), repeat=3)))
+_SHIFTS = 0.05 * np.array(list(itertools.product(range(-6, 7), repeat=2))) @ [1, 1j]
+_NAT_M, _CLEARLY_BETTER = 0.2, 2.0
+"""A shift of that many metres has to gain a nat. A shifted pose replaces the refined one if it gains that many more."""
 _COARSE_M, _HEADINGS, _COARSE_BEAMS = 0.2, 88, 48
 _PEAK_SHARE, _MOST_PEAKS = 0.7, 400
 
@@ -36,19 +39,22 @@ class ScanFit:
 def fit_scan(grid: OccupancyGrid, scan: Scan, pose: Pose) -> ScanFit:
     """The pose may move by 0.4 m and 9°, since a visual map and a grid never agree exactly."""
     in_grid = invert(grid.map_from_grid) @ pose
-    position, yaw = complex(*in_grid[:2, 3]), yaw_rad(in_grid)
-    origin, points = complex(*scan.origin[:2]), scan.points[:, :2] @ [1, 1j]
+    given, yaw = complex(*in_grid[:2, 3]), yaw_rad(in_grid)
+    position, sample = given, scan.points[::2, :2] @ [1, 1j]
     for metres, degrees in _REFINEMENTS:
         positions, yaws = position + metres * _OFFSETS[:, :2] @ [1, 1j], yaw + np.radians(degrees) * _OFFSETS[:, 2]
-        gaps = grid.clearance_m(positions[:, None] + np.exp(1j * yaws)[:, None] * points[::2])
+        gaps = grid.clearance_m(positions[:, None] + np.exp(1j * yaws)[:, None] * sample)
         closeness = np.exp(-0.5 * (gaps / (metres + 0.05)) ** 2).sum(axis=1)
         best = np.argmax(closeness - 0.05 * np.abs(_OFFSETS).sum(axis=1))  # Along a corridor, stay.
         position, yaw = positions[best], yaws[best]
-    turn = np.exp(1j * yaw)
-    beams = _beam_evidence(grid, position + turn * origin, position + turn * points)
-    counts = np.bincount(scan.sectors, minlength=SECTORS)
-    evidence = float(np.sum(beams / counts[scan.sectors]))
-    return ScanFit(grid.map_from_grid @ planar_pose(position.real, position.imag, yaw), evidence)
+
+    # Beside furniture that has moved a little, those steps may align the furniture and miss the walls.
+    hits = grid.clearance_m(given + _SHIFTS[:, None] + np.exp(1j * yaw) * sample) <= _hit_m(grid)
+    gains = (HIT - SHORT) * SECTORS * hits.sum(axis=1) / max(len(sample), 1) - np.abs(_SHIFTS / _NAT_M) ** 2
+    other = given + _SHIFTS[np.argmax(gains)]
+    evidence, others = (_evidence(grid, scan, one, yaw) for one in (position, other))
+    position = other if others > evidence + _CLEARLY_BETTER else position
+    return ScanFit(grid.map_from_grid @ planar_pose(position.real, position.imag, yaw), max(evidence, others))
 
 
 def likely_poses(grid: OccupancyGrid, scan: Scan) -> list[Pose]:
@@ -83,9 +89,15 @@ def likely_poses(grid: OccupancyGrid, scan: Scan) -> list[Pose]:
     ]
 
 
-def _beam_evidence(grid: OccupancyGrid, origin: complex, ends: Array) -> Array:
-    hit_m, ranges = max(HIT_M, 1.5 * grid.resolution_m), np.abs(ends - origin)
+def _hit_m(grid: OccupancyGrid) -> float:
+    return max(HIT_M, 1.5 * grid.resolution_m)
+
+
+def _evidence(grid: OccupancyGrid, scan: Scan, position: complex, yaw: float) -> float:
+    origin, ends = (position + np.exp(1j * yaw) * (points[..., :2] @ [1, 1j]) for points in (scan.origin, scan.points))
+    hit_m, ranges = _hit_m(grid), np.abs(ends - origin)
     along = np.arange(hit_m, ranges.max(initial=0.0), 0.7 * grid.resolution_m)
     blocked = grid.clearance_m(origin + ((ends - origin) / ranges)[:, None] * along) == 0
     crossed = (blocked & (along < ranges[:, None] - 2 * hit_m)).any(axis=1)
-    return np.array([[SHORT, HIT], [THROUGH, BEHIND]])[1 * crossed, 1 * (grid.clearance_m(ends) <= hit_m)]
+    beams = np.array([[SHORT, HIT], [THROUGH, BEHIND]])[1 * crossed, 1 * (grid.clearance_m(ends) <= hit_m)]
+    return float(np.sum(beams / np.bincount(scan.sectors, minlength=SECTORS)[scan.sectors]))

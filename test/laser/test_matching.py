@@ -32,6 +32,16 @@ def test_a_crowd_and_missing_furniture_are_tolerated():
     assert fit.evidence > 4 and separation(fit.pose, HALL)[0] < 0.1
 
 
+@pytest.mark.parametrize("moved_m", [0.2, 0.25])
+def test_furniture_that_has_moved_a_little_gives_the_same_good_fit_from_any_start(moved_m):
+    pose = planar_pose(0.8, 7.3, np.pi)
+    ranges = robot.laser_scan(pose)
+    ranges[120:240] = robot.laser_scan(planar_pose(-moved_m, 0, 0) @ pose)[120:240]
+    seen = Scan.from_ranges(robot.BASE_FROM_LASER, robot.LASER_ANGLES_RAD, ranges)
+    fits = [fit_scan(occupancy_grid(), seen, planar_pose(x, 0, 0) @ pose).evidence for x in np.linspace(-0.1, 0.1, 9)]
+    assert min(fits) > 1.8 * CLEAR_FIT
+
+
 def test_a_laser_may_hang_upside_down_and_the_grid_may_be_turned():
     flipped = robot.BASE_FROM_LASER @ np.diag([1.0, -1, -1, 1])
     upside_down = Scan.from_ranges(flipped, -robot.LASER_ANGLES_RAD, robot.laser_scan(HALL))
