@@ -142,12 +142,12 @@ class Day:
         rays = robot.CAMERA.bearings(coarse.reshape(-1, 2).astype(float))
         points = transform_points(camera, rays / rays[:, 2:] * depth[4::8, 4::8].reshape(-1, 1))
         pools = np.exp(-np.sum((points[:, None] - self.lamps) ** 2, axis=2) / 6).sum(axis=1)
-        light = cv2.resize(np.float32(0.45 + 0.6 * pools).reshape(coarse.shape[:2]), image.shape[1::-1])
-        lit = image * (light[:, :, None] * np.float32(np.sqrt(self.brightness) * self.tint))
+        light = (0.45 + 0.6 * pools).reshape(*coarse.shape[:2], 1) * np.sqrt(self.brightness) * self.tint
+        lit = cv2.multiply(image, cv2.resize(np.float32(light), image.shape[1::-1]), dtype=cv2.CV_32F)
         turn = (invert(camera) @ a_tick_later)[0, 2] * TICK_HZ * _EXPOSURE_S
         lit = cv2.blur(lit, (round(abs(turn) * robot.CAMERA.fx) + 1, 1))
-        noise = rng.standard_normal((*image.shape[:2], 1), dtype=np.float32) * (1.5 / self.brightness)
-        return np.clip(lit + noise, 0, 255).astype(np.uint8)
+        noise = rng.standard_normal(image.shape[:2], dtype=np.float32) * np.float32(1.5 / self.brightness)
+        return cv2.add(lit, cv2.cvtColor(noise, cv2.COLOR_GRAY2RGB), dtype=cv2.CV_8U)
 
 
 def _rearranged(floor: str, room: Room, path: Pose, rng: np.random.Generator) -> Room:

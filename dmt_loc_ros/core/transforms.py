@@ -23,7 +23,8 @@ def pose_from(position: ArrayLike, quaternion_xyzw: ArrayLike) -> Pose:
 
 
 def planar_pose(x: float, y: float, yaw_rad: float) -> Pose:
-    return compose(Rotation.from_euler("z", yaw_rad).as_matrix(), [x, y, 0.0])
+    cos, sin = np.cos(yaw_rad), np.sin(yaw_rad)
+    return np.array([[cos, -sin, 0, x], [sin, cos, 0, y], [0, 0, 1, 0], [0, 0, 0, 1]], dtype=np.float64)
 
 
 def flattened(pose: Pose) -> Pose:

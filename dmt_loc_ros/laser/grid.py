@@ -32,7 +32,8 @@ class OccupancyGrid:
         """For points x + iy, in metres in the grid's own frame."""
         columns, rows = (np.floor(part / self.resolution_m).astype(np.intp) for part in (points.real, points.imag))
         inside = (rows >= 0) & (rows < self.cells.shape[0]) & (columns >= 0) & (columns < self.cells.shape[1])
-        return np.where(inside, self.clearance_cm[rows * inside, columns * inside], 255) / 100
+        clearance_cm = self.clearance_cm.take(rows * self.cells.shape[1] + columns, mode="clip")
+        return np.where(inside, clearance_cm, 255) / 100
 
     def difference(self, other: "OccupancyGrid") -> float:
         """The share of the obstacles that only one of the two has. It is 1 if their extents differ."""

@@ -73,8 +73,9 @@ def likely_poses(grid: OccupancyGrid, scan: Scan) -> list[Pose]:
         most, yaws = np.zeros(field.shape, np.uint8), np.zeros(field.shape, np.float32)
         for yaw in quarter:
             total = np.zeros(field.shape, np.uint8)
-            for end in np.round(points * np.exp(1j * yaw)) + reach * (1 + 1j):
-                total += votes[int(end.imag) : int(end.imag) + height, int(end.real) : int(end.real) + width]
+            ends = np.round(points * np.exp(1j * yaw)) + reach * (1 + 1j)
+            for row, column in np.array([ends.imag, ends.real], np.intp).T.tolist():
+                total += votes[row : row + height, column : column + width]
             yaws[total > most], most = yaw, np.maximum(most, total)
         most *= standing
         rows, columns = np.nonzero((most == cv2.dilate(most, np.ones((5, 5), np.uint8))) & (most > 0))
