@@ -61,7 +61,7 @@ class Script(ABC):
 class Result:
     case: Case
     delay_s: float | None = None
-    """From the onset to the first right seed after it."""
+    """From the onset to the first right seed after the start or the kidnap. The laser may be ahead of the onset."""
     seed_errors: list[tuple[float, float]] = field(default_factory=list)
     """A seed on the wrong floor is infinitely far off."""
     kidnaps_reported: int = 0
@@ -177,8 +177,9 @@ class Simulation:
             result.seed_errors.append(
                 (float(metres) if handoff.floor == episode.floor(tick) else np.inf, float(degrees))
             )
-            if result.delay_s is None and now >= episode.onset_s and np.less_equal(result.seed_errors[-1], WRONG).all():
-                result.delay_s = now - episode.onset_s
+            due = now >= episode.onset_s or episode.drive.covered[tick]
+            if result.delay_s is None and due and np.less_equal(result.seed_errors[-1], WRONG).all():
+                result.delay_s = max(now - episode.onset_s, 0.0)
 
     def _load(self, floor: str) -> None:
         self._loaded_at = None
