@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from dmt_loc_ros.core.arrays import Array, Pose
+from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.transforms import invert, planar_pose, yaw_rad
 from dmt_loc_ros.laser.grid import OccupancyGrid
 from dmt_loc_ros.laser.scan import SECTORS, Scan
@@ -98,7 +98,8 @@ def _evidence(grid: OccupancyGrid, scan: Scan, position: complex, yaw: float) ->
     origin, ends = (position + np.exp(1j * yaw) * (points[..., :2] @ [1, 1j]) for points in (scan.origin, scan.points))
     hit_m, ranges = _hit_m(grid), np.abs(ends - origin)
     along = np.arange(hit_m, ranges.max(initial=0.0), 0.7 * grid.resolution_m)
-    blocked = grid.clearance_m(origin + ((ends - origin) / ranges)[:, None] * along) == 0
-    crossed = (blocked & (along < ranges[:, None] - 2 * hit_m)).any(axis=1)
+    beam, step = np.nonzero(along < ranges[:, None] - 2 * hit_m)
+    blocked = grid.clearance_m(origin + ((ends - origin) / ranges)[beam] * along[step]) == 0
+    crossed = np.bincount(beam[blocked], minlength=len(ranges)) > 0
     beams = np.array([[SHORT, HIT], [THROUGH, BEHIND]])[1 * crossed, 1 * (grid.clearance_m(ends) <= hit_m)]
     return float(np.sum(beams / np.bincount(scan.sectors, minlength=SECTORS)[scan.sectors]))
