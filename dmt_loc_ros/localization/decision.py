@@ -22,9 +22,12 @@ FURTHER_WEIGHT, MOST_FURTHER = 0.25, 5.0
 """The weight and the limit of further contradiction, where the other place fills too much of the view for an object."""
 ACCIDENT = 1.5
 """How much of a mutual refutation cancels: two mappings of one scene never agree everywhere."""
-PER_SHARE = 50.0
-"""Floors were mapped apart, so their copies of one scene differ more. One loses at most this, times the share of the
+PER_SHARE = 80.0
+"""A small difference between floors may be a poster that has gone. One loses at most this, times the share of the
 other's evidence that contradicts it."""
+TELLING_MATCHES = 3
+"""A cell tells look-alikes or floors apart in full if one has that many more sure matches there. Other matches depend
+on the exact pose, so a copy that was only mapped or solved worse lacks them too."""
 
 OBJECT_ODDS = np.array([2.0, 7.5])
 """The prior log odds of the place itself against a moved object, for a small and a large one."""
@@ -86,8 +89,8 @@ def decide(candidates: Sequence[Candidate], unexamined: Sequence[float]) -> Deci
     for_object = max([STRANGE_REST * chosen.strange_rest, *(_behind(chosen.fit, candidates[i]) for i in others)])
     no_object = chosen.fit.against_objects + chosen.otherwise_against_objects + OBJECT_ODDS - for_object
     doubts = [chosen.fit.spread_evidence + chosen.earlier - chosen.chance_evidence, *no_object]
-    if chosen.floor:
-        doubts.append(chosen.fit.against_style + FLOOR_ODDS)
+    if chosen.floor:  # Where this floor has few landmarks, the same wall on another may have none.
+        doubts.append(chosen.fit.against_style * chosen.fit.well_tested + FLOOR_ODDS)
     probability = float(posterior[best] * expit(doubts).prod())
 
     if probability >= ACCEPTED_PROBABILITY:
@@ -137,6 +140,8 @@ def _refutation(place: Candidate, others: Sequence[Candidate], credibilities: Ar
 def _against(place: Candidate, other: Candidate, cells: Array) -> float:
     """The contradiction of one place, in those of the cells that the other explains."""
     contradiction = place.fit.contradiction * cells * other.fit.explained
+    if place.floor != other.floor or place.fit.resembles(other.fit):
+        contradiction *= np.clip((other.fit.sure - place.fit.sure) / TELLING_MATCHES, 0, 1)
     if place.floor == other.floor or not contradiction.any():
         return float(contradiction.sum())
     share = np.sum(other.fit.cells * contradiction) / (-np.log(HIDDEN_IN_SIGHT) * other.fit.cells.clip(0).sum())

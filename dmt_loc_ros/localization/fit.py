@@ -83,6 +83,11 @@ class Fit:
         agreeing = self.cells[self.cells > 0]
         return self.cells > EXPLAINED * agreeing.sum() / max(len(agreeing), 1)
 
+    @cached_property
+    def sure(self) -> Array:
+        """For each cell, the number of sure matches."""
+        return in_cells(self.tally.resembled).sum(axis=0)
+
     def resembles(self, other: "Fit") -> bool:
         shared = np.minimum(self.cells, other.cells).clip(0).sum()
         return bool(shared > ALIKE * min(fit.cells.clip(0).sum() for fit in (self, other)))

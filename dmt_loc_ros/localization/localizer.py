@@ -107,9 +107,15 @@ class Localizer:
         return [self._pipeline.describe(view, like[index] if like else None) for index, view in enumerate(views)]
 
     def answer(
-        self, views: Sequence[DescribedView], stamp: float, followed: Sequence[Pose] = (), priors: Sequence[Pose] = ()
+        self,
+        views: Sequence[DescribedView],
+        stamp: float,
+        followed: Sequence[Pose] = (),
+        priors: Sequence[Pose] = (),
+        *,
+        search: bool = True,
     ) -> Answer:
-        return self._pipeline.answer(views, stamp, None, followed, priors)
+        return self._pipeline.answer(views, stamp, None, followed, priors, search=search)
 
     def within_sigma(self, estimate: Estimate, camera_from_body: Pose) -> Estimate:
         """Rejects the body's pose if the camera's own position is too uncertain."""

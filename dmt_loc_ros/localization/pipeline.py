@@ -98,10 +98,12 @@ class Pipeline:
         usable: Array | None = None,
         followed: Sequence[Pose] = (),
         priors: Sequence[Pose] = (),
+        *,
+        search: bool = True,
     ) -> Answer:
         """The body's pose. Validation masks a part of the map: only `usable` keyframes take part.
 
-        `followed` and `priors` are poses to examine, as in `find_places`.
+        `followed` and `priors` are poses to examine, as in `find_places`. Without `search`, retrieval adds none.
         """
         if not views:
             return Answer(Estimate(stamp, Reason.BAD_IMAGE))
@@ -118,9 +120,9 @@ class Pipeline:
         if not telling:
             return Answer(replace(guess, reason=Reason.FEATURELESS, probability=0.0, detail=_why_featureless(views)))
 
-        views, ranked = [views[i] for i in telling], interleaved([proposals[i][1] for i in telling])
-        search = functools.partial(self._search, guess, ranked, usable, followed, priors)
-        answer, solver = search(views)
+        views, ranked = [views[i] for i in telling], interleaved([proposals[i][1] for i in telling if search])
+        find = functools.partial(self._search, guess, ranked, usable, followed, priors)
+        answer, solver = find(views)
         if (place := answer.strongest) is None:
             return answer
         error_model, pairing = self._keyframes.info.calibration, solver.overlapping(place.pose, place.anchors)
@@ -130,7 +132,7 @@ class Pipeline:
         ]
         if mended := next((lens.mended for lens in lenses if lens.mended), None):
             views = [v.through(lens.mended) if lens.mended else v for v, lens in zip(views, lenses, strict=True)]
-            again = replace(search(views)[0], mended=mended, accepted_unmended=answer.decision.reason is None)
+            again = replace(find(views)[0], mended=mended, accepted_unmended=answer.decision.reason is None)
             answer = again if again.accepted_unmended or _fills_the_view(again.strongest) else answer
         return replace(answer, lens_doubt=np.sum([lens.covariance for lens in lenses], axis=0))
 

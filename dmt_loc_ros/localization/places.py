@@ -1,7 +1,7 @@
 """A place is one pose that may explain the query. Every place is solved and tallied alike, however it was proposed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -97,7 +97,8 @@ class PlaceSolver:
             better = self._ransac(self.overlapping(pose, place.anchors), self.features_in(None))[0]
             if better is not None and place.holds(better):
                 place = max(place, self._examined(better, place.anchors), key=lambda one: one.fit.support)
-        return place if place.holds(pose) else replace(place, pose=pose)
+        # A fit that has slid to another place says nothing for this one.
+        return place if place.holds(pose) else self._examined(pose, place.anchors, refine=False)
 
     def features_in(self, cells: Array | None) -> Array:
         """A mask over the features of all views: those in these cells (views, rows, columns), or else all."""
@@ -146,14 +147,14 @@ class PlaceSolver:
             chosen += covering(view, pose, own, candidates, most)
         return list(dict.fromkeys(chosen))
 
-    def _examined(self, pose: Pose, anchors: list[int]) -> Place:
+    def _examined(self, pose: Pose, anchors: list[int], *, refine: bool = True) -> Place:
         pairing = self.overlapping(pose, anchors)
         matches = {view: Matches.join([view.matched(anchor) for anchor in own]) for view, own in pairing.items()}
-        pose = _fitted(pose, Matches.join(list(matches.values())))
+        pose = _fitted(pose, Matches.join(list(matches.values()))) if refine else pose
         apart = {v: own for v in pairing if len(pairing) > 1 and (own := _apart(pose, v, matches[v])) is not None}
         checks = {view: view.check(own, apart.get(view, pose)) for view, own in pairing.items()}
         guided = Matches.join([check.guided for check in checks.values()])
-        if guided.distinct() >= MIN_MATCHES:
+        if refine and guided.distinct() >= MIN_MATCHES:
             pose = pnp.refine(pose, guided, 3, FINE_SIGMAS)
         agreed = np.concatenate([_inliers(apart.get(view, pose), own.agreed).features for view, own in checks.items()])
         tested = np.concatenate([agreed, *(check.tested for check in checks.values())])

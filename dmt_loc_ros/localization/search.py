@@ -7,6 +7,7 @@ from itertools import islice, zip_longest
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Pose
+from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.geometry import pnp
 from dmt_loc_ros.geometry.pnp import ROUGH_SIGMAS, Matches
 from dmt_loc_ros.localization.covisibility import VIEWPOINT_M, clusters
@@ -25,6 +26,9 @@ UNEXAMINED_VOTES = 20
 NO_OBJECT_EVIDENCE = 3.0
 """With this much evidence that a place is no moved object, the rest of the view is not searched on its own."""
 FIRST_OF_THE_REST = 3
+SOLVED_M, SOLVED_DEG = 0.12, 3.0
+"""A conclusive place this close to a given pose stands for it. Further off, it may rest on moved furniture, or be a
+poor solution."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,9 @@ def find_places(
     by_rest: list[int] = []
     unexamined = _Round(solver, ranked, places).down_the_ranking()
     for pose in [*followed, *([] if _conclusive(places) else priors)]:
-        if not any(place.holds(pose) and place.fit.conclusive for place in places) and (there := solver.near(pose)):
+        apart = (separation(place.pose, pose) for place in _conclusive(places))
+        solved = any(metres < SOLVED_M and degrees < SOLVED_DEG for metres, degrees in apart)
+        if not solved and (there := solver.near(pose)):
             if there.fit.agrees:  # A few matches in one corner fit many poses, and this one has more behind it.
                 places[:] = [place for place in places if place.holds(pose) or not place.holds(there.pose)]
             _add(places, there)

@@ -66,8 +66,12 @@ class ScanEvidence:
     @property
     def proposals(self) -> list[Match]:
         """The places that the camera should examine, whatever its own search finds: the best few of each floor."""
-        good = [m for m in self.anywhere if m.evidence > max(self.anywhere[0].evidence - UNIQUE, 0.0)]
-        return [m for floor in self._floors for m in [m for m in good if m.floor is floor][:_PROPOSED]]
+        return [m for floor in self._floors for m in [m for m in self._good if m.floor is floor][:_PROPOSED]]
+
+    @property
+    def proposes_all(self) -> bool:
+        """Whether the scan fits clearly, and nowhere but at the proposals."""
+        return len(self.proposals) == len(self._good) > 0 and self._good[0].evidence >= CLEAR_FIT
 
     def singles_out(self, floor: Floor, pose: Pose) -> Match | None:
         """The match there, if the scan clearly fits it and no other place."""
@@ -91,6 +95,16 @@ class ScanEvidence:
 
         matches = (m for m in self._best(unmapped) if m.evidence >= CLEAR_FIT and not m.holds(floor, pose))
         return next(matches, None)
+
+    @cached_property
+    def _good(self) -> list[Match]:
+        """The places that fit about as well as the best, each once."""
+        good: list[Match] = []
+        for match in self.anywhere:
+            close = match.evidence > max(self.anywhere[0].evidence - UNIQUE, 0.0)
+            if close and not any(better.holds(match.floor, match.pose) for better in good):
+                good.append(match)
+        return good
 
     @cached_property
     def _likely(self) -> list[tuple[Floor, list[Pose]]]:

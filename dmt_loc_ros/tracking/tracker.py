@@ -67,6 +67,8 @@ class Tracker:
     def forget(self) -> None:
         self._track: Track | None = None
         self._leads: list[Lead] = []
+        self._just_found = False
+        """The last frame's search of every floor gave an accepted place."""
 
     def corrected(self, frame: Frame) -> Frame:
         """The first map's corrections serve every floor. This may read from the frame's source."""
@@ -84,10 +86,14 @@ class Tracker:
         followed = [] if track is None else [Prior(track.fix.floor, track.fix.pose)]
         followed += [] if odom is None else [Prior(one.floor, one.map_from_odom @ odom) for one in self._leads]
         laser = self._scan_evidence(moment, scan)
+        proposed, search = [], True
         if laser and not (track and track.settled):
-            followed += [Prior(match.floor.name, match.pose) for match in laser.proposals]
+            proposed = [Prior(match.floor.name, match.pose) for match in laser.proposals]
+            # To repeat a fix, it is enough to compare the few places that the scan leaves.
+            among = track and any(track.holds(one.floor, one.pose) for one in proposed)
+            search = not (self._just_found and among and laser.proposes_all)
 
-        answers = self._answers(moment, followed, priors)
+        answers = self._answers(moment, [*followed, *proposed], priors if search else [], search)
         sightings = [
             Sighting(floor, answer, index, moment.camera_from_body)
             for floor, answer in zip(self.floors.values(), answers, strict=True)
@@ -98,11 +104,12 @@ class Tracker:
             ({}, self._leads) if odom is None else leads.advanced(self._leads, sightings, lead.stamp, odom)
         )
         if sightings:
-            expected = [sighting_at(sightings, prior.floor, prior.pose) for prior in priors]
+            expected = [sighting_at(sightings, one.floor, one.pose) for one in (*priors, *proposed)]
             estimate = verdict(sightings, sum(a.unexamined for a in answers), gathered, expected, laser, tracked)
         else:
             estimate = replace(answers[0].estimate.moved("", moment.camera_from_body), floor=next(iter(self.floors)))
         estimate = self.localizer.within_sigma(estimate, moment.camera_from_body)
+        self._just_found = search and estimate.accepted and not estimate.among_look_alikes
         if laser and not estimate.accepted:
             estimate = self._by_laser(estimate, [*followed[: track is not None], *priors], sightings, laser)
         if odom is not None:
@@ -117,14 +124,14 @@ class Tracker:
         track = self._track and self._track.carried(stamp, odom)
         return track if track and position_sigma_m(track.fix.covariance) <= self.localizer.max_sigma_m else None
 
-    def _answers(self, moment: Moment, followed: Sequence[Prior], priors: Sequence[Prior]) -> list[Answer]:
-        """Each floor is searched, and examined where the robot may be."""
+    def _answers(self, moment: Moment, followed: list[Prior], priors: list[Prior], search: bool) -> list[Answer]:
+        """Each floor is examined where the robot may be, and with `search` everywhere else."""
         views, described, answers = self.localizer.views_of(moment), None, []
         body_from_camera = invert(moment.camera_from_body)
         for name, floor in self.floors.items():
             described = floor.localizer.describe(views, described)
             hints = [[one.pose @ body_from_camera for one in some if one.floor == name] for some in (followed, priors)]
-            answers.append(floor.localizer.answer(described, moment.lead.stamp, *hints))
+            answers.append(floor.localizer.answer(described, moment.lead.stamp, *hints, search=search))
         return answers
 
     def _scan_evidence(self, moment: Moment, scan: Scan | None) -> ScanEvidence | None:

@@ -14,7 +14,7 @@ from dmt_loc_ros.tracking.scan_evidence import AGAINST_OBJECTS, NOT_ALSO_ALIKE, 
 from dmt_loc_ros.tracking.sighting import Sighting
 
 EXPECTED = 6.0
-"""What a place gains where the robot was expected, in nats: the search did not have to try many poses to find it.
+"""What a place gains, in nats, if a prior or the scan named it: the search did not have to try many poses to find it.
 No score passes `MOST_EVIDENCE`, so it never chooses between two places that both fit well."""
 SCAN_COVARIANCE = np.diag(np.repeat([0.08, np.radians(2.0)], 3) ** 2)
 

@@ -11,7 +11,7 @@ from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.estimate import Reason
 from dmt_loc_ros.core.transforms import planar_pose, separation
 from dmt_loc_ros.localization.decision import decide
-from dmt_loc_ros.localization.fit import CHANCE_EVIDENCE
+from dmt_loc_ros.localization.fit import CHANCE_EVIDENCE, Fit
 from dmt_loc_ros.maps.contents import LookAlike
 
 HERE, THERE = planar_pose(0, 0, 0), planar_pose(8, 0, 0)
@@ -190,6 +190,21 @@ def test_a_faint_match_does_not_say_which_floor_it_is(agreeing, accepted):
     (place,), _ = weighed([(features_of(seen), np.eye(4))], [(HERE, room)])
     assert decide([place], []).reason is None
     assert (decide([replace(place, floor="ground")], []).reason is None) == accepted
+
+
+def test_a_wall_with_few_landmarks_does_not_say_which_floor_it_is():
+    wall = patch(7, 0, 1, 35)
+    (place,), _ = weighed([(features_of(wall), np.eye(4))], [(HERE, wall)])
+    assert decide([place], []).reason is None
+    assert decide([replace(place, floor="ground")], []).reason is Reason.UNCONFIRMED
+
+
+def test_only_sure_matches_tell_look_alikes_apart():
+    keyframes = (HERE, SHELF + WALL), (THERE, SHELF + OTHER_WALL)
+    (here, there), _ = weighed([(features_of(SHELF + WALL), np.eye(4))], keyframes)
+    assert decide([here, there], []).reason is None
+    unsure = Fit(replace(here.fit.tally, resembled=there.fit.tally.resembled))
+    assert decide([replace(here, fit=unsure), there], []).reason is Reason.AMBIGUOUS
 
 
 def test_a_rigs_cameras_may_disagree_a_little_without_refuting_their_place():

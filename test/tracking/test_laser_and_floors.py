@@ -73,6 +73,27 @@ def test_the_scan_shows_that_a_view_with_a_hidden_rim_is_no_moved_object(hall):
     assert not hall.update(moment(OFFICE, image=image), scan(OFFICE)).accepted
 
 
+def test_a_fix_is_repeated_among_the_places_that_the_scan_leaves(rendered_map, monkeypatch):
+    tracker, searches = tracker_of({"": rendered_map}, {"": occupancy_grid()}), []
+    answer = tracker.localizer.answer
+
+    def noted(*arguments, search):
+        searches.append(search)
+        return answer(*arguments, search=search)
+
+    monkeypatch.setattr(tracker.localizer, "answer", noted)
+    for stamp in range(3):
+        estimate = tracker.update(moment(HALL, stamp), scan(HALL))
+        assert is_at(estimate, HALL) and estimate.basis is Basis.VIEW
+    assert searches == [True, False, True]
+
+    tracker.forget()
+    tracker.update(moment(HALL, 3), scan(HALL))
+    carried_to = planar_pose(2.0, 1.3, 0.0)
+    assert is_at(tracker.update(moment(carried_to, 4, odometry=HALL), scan(carried_to)), carried_to)
+    assert searches[3:] == [True, True]
+
+
 def test_a_prior_does_not_choose_between_look_alikes(aisles):
     assert aisles[1].update(moment(NORTH), None, [Prior("", SOUTH)]).reason is Reason.AMBIGUOUS
 
