@@ -24,7 +24,7 @@ demo: setup
 
 # Many tests run several processes at once, and torch's threads are slow on cores that they share.
 test: lint
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -p xdist -n 2 --dist loadgroup --no-loadscope-reorder
 
 lint: .venv/.dev
 	$(BIN)/python -m ruff check .

@@ -41,7 +41,16 @@ setup(
         "zstandard",
     ],
     extras_require={
-        "dev": ["hypothesis", "mypy>=1.15", "psutil", "pytest>=8.4", "pytest-timeout", "ruff", "types-PyYAML"]
+        "dev": [
+            "hypothesis",
+            "mypy>=1.15",
+            "psutil",
+            "pytest>=8.4",
+            "pytest-timeout",
+            "pytest-xdist>=3.8",
+            "ruff",
+            "types-PyYAML",
+        ]
     },
     entry_points={
         "console_scripts": [
