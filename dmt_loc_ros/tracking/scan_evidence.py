@@ -53,6 +53,9 @@ class ScanEvidence:
         match = self._near(floor, pose)
         return replace(match, shift_m=float(np.linalg.norm((match.pose - pose)[:2, 3])))
 
+    def fits(self, floor: Floor, pose: Pose) -> bool:
+        return self._near(floor, pose).evidence >= CLEAR_FIT
+
     def pins_down(self, match: Match) -> bool:
         """Whether the scan fits just there, and nowhere else on that floor."""
         others = (m.evidence for m in self.anywhere if m.floor is match.floor and not m.holds(m.floor, match.pose))

@@ -87,7 +87,9 @@ class Tracker:
         followed += [] if odom is None else [Prior(one.floor, one.map_from_odom @ odom) for one in self._leads]
         laser = self._scan_evidence(moment, scan)
         proposed, search = [], True
-        if laser and not (track and track.settled):
+        if track and not track.settled:  # The search may have missed the same spot on a floor of the same plan.
+            followed += [Prior(name, track.fix.pose) for name in self.floors if name != track.fix.floor]
+        if laser and not (track and track.settled and laser.fits(self.floors[track.fix.floor], track.fix.pose)):
             proposed = [Prior(match.floor.name, match.pose) for match in laser.proposals]
             # To repeat a fix, it is enough to compare the few places that the scan leaves.
             among = track and any(track.holds(one.floor, one.pose) for one in proposed)

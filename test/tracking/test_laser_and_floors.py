@@ -94,6 +94,16 @@ def test_a_fix_is_repeated_among_the_places_that_the_scan_leaves(rendered_map, m
     assert searches[3:] == [True, True]
 
 
+def test_the_first_frame_after_a_kidnap_examines_where_the_scan_fits(rendered_map, monkeypatch):
+    tracker, carried_to = tracker_of({"": rendered_map}, {"": occupancy_grid()}), planar_pose(1.25, 3.2, -1.67)
+    for stamp in range(2):
+        tracker.update(moment(HALL, stamp), scan(HALL))
+    answer = tracker.localizer.answer
+    monkeypatch.setattr(tracker.localizer, "answer", lambda *arguments, search: answer(*arguments, search=False))
+    estimate = tracker.update(moment(carried_to, 2, odometry=HALL), scan(carried_to))
+    assert is_at(estimate, carried_to) and estimate.basis is Basis.VIEW
+
+
 def test_a_prior_does_not_choose_between_look_alikes(aisles):
     assert aisles[1].update(moment(NORTH), None, [Prior("", SOUTH)]).reason is Reason.AMBIGUOUS
 
