@@ -64,7 +64,10 @@ class ScanEvidence:
     @cached_property
     def anywhere(self) -> list[Match]:
         """The best matches in all the grids, the best first. This is the costly step."""
-        return self._best(lambda floor, pose: True)
+        matches = self._best(lambda floor, pose: True)
+        # The coarse search misses a poor fit now and then, and must not choose between floors of one plan that way.
+        alike = [self._near(floor, m.pose) for m in matches[:1] for floor in self._floors if floor is not m.floor]
+        return sorted([*matches, *alike], key=_evidence, reverse=True)
 
     @property
     def proposals(self) -> list[Match]:
