@@ -116,7 +116,7 @@ class Day:
     @classmethod
     def drawn(cls, floor: str, path: Pose, rng: np.random.Generator) -> "Day":
         """Nothing is put on `path`, and the people start near its beginning."""
-        layout = tuple(_rearranged(floor, room, path, rng) for room in rooms(floor))
+        layout = tuple(rearranged(room, path, rng, 0.25, 0.05) for room in rooms(floor))
         posters = [
             _poster(floor, n, rng) if rng.random() < 0.4 else old for n, old in enumerate(_mapped_posters(floor))
         ]
@@ -150,14 +150,14 @@ class Day:
         return cv2.add(lit, cv2.cvtColor(noise, cv2.COLOR_GRAY2RGB), dtype=cv2.CV_8U)
 
 
-def _rearranged(floor: str, room: Room, path: Pose, rng: np.random.Generator) -> Room:
-    """A quarter of the furniture moves by up to 1.5 m. One piece in twenty is taken to the unmapped office."""
+def rearranged(room: Room, path: Pose, rng: np.random.Generator, shifted: float, taken: float) -> Room:
+    """One share of the furniture is shifted by up to 1.5 m, and another is taken to the unmapped office."""
 
     def moved(item: Furniture) -> Furniture:
         draw, corner = rng.random(), np.array([item.footprint.west, item.footprint.south])
-        offsets = rng.uniform(-1.5, 1.5, (20, 2)) + (draw < 0.05) * ((7.0, 7.3) - corner)
-        for there in (_shifted(item, *offset) for offset in offsets[: 20 * (draw < 0.3)]):
-            area = floorplan.UNMAPPED if draw < 0.05 else room.area
+        offsets = rng.uniform(-1.5, 1.5, (20, 2)) + (draw < taken) * ((7.0, 7.3) - corner)
+        for there in (_shifted(item, *offset) for offset in offsets[: 20 * (draw < shifted + taken)]):
+            area = floorplan.UNMAPPED if draw < taken else room.area
             inside = all(area.contains(*point) for point in there.footprint.corners)
             if inside and not any(there.footprint.contains(x, y, 0.3) for x, y in path[::5, :2, 3]):
                 return there

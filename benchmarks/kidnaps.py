@@ -24,6 +24,7 @@ from site_episodes import site_episode
 from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings
 from dmt_loc_ros.demo.drives import TICK_HZ
 from dmt_loc_ros.demo.laser_map import occupancy_grid
+from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.tracking.tracker import Tracker
 
 MAPPED_AND_DISTINCT = "distinct", "dock"
@@ -105,7 +106,8 @@ def main() -> None:
         maps = {floor: map_of(floor, arguments.cameras, arguments.map) for floor in (GROUND, UPPER)}
         grids = {floor: occupancy_grid(rooms(floor)) for floor in maps}
         numbered = partial(site_episode, cameras=arguments.cameras, laser=not arguments.no_laser)
-    tracker = Tracker.of(maps, grids, True, QuerySettings(), RuntimeSettings(device="cpu", threads=1))
+    stored = {floor: StoredMap(path) for floor, path in maps.items()}
+    tracker = Tracker.of(stored, grids, True, QuerySettings(), RuntimeSettings(device="cpu", threads=1))
     if arguments.healthy_minutes and not arguments.site:
         result = Simulation(healthy_drive(arguments.healthy_minutes), tracker, arguments.latency).run()
         print(

@@ -1,6 +1,6 @@
-"""Kill real builds, appends and saves at random moments, and check that no map is lost.
+"""Kill real builds, appends, saves, edits and updates at random moments, and check that no map is lost.
 
-    python benchmarks/kills.py --kills 100
+    python benchmarks/kills.py --kills 1000
 
 A save is a build from a journal, as `map_builder` does it. The frames are rendered. A commit is a small part of a
 build, so every other kill is aimed at a random moment of the commit, and the rest at any moment at all.
@@ -10,39 +10,42 @@ import argparse
 import os
 import random
 import select
+import shutil
 import signal
 import sys
 import tempfile
 import time
 import traceback
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings
+from dmt_loc_ros.core.transforms import planar_pose
 from dmt_loc_ros.demo.drives import follow
 from dmt_loc_ros.demo.recording import write_bag
+from dmt_loc_ros.mapping import edits
 from dmt_loc_ros.mapping.builder import build_map
+from dmt_loc_ros.mapping.merging import merge_maps
+from dmt_loc_ros.mapping.updating import update_map
+from dmt_loc_ros.maps.folder import LockedFolder
 from dmt_loc_ros.maps.journal import JournalWriter, journal_path
 from dmt_loc_ros.maps.stored import StoredMap
-from dmt_loc_ros.maps.writer import MapWriter
 from dmt_loc_ros.sources.opening import open_source
 
 
 @dataclass
 class Job:
     name: str
-    source: Path
-    output: Path
-    append: bool = False
+    run: Callable[[], object]
     seconds: float = 0.0
     commit_seconds: float = 0.0
-
-    def run(self) -> None:
-        runtime = RuntimeSettings(device="cpu", threads=1)  # Neither threads nor CUDA survive a fork.
-        build_map([self.source], self.output, BuildSettings(train=False), runtime=runtime, append=self.append)
+    result: object = None
+    """What the map holds after the whole job."""
 
     def start(self) -> tuple[int, int]:
         """The child's id, and a pipe that gets one byte as its commit starts and one as its build ends."""
@@ -50,13 +53,13 @@ class Job:
         if child := os.fork():
             os.close(theirs)
             return child, ours
-        commit = MapWriter.commit
+        commit = LockedFolder.commit
 
-        def announced_commit(*arguments: Any, **keywords: Any) -> None:
+        def announced_commit(*arguments: Any) -> None:
             os.write(theirs, b"c")
-            commit(*arguments, **keywords)
+            commit(*arguments)
 
-        MapWriter.commit = announced_commit  # type: ignore[assignment]
+        LockedFolder.commit = announced_commit  # type: ignore[assignment]
         try:
             self.run()
             os.write(theirs, b"e")
@@ -92,54 +95,83 @@ class Job:
         return {b"": "before the commit", b"c": "during the commit"}.get(said)
 
 
-def prepare(folder: Path) -> list[Job]:
-    bag = write_bag(follow([(4.6, 4.1), (3.9, 4.1)]), folder / "bag", image_hz=2, depth=True)
-    output = folder / "map"
+def prepare(folder: Path, output: Path) -> list[Job]:
+    """Leaves a map of two runs, whose previous generation has one."""
+    bag = write_bag(follow([(4.6, 4.1), (3.2, 4.1)]), folder / "bag", image_hz=2, depth=True)
     with JournalWriter(journal_path(output)) as journal:
         for frame in open_source(bag).frames():
             journal.add(frame)
-    jobs = [Job("build", bag, output), Job("append", bag, output, append=True), Job("save", journal.path, output)]
-    jobs[0].run()  # Warms this process for all of its children.
-    for job in jobs:
-        job.time()
-    return jobs
+    runtime = RuntimeSettings(device="cpu", threads=1)  # Neither threads nor CUDA survive a fork.
+    build = partial(
+        build_map, output=output, settings=BuildSettings(train=False, self_calibrate=False), runtime=runtime
+    )
+    build([bag])  # Warms this process for all of its children.
+    other = shutil.copytree(output, folder / "other")
+    build([bag], append=True)
+    return [
+        Job("build", partial(build, [bag])),
+        Job("append", partial(build, [bag], append=True)),
+        Job("save", partial(build, [journal.path])),
+        Job("remove", partial(edits.remove_keyframes, output, [0])),
+        Job("transform", partial(edits.transform_map, output, planar_pose(1, 2, 3))),
+        Job("merge", partial(merge_maps, output, other)),
+        Job("undo", partial(edits.undo, output)),
+        Job("update", partial(update_map, output, journal.path, runtime=runtime)),
+    ]
 
 
-def outcome(job: Job, before: StoredMap, keyframes: int) -> str:
+def contents(path: Path) -> object:
+    """Raises MapError unless every byte of both generations is sound."""
+    stored = StoredMap(path)
+    stored.verify()
+    StoredMap(path, previous=True).verify()
+    return stored.runs.tolist(), stored.given_poses.round(1).tolist()
+
+
+def outcome(job: Job, output: Path, before: StoredMap) -> str:
     try:
-        after = StoredMap(job.output)
-        after.verify()
-        StoredMap(job.output, previous=True).verify()
+        now = contents(output)
     except MapError as error:
         return f"LOST: {error}"
-    if after.manifest == before.manifest:
+    if StoredMap(output).manifest == before.manifest:
         return "old map whole"
-    return "new map whole" if len(after) == keyframes + job.append * len(before) else "LOST: a partial map"
+    return "new map whole" if now == job.result else "LOST: a partial map"
+
+
+def restore(output: Path, first: Path) -> None:
+    """The first map again, beside whatever the last kill has left."""
+    shutil.copytree(first, output, dirs_exist_ok=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--kills", type=int, default=100)
+    parser.add_argument("--kills", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     rng = random.Random(arguments.seed)
     seen: Counter[tuple[str, str, str]] = Counter()
     with tempfile.TemporaryDirectory() as folder:
-        jobs = prepare(Path(folder))
-        keyframes, journal = len(StoredMap(jobs[0].output)), jobs[2].source.read_bytes()
+        output = Path(folder) / "map"
+        jobs = prepare(Path(folder), output)
+        first, journal = shutil.copytree(output, Path(folder) / "first"), journal_path(output).read_bytes()
+        for job in jobs:
+            restore(output, first)
+            job.time()
+            job.result = contents(output)
         lost = False
         while seen.total() < arguments.kills and not lost:
-            job = jobs[seen.total() % 3]
-            before = StoredMap(job.output)
-            phase = job.kill(rng.random(), in_commit=seen.total() % 2 == 0)
-            result = outcome(job, before, keyframes) if jobs[2].source.read_bytes() == journal else "LOST: the journal"
+            job, in_commit = jobs[seen.total() % len(jobs)], seen.total() // len(jobs) % 2 == 0
+            restore(output, first)
+            phase = job.kill(rng.random(), in_commit)
+            whole = journal_path(output).read_bytes() == journal
+            result = outcome(job, output, StoredMap(first)) if whole else "LOST: the journal"
             lost = result.startswith("LOST")
             if phase or lost:
                 seen[job.name, phase or "afterwards", result] += 1
         jobs[0].run()
-        litter = len(list(jobs[0].output.iterdir())) - len(StoredMap(jobs[0].output).manifest.file_names) - 1
+        litter = len(list(output.iterdir())) - len(StoredMap(output).manifest.file_names) - 1
     for (name, phase, result), count in sorted(seen.items()):
-        print(f"{count:4}  {name:7} killed {phase}: {result}")
+        print(f"{count:4}  {name:9} killed {phase}: {result}")
     print(f"{seen.total()} kills, {int(lost)} maps lost; {litter} stray files after the next build")
     sys.exit(lost or litter > 0)
 

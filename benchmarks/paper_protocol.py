@@ -13,10 +13,11 @@ from pathlib import Path
 import numpy as np
 
 from dmt_loc_ros.core.settings import BuildSettings, QuerySettings, RuntimeSettings, SourceSettings
-from dmt_loc_ros.evaluation.evaluation import evaluate_map, open_recording
+from dmt_loc_ros.evaluation.evaluation import evaluate_map
 from dmt_loc_ros.localization.localizer import Localizer
 from dmt_loc_ros.mapping.builder import build_map
 from dmt_loc_ros.mapping.pretraining import train_heads
+from dmt_loc_ros.mapping.recordings import open_recording
 
 SPLITS = {"TrainSplit.txt": "TestSplit.txt", "dataset_train.txt": "dataset_test.txt"}
 

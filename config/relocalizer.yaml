@@ -48,6 +48,16 @@
     # Seed AMCL. If false, fixes go to ~/pose alone.
     publish_initial_pose: true
 
+    # ---- What the relocalizer writes beside its map, in the folder MAP.record.
+    # Note where queries fail, and which landmarks are no longer found.
+    keep_record: true
+    # Also keep the images of the last 50 failures.
+    record_images: false
+    # Keep images while localized, and update the map from them.
+    update_map: false
+    # Update the map after this many such images.
+    update_keyframes: 500
+
     # ---- When to seed AMCL.
     # Seed AMCL again after a kidnap, besides reporting it.
     reseed_after_kidnap: false

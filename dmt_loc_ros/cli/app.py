@@ -11,8 +11,10 @@ from dmt_loc_ros.cli.console import console
 from dmt_loc_ros.cli.demo import demo
 from dmt_loc_ros.cli.doctor import doctor
 from dmt_loc_ros.cli.evaluate import evaluate
+from dmt_loc_ros.cli.explain import explain
 from dmt_loc_ros.cli.info import info
 from dmt_loc_ros.cli.localize import localize
+from dmt_loc_ros.cli.map_commands import map_app
 from dmt_loc_ros.cli.train import train
 from dmt_loc_ros.core.errors import DmtLocError
 
@@ -22,8 +24,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (build, localize, evaluate, info, doctor, train, demo):
+for command in (build, localize, evaluate, explain, info, doctor, train, demo):
     app.command()(command)
+app.add_typer(map_app, name="map")
 
 
 def _show_version(asked: bool) -> None:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from dmt_loc_ros.cli.console import console, progress_bars
-from dmt_loc_ros.cli.options import SequenceFlag, with_settings
+from dmt_loc_ros.cli.options import GridFile, GridTopic, MapPath, MapSources, SequenceFlag, with_settings
 from dmt_loc_ros.cli.output import replacing
 from dmt_loc_ros.cli.reports import check_report_name
 from dmt_loc_ros.core.errors import SettingsError
@@ -18,17 +18,17 @@ from dmt_loc_ros.evaluation.settings import EvaluationSettings
 
 @with_settings
 def evaluate(
-    map_path: Annotated[Path, typer.Argument(metavar="MAP", help="The map's folder.")],
+    map_path: MapPath,
     source: Annotated[Path, typer.Argument(help="Another recording, whose poses are the truth.")],
     evaluation: EvaluationSettings,
     settings: QuerySettings,
     source_settings: SourceSettings,
     runtime: RuntimeSettings,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
-    report: Annotated[Path | None, typer.Option(help="Write an HTML page with plots and the worst queries.")] = None,
-    map_source: Annotated[
-        list[Path] | None, typer.Option(help="A recording that built the map, to picture anchors. May be repeated.")
-    ] = None,
+    report: Annotated[Path | None, typer.Option(help="Write an HTML page with plots and the failures.")] = None,
+    map_source: MapSources = None,
+    grid: GridFile = None,
+    grid_topic: GridTopic = "",
     tum: Annotated[Path | None, typer.Option(help="A folder for TUM trajectories, which evo reads.")] = None,
     frame: Annotated[
         str,
@@ -37,18 +37,23 @@ def evaluate(
     sequence: SequenceFlag = False,
 ) -> None:
     """Localize a recording, and compare the results with its own poses."""
-    if map_source and not report:
-        raise SettingsError("--map-source is pictured in the report: add --report FILE.html")
+    if (map_source or grid) and not report:
+        raise SettingsError(
+            f"{'--map-source' if map_source else '--grid'} is pictured in the report: add --report FILE.html"
+        )
     check_report_name(report)
 
-    from dmt_loc_ros.evaluation.evaluation import evaluate_map, open_recording
+    from dmt_loc_ros.evaluation.evaluation import evaluate_map
     from dmt_loc_ros.evaluation.score_tables import score_tables
     from dmt_loc_ros.evaluation.tables import print_tables
     from dmt_loc_ros.evaluation.trajectories import write_trajectories
     from dmt_loc_ros.localization.localizer import Localizer
+    from dmt_loc_ros.mapping.recordings import open_recording
+    from dmt_loc_ros.sources.grids import read_grid
 
     recording = open_recording(source, source_settings, odometry=sequence)
     map_sources = [open_recording(path, source_settings) for path in map_source or ()]
+    occupancy = read_grid(grid, grid_topic) if grid else None
     localizer = Localizer(map_path, settings, runtime)
     console.print(f"Running on {localizer.device}")
     with ExitStack() as stack:  # Opened first, so that a path that cannot be written wastes no run.
@@ -62,7 +67,7 @@ def evaluate(
         if page:
             from dmt_loc_ros.evaluation.score_report import score_report
 
-            page.write(score_report(result, localizer, recording, map_sources))
+            page.write(score_report(result, localizer, recording, map_sources, occupancy))
     if as_json:
         print(json.dumps(result.figures, indent=2, allow_nan=False))
     else:

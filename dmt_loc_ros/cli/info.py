@@ -7,20 +7,21 @@ from typing import Annotated
 import typer
 
 from dmt_loc_ros.cli.console import console
+from dmt_loc_ros.cli.options import GridFile, GridTopic, MapPath
 from dmt_loc_ros.cli.output import replacing
 from dmt_loc_ros.cli.reports import check_report_name
 from dmt_loc_ros.core.errors import SettingsError
 
 
 def info(
-    map_path: Annotated[Path, typer.Argument(metavar="MAP", help="The map's folder.")],
+    map_path: MapPath,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
     verify: Annotated[
         bool, typer.Option("--verify", help="Check every byte of the map against its checksums.")
     ] = False,
     report: Annotated[Path | None, typer.Option(help="Write an HTML page of the route and its coverage.")] = None,
-    grid: Annotated[Path | None, typer.Option(help="For the report: a map_server YAML, or a bag with a grid.")] = None,
-    grid_topic: Annotated[str, typer.Option(help="The bag's OccupancyGrid topic, if it has several.")] = "",
+    grid: GridFile = None,
+    grid_topic: GridTopic = "",
 ) -> None:
     """Describe a map."""
     from dmt_loc_ros.evaluation.map_summary import map_tables, summarize_map

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from dmt_loc_ros.cli.console import console, progress_bars
-from dmt_loc_ros.cli.options import SequenceFlag, with_settings
+from dmt_loc_ros.cli.options import MapPath, SequenceFlag, with_settings
 from dmt_loc_ros.cli.output import replacing
 from dmt_loc_ros.core.errors import SettingsError
 from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings, SourceSettings
@@ -16,7 +16,7 @@ from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings, SourceSett
 
 @with_settings
 def localize(
-    map_path: Annotated[Path, typer.Argument(metavar="MAP", help="The map's folder.")],
+    map_path: MapPath,
     source: Annotated[Path, typer.Argument(help="A rosbag or a TUM folder. Its poses are ignored.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The JSON Lines file to write.")],
     settings: QuerySettings,

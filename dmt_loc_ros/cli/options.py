@@ -3,12 +3,19 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
 from dmt_loc_ros.core.settings import Settings
 
+MapPath = Annotated[Path, typer.Argument(metavar="MAP", help="The map's folder.")]
+MapSources = Annotated[
+    list[Path] | None, typer.Option(help="A recording that built the map, to picture keyframes. May be repeated.")
+]
+GridFile = Annotated[Path | None, typer.Option(help="For the report: a map_server YAML, or a bag with a grid.")]
+GridTopic = Annotated[str, typer.Option(help="The bag's OccupancyGrid topic, if it has several.")]
 SequenceFlag = Annotated[bool, typer.Option("--sequence", help="Let each frame use earlier ones, through odometry.")]
 
 

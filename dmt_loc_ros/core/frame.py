@@ -37,6 +37,8 @@ class Frame:
     time_offset_s: float = 0.0
     """From the stamp to the exposure, once a correction has moved the poses there."""
     mask: Mask | None = None
+    session: int = 0
+    """In a journal, how often the recording had been stopped and started again by then."""
 
     def moved(self, step: Pose) -> "Frame":
         """With the camera at `step` from where its poses in the map and in odometry put it."""

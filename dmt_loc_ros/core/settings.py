@@ -19,6 +19,11 @@ class Settings(BaseModel):
         except ValidationError as error:
             raise SettingsError("; ".join(self._describe(problem) for problem in error.errors())) from None
 
+    def flags(self) -> list[str]:
+        """For the command line: those that differ from their defaults."""
+        values = {name.replace("_", "-"): value for name, value in self.model_dump(exclude_defaults=True).items()}
+        return [f"--{'no-' * (not v)}{name}" if isinstance(v, bool) else f"--{name}={v}" for name, v in values.items()]
+
     @classmethod
     def _describe(cls, problem: Any) -> str:
         name = ".".join(map(str, problem["loc"]))

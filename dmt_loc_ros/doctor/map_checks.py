@@ -16,6 +16,7 @@ from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings
 from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.doctor.check import Check
 from dmt_loc_ros.doctor.sample import Sample
+from dmt_loc_ros.localization.covariance import position_sigma_m
 from dmt_loc_ros.localization.lens_watch import LensWatch
 from dmt_loc_ros.localization.localizer import Localizer
 from dmt_loc_ros.maps.stored import StoredMap
@@ -25,7 +26,7 @@ from dmt_loc_ros.networks.weights import FILE_NAME, find_weights
 from dmt_loc_ros.sources.frame_roles import is_odom
 
 _GPU_SIGNS = (Path("/dev/nvidia0"), Path("/etc/nv_tegra_release"))
-_AGREEMENT_M, _AGREEMENT_DEG = 1.0, 15.0
+_AGREEMENT_M, _AGREEMENT_DEG, _AGREEMENT_SIGMAS = 0.25, 10.0, 3.0
 
 
 def check_device(runtime: RuntimeSettings) -> Check:
@@ -64,7 +65,7 @@ def open_map(path: Path) -> tuple[Check, StoredMap | None]:
 
 def check_fit(stored: StoredMap, runtime: RuntimeSettings, samples: list[Sample]) -> Iterator[Check]:
     try:
-        localizer = Localizer(stored.path, runtime=runtime)
+        localizer = Localizer(stored.path, runtime=runtime, _stored=stored)
     except DmtLocError as error:
         yield Check("error", "model", str(error))
         return
@@ -99,7 +100,9 @@ def _check_queries(localizer: Localizer, sample: Sample, answers: list[tuple[Fra
     gaps = [separation(pose, frame.map_from_camera) for frame, pose in accepted if frame.map_from_camera is not None]
     metres, degrees = np.median(gaps, axis=0)
     seen = f"{tally}, typically {metres:.2f} m and {degrees:.1f}° from the robot's own poses"
-    if metres > _AGREEMENT_M or degrees > _AGREEMENT_DEG:
-        fix = "if the robot is not lost, its occupancy map has changed since this map was built: build it again"
+    covariances = [one.covariance for _, one in answers if one.accepted and one.covariance is not None]
+    sigma_m = float(np.median([position_sigma_m(covariance) for covariance in covariances]))
+    if metres > max(_AGREEMENT_M, min(_AGREEMENT_SIGMAS * sigma_m, 1.0)) or degrees > _AGREEMENT_DEG:
+        fix = "if the robot is not lost, its occupancy grid has another origin now: see `dmt-loc map transform`"
         return Check("warning", "fit", f"{seen}: {fix}")
     return Check("ok", "fit", seen)

@@ -13,6 +13,7 @@ from dmt_loc_ros.core.progress import no_progress
 from dmt_loc_ros.core.settings import BuildSettings
 from dmt_loc_ros.doctor.check import Check
 from dmt_loc_ros.doctor.sample import Sample
+from dmt_loc_ros.mapping.cache import KeyframeCache
 from dmt_loc_ros.mapping.camera_setup import mend_camera
 from dmt_loc_ros.mapping.conventions import MisreadPoses
 from dmt_loc_ros.mapping.ingestion import Ingestion
@@ -57,9 +58,9 @@ class _Drive:
 
 def _check_drive(drive: _Drive) -> Iterator[Check]:
     with tempfile.TemporaryDirectory() as cache:
-        files = (Path(cache) / str(number) for number in itertools.count())
         try:
-            run = max(Ingestion(drive, _SETTINGS, files, no_progress).runs(), key=lambda run: len(run.route))
+            runs = Ingestion(drive, _SETTINGS, KeyframeCache(Path(cache)), no_progress).runs()
+            run = max(runs, key=lambda run: len(run.route))
         except SourceError as error:
             yield Check("skipped", _AXES, str(error))
             return

@@ -1,7 +1,6 @@
 """Localize each frame of a recording, and keep the answer beside the truth."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -11,15 +10,12 @@ from dmt_loc_ros.core.estimate import Estimate
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.moment import Moment
 from dmt_loc_ros.core.progress import Progress, no_progress
-from dmt_loc_ros.core.settings import SourceSettings
 from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.evaluation.metrics import RECALL_RANKS, Figures, measure
 from dmt_loc_ros.evaluation.settings import EvaluationSettings
 from dmt_loc_ros.evaluation.trial import Trial
 from dmt_loc_ros.localization.localizer import Localizer
-from dmt_loc_ros.maps.journal import JournalSource, is_journal
 from dmt_loc_ros.maps.stored import StoredMap
-from dmt_loc_ros.sources.opening import open_source
 from dmt_loc_ros.sources.source import Source
 from dmt_loc_ros.tracking.playback import Playback
 
@@ -32,15 +28,6 @@ class Evaluation:
     """One for each frame of the source, or each moment of a rig, in order."""
     figures: Figures
     """What `dmt-loc evaluate --json` prints."""
-
-
-def open_recording(path: Path, settings: SourceSettings | None = None, *, odometry: bool = False) -> Source:
-    """With its poses, and without its depth."""
-    return (
-        JournalSource(path)
-        if is_journal(path)
-        else open_source(path, settings or SourceSettings(), depth=False, odometry=odometry)
-    )
 
 
 def evaluate_map(

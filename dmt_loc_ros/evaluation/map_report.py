@@ -10,6 +10,7 @@ from dmt_loc_ros.evaluation.coverage import SECTORS, Coverage
 from dmt_loc_ros.evaluation.map_summary import map_tables, summarize_map
 from dmt_loc_ros.evaluation.page import embed_figure, embed_image, render_page
 from dmt_loc_ros.evaluation.plan import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Plan, legend
+from dmt_loc_ros.evaluation.staleness import Staleness
 from dmt_loc_ros.evaluation.tables import percent
 from dmt_loc_ros.laser.grid import OccupancyGrid
 from dmt_loc_ros.maps.stored import StoredMap
@@ -25,11 +26,13 @@ _MOST_NUMBERS = 100
 def map_report(stored: StoredMap, grid: OccupancyGrid | None = None) -> str:
     plan = Plan.of(stored, grid)
     coverage = Coverage.of(plan.positions(stored.poses), plan.headings_rad(stored.poses))
+    staleness = Staleness.of(stored)
     return render_page(
         "map.html",
         title=f"Map {stored.path}",
         warnings=[],
-        tables=map_tables(summarize_map(stored)),
+        tables=map_tables(summarize_map(stored)) + [staleness.table(plan.positions(stored.poses))] * staleness.known,
+        stale=staleness.known and embed_figure(stale_figure(stored, staleness, plan)),
         has_grid=grid is not None,
         route=embed_figure(route_figure(stored, plan)),
         coverage=embed_figure(coverage_figure(coverage, plan)),
@@ -57,7 +60,8 @@ def route_figure(stored: StoredMap, plan: Plan) -> Figure:
     positions, headings = plan.positions(stored.poses), plan.headings_rad(stored.poses)
     for run in np.unique(stored.runs):
         colour, route = _RUN_COLOURS[run % len(_RUN_COLOURS)], positions[stored.runs == run]
-        plot.plot(*route.T, ".-", color=colour, linewidth=1, markersize=3, label=f"Run {run}" if run < 9 else None)
+        style = "." if stored.info.runs[run].learned else ".-"
+        plot.plot(*route.T, style, color=colour, linewidth=1, markersize=3, label=f"Run {run}" if run < 9 else None)
         plot.plot(*route[0], "o", color=colour, markerfacecolor="white", markersize=8)
     some = slice(None, None, -(-len(stored) // _MOST_ARROWS))
     arrows = np.cos(headings[some]), np.sin(headings[some])
@@ -98,6 +102,16 @@ def findings_figure(stored: StoredMap, plan: Plan) -> Figure:
     for (label, colour, shape), keyframes in marked.items():
         if keyframes:
             plot.plot(*positions[list(keyframes)].T, shape, color=colour, fillstyle="none", label=label)
+    legend(plot)
+    return figure
+
+
+def stale_figure(stored: StoredMap, staleness: Staleness, plan: Plan) -> Figure:
+    figure, plot = plan.canvas()
+    positions = plan.positions(stored.poses)
+    plot.plot(*positions.T, ".", color=GREY, markersize=3, label="Keyframes")
+    plot.plot(*positions[staleness.stale].T, "o", color=ORANGE, label="Landmarks no longer found")
+    plot.plot(*positions[staleness.failed].T, "x", color=RED, label="Failed queries")
     legend(plot)
     return figure
 

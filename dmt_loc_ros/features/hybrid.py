@@ -7,6 +7,7 @@ to the principal components of the map's own images.
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -63,10 +64,10 @@ class Hybrid(FeatureKind):
         if feature_map.shape[2] != len(self._table["context_mean"]):
             raise MapError("the map's table of features does not fit its backbone: build the map again")
         corners = detected.families == CORNER
-        context = sample(self._reduced("context", feature_map), detected.places[corners, None])[:, 0]
-        halves = unit(self._reduced("corner", detected.descriptors[corners])), unit(context)
+        context = sample(self.reduced("context", feature_map), detected.places[corners, None])[:, 0]
+        halves = unit(self.reduced("corner", detected.descriptors[corners])), unit(context)
         descriptors = np.empty((len(detected), SIZE), np.float32)
-        descriptors[~corners] = self._reduced("blob", detected.descriptors[~corners])
+        descriptors[~corners] = self.reduced("blob", detected.descriptors[~corners])
         descriptors[corners] = np.hstack(halves)
         return replace(detected, descriptors=unit(descriptors))
 
@@ -78,8 +79,17 @@ class Hybrid(FeatureKind):
         families = np.minimum(codes[:, 0], CORNER)
         return families, unit(unpack_levels(codes[:, 1:], _LEVELS) * self._spreads[families])
 
-    def _reduced(self, part: str, values: Array) -> Array:
+    def reduced(self, part: str, values: Array) -> Array:
         return (values - self._table[f"{part}_mean"]) @ self._table[f"{part}_axes"]
+
+    def expanded(self, part: str, directions: Array) -> Array:
+        """The likeliest values that `reduced` turns in these directions."""
+        length = self._table.get(f"{part}_length", np.float32(1))
+        return self._table[f"{part}_mean"] + length * directions @ self._inverses[part]
+
+    @cached_property
+    def _inverses(self) -> dict[str, Array]:
+        return {part: np.linalg.pinv(self._table[f"{part}_axes"]) for part in _COMPONENTS}
 
 
 def _principal_components(rows: Array, count: int) -> dict[str, Array]:
@@ -90,6 +100,7 @@ def _principal_components(rows: Array, count: int) -> dict[str, Array]:
     variances = variances[::-1][:count] + 1e-3 * variances[-1] + 1e-9  # Few images leave some directions unseen.
     spread = unit(variances**0.25)
     arrays = {"mean": mean, "axes": axes[:, ::-1][:, :count] * spread.min() / spread, "spread": spread}
+    arrays["length"] = np.linalg.norm(centred @ arrays["axes"], axis=1).sum(keepdims=True) / max(len(rows), 1)
     return {name: array.astype(np.float16) for name, array in arrays.items()}
 
 
@@ -97,4 +108,7 @@ def _well_formed(table: dict[str, Array], part: str) -> bool:
     mean, axes, spread = (table.get(f"{part}_{name}", np.empty(0)) for name in ("mean", "axes", "spread"))
     inputs, count = mean.size if part == "context" else DESCRIPTOR_SIZE, _COMPONENTS[part]
     shaped = (mean.shape, axes.shape, spread.shape) == ((inputs,), (inputs, count), (count,))
-    return shaped and all(np.isfinite(array).all() for array in (mean, axes, spread)) and bool((spread > 0).all())
+    shaped &= (length := table.get(f"{part}_length", np.ones(1))).shape == (1,)
+    return (
+        shaped and all(np.isfinite(array).all() for array in (mean, axes, spread, length)) and bool((spread > 0).all())
+    )

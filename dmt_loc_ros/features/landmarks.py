@@ -1,6 +1,7 @@
 """A keyframe's features with their positions in space, and their stored form."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -21,6 +22,9 @@ def most_landmarks(kind: FeatureKind) -> int:
 
 @dataclass(frozen=True)
 class Landmarks:
+    ARRAYS: ClassVar = "pixels", "points", "range_sigmas", "point_ids", "descriptors"
+    """Those of the stored form, which each have a row for every landmark."""
+
     places: Array
     """(n, 2), where the keyframe saw each, as a fraction of its image's width and height."""
     points: Array

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from dmt_loc_ros.core.arrays import Array, Pose
-from dmt_loc_ros.core.transforms import invert, pose_error, separation, skew
+from dmt_loc_ros.core.transforms import invert, pose_error, separation
+from dmt_loc_ros.geometry.pose_graph import motion_errors
 
 ROUGH_SIGMAS = np.repeat([0.05, np.radians(2.0)], 3)
 FINEST_SIGMAS = np.repeat([0.0002, np.radians(0.002)], 3)
@@ -30,18 +31,20 @@ class PosePriors:
     sigmas: Array
     """(n, 6), how far each pose may stray from the given one."""
 
-    def tightened(self, free_poses: Pose) -> "PosePriors":
+    def tightened(self, free_poses: Pose, measured: Array) -> "PosePriors":
         """Measure the noise of the given poses against poses that have followed the images.
 
         Images drift slowly, and are exact from one keyframe to the next. So only the rough part of the
         disagreement is noise in the given poses. Where that is locally larger, as at a jump, the priors loosen.
+        Only the poses that the mask `measured` marks are held any tighter.
         """
         errors = pose_error(free_poses, self.given)
         if len(errors) >= 3:
             errors = np.pad(np.diff(errors, 2, axis=0) / np.sqrt(6), ((1, 1), (0, 0)), mode="edge")
         variances = np.mean(errors.reshape(-1, 2, 3) ** 2, axis=2)
         variances = np.maximum(uniform_filter1d(variances, 7, axis=0), np.median(variances, axis=0))
-        return replace(self, sigmas=np.maximum(np.sqrt(variances).repeat(3, axis=1) / STIFFNESS, FINEST_SIGMAS))
+        tight = np.maximum(np.sqrt(variances).repeat(3, axis=1) / STIFFNESS, FINEST_SIGMAS)
+        return replace(self, sigmas=np.where(measured[:, None], tight, self.sigmas))
 
     def __call__(self, poses: Pose) -> tuple[float, Array, Array]:
         count, fixed = len(poses), len(self.settled)
@@ -67,15 +70,11 @@ class PosePriors:
     def _add_odometry(self, poses: Pose, before: Array, gradient: Array, hessian: Array) -> float:
         after = before + 1
         motion = invert(self.odometry[before]) @ self.odometry[after]
-        predicted = poses[before] @ motion
         metres, degrees = separation(motion, np.eye(4))
         sigmas = np.column_stack([0.01 + 0.1 * metres, np.radians(0.5 + 0.1 * degrees + 2 * metres)]).repeat(3, axis=1)
-        errors = pose_error(poses[after], predicted)
+        errors, by_before, by_after = motion_errors(poses[before], poses[after], motion)
         excess = np.sum((errors / sigmas) ** 2, axis=1, keepdims=True) / _SLIP_SIGMAS**2
         weights = 1 / (sigmas**2 * (1 + excess))  # A Cauchy loss, since wheels slip.
-        by_after = np.tile(np.eye(6), (len(before), 1, 1))
-        by_before = -by_after
-        by_before[:, :3, 3:] = skew(predicted[:, :3, 3] - poses[before, :3, 3])
         for rows, left in ((before, by_before), (after, by_after)):
             gradient[rows] += np.einsum("nji,nj->ni", left, weights * errors)
             for columns, right in ((before, by_before), (after, by_after)):

@@ -69,22 +69,34 @@ class ViewMatcher:
         guided, agreed, tested = zip(*(self._check(anchor, pose) for anchor in anchors), strict=True)
         return Check(Matches.join(list(guided)), Matches.join(list(agreed)), np.concatenate(tested))
 
+    def expected(self, anchor: int, pose: Pose) -> tuple[Array, Array, Array]:
+        """Its landmarks that should be in view: their indices, about where in the image, and whether each was found."""
+        bearings, recognisable = self._expected(anchor, pose)
+        low, high = self.features.bearings[:, :2].min(axis=0), self.features.bearings[:, :2].max(axis=0) + 1e-6
+        places = (bearings[:, :2] - low) / (high - low)
+        rows = np.flatnonzero(recognisable & (bearings[:, 2] > 0) & ((places >= 0) & (places < 1)).all(axis=1))
+        return rows, places[rows], self._in_place(anchor, bearings)[rows]
+
     def _check(self, anchor: int, pose: Pose) -> tuple[Matches, Matches, Array]:
         landmarks, found = self._scene.landmarks(anchor), self._nearest(anchor)
         bearings, recognisable = self._expected(anchor, pose)
-        where, radius = np.column_stack([bearings, _FAMILY_GAP * landmarks.families]), self._nearby_rad
-        near = self._tree.query(where, k=2, distance_upper_bound=radius)[1]
+        where = np.column_stack([bearings, _FAMILY_GAP * landmarks.families])
+        near = self._tree.query(where, k=2, distance_upper_bound=self._nearby_rad)[1]
         rows, columns = np.nonzero(near < len(self.features))
         features = near[rows, columns]
         distance = 2 - 2 * np.einsum("ij,ij->i", landmarks.descriptors[rows], self.features.descriptors[features])
         similar = distance <= found.runner_up[rows] + 1e-4
-        in_place = np.linalg.norm(self._tree.data[found.nearest] - where, axis=1) < radius
-        agreeing = np.flatnonzero(in_place & (found.nearest >= 0) & (recognisable | found.sure))
+        agreeing = np.flatnonzero(self._in_place(anchor, bearings) & (recognisable | found.sure))
         return (
             self._pair(anchor, rows[similar], features[similar]),
             self._pair(anchor, agreeing, found.nearest[agreeing]),
             features[(columns == 0) & recognisable[rows]] + self.first_id,
         )
+
+    def _in_place(self, anchor: int, bearings: Array) -> Array:
+        """For each landmark, whether the feature that is most like it lies on its bearing."""
+        nearest = self._nearest(anchor).nearest
+        return (np.linalg.norm(self.features.bearings[nearest] - bearings, axis=1) < self._nearby_rad) & (nearest >= 0)
 
     def recognisable(self, keyframes: Sequence[int], pose: Pose) -> tuple[Array, Array]:
         """The bearings of the landmarks that these saw from about here, and for each the index of its keyframe."""

@@ -4,8 +4,9 @@ A place's score is the log of its odds against "the robot is not in the map". Th
 posterior, and the best place is accepted if it is all but certain.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -35,6 +36,15 @@ STRANGE_REST = 1.0
 """The evidence for an object where the rest of the view resembles other places more than this one."""
 FLOOR_ODDS = 1.0
 """Where there are several floors: the prior log odds against the same spot on one that was never mapped."""
+
+_DOUBTS = (
+    "the robot is outside the map",
+    "it is at another place in the map",
+    "the matches are an accident",
+    "the matches show a small object that has moved",
+    "the matches show a large object that has moved",
+    "it is on a floor that was never mapped",
+)
 
 
 @dataclass(frozen=True)
@@ -66,6 +76,9 @@ class Decision:
     """Of the best place."""
     standing: list[int]
     """The best place, and then the rivals that keep it from being accepted."""
+    posterior: Sequence[float] = ()
+    doubts: Mapping[str, float] = field(default_factory=dict)
+    """The chance of each way in which the best place may be wrong."""
 
     @property
     def lacks_support(self) -> bool:
@@ -92,16 +105,18 @@ def decide(candidates: Sequence[Candidate], unexamined: Sequence[float]) -> Deci
     if chosen.floor:  # Where this floor has few landmarks, the same wall on another may have none.
         doubts.append(chosen.fit.against_style * chosen.fit.well_tested + FLOOR_ODDS)
     probability = float(posterior[best] * expit(doubts).prod())
+    elsewhere_in_map = 1 - posterior[best] - not_in_map
+    chances = dict(zip(_DOUBTS, [not_in_map, elsewhere_in_map, *expit(np.negative(doubts))], strict=False))
+    decision = partial(Decision, probability=probability, posterior=posterior, doubts=chances)
 
     if probability >= ACCEPTED_PROBABILITY:
-        return Decision(None, probability, [best])
+        return decision(None, standing=[best])
     if chosen.fit.evidence + chosen.earlier <= CHANCE_EVIDENCE:
-        return Decision(Reason.UNKNOWN_PLACE, probability, [])
-    elsewhere_in_map = 1 - posterior[best] - not_in_map
+        return decision(Reason.UNKNOWN_PLACE, standing=[])
     if elsewhere_in_map < max(not_in_map, 1 - ACCEPTED_PROBABILITY):
-        return Decision(Reason.UNCONFIRMED, probability, [best])
+        return decision(Reason.UNCONFIRMED, standing=[best])
     rivals = [other for other in others if posterior[other] > (1 - ACCEPTED_PROBABILITY) / len(others)]
-    return Decision(Reason.AMBIGUOUS, probability, [best, *rivals])
+    return decision(Reason.AMBIGUOUS, standing=[best, *rivals])
 
 
 def _scores(candidates: Sequence[Candidate]) -> Array:

@@ -14,6 +14,7 @@ import torch
 
 from dmt_loc_ros.core.arrays import Image, Pose
 from dmt_loc_ros.core.camera import Camera
+from dmt_loc_ros.core.correction import Correction
 from dmt_loc_ros.core.errors import ImageError
 from dmt_loc_ros.core.estimate import Estimate, Reason
 from dmt_loc_ros.core.frame import Frame
@@ -41,10 +42,11 @@ class Localizer:
         runtime: RuntimeSettings | None = None,
         *,
         _backbone_of: "Localizer | None" = None,
+        _stored: StoredMap | None = None,
     ) -> None:
         runtime = runtime or RuntimeSettings()
         self._settings = settings or QuerySettings()
-        self.map = StoredMap(Path(map_path))
+        self.map = _stored or StoredMap(Path(map_path))
         self._corrections, self._painted = self.map.corrections(), read_masks(self._settings.mask)
         self.network: TokenNetwork = load_network(self.map, runtime, _backbone_of.network if _backbone_of else None)
         self.device = self.network.device
@@ -88,10 +90,12 @@ class Localizer:
 
     def corrected(self, frame: Frame) -> Frame:
         """With the corrections that the map has for its camera. This may read from the frame's source."""
+        correction = self.correction_of(frame)
+        return (correction if self._settings.correct_stamps else replace(correction, time_offset_s=0.0)).applied(frame)
+
+    def correction_of(self, frame: Frame) -> Correction:
         correction = self._corrections.of(frame.camera, frame.names.camera, frame.base_from_camera)
-        offset_s = correction.time_offset_s if self._settings.correct_stamps else 0.0
-        mask = self._painted(frame.names.camera) or correction.mask
-        return replace(correction, time_offset_s=offset_s, mask=mask).applied(frame)
+        return replace(correction, mask=self._painted(frame.names.camera) or correction.mask)
 
     def views_of(self, moment: Moment) -> list[View]:
         """Of corrected frames, in the lead's camera frame and with its view first. Unreadable images are left out."""

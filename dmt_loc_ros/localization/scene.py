@@ -17,25 +17,29 @@ LEAST_RANGE_SIGMA = 0.007
 _CACHED_KEYFRAMES = 128
 
 
-class Keyframes(Protocol):
+class Route(Protocol):
+    """Keyframes with their poses and landmarks."""
+
+    @property
+    def poses(self) -> Pose: ...
+
+    def spacing_m(self, quantile: float) -> float: ...
+
+    def arrays(self, keyframe: int) -> dict[str, Array]: ...
+
+
+class Keyframes(Route, Protocol):
     """A stored map, or one that is being built."""
 
     @property
     def info(self) -> MapInfo: ...
 
     @property
-    def poses(self) -> Pose: ...
-
-    @property
     def stamps(self) -> Array: ...
-
-    def spacing_m(self, quantile: float) -> float: ...
 
     def nearest(self, token: Array, k: int) -> tuple[Array, Array]: ...
 
     def tokens(self, keyframes: ArrayLike) -> Array: ...
-
-    def arrays(self, keyframe: int) -> dict[str, Array]: ...
 
 
 @dataclass(frozen=True)
@@ -54,12 +58,12 @@ class MapLandmarks:
 class Scene:
     """The keyframes' poses and landmarks. Those of a keyframe are read when first needed, and kept for a while."""
 
-    def __init__(self, keyframes: Keyframes, kind: FeatureKind) -> None:
+    def __init__(self, keyframes: Route, kind: FeatureKind) -> None:
         self.poses, self.kind, self.spacing_m = keyframes.poses, kind, keyframes.spacing_m(0.9)
         self.landmarks = functools.lru_cache(_CACHED_KEYFRAMES)(functools.partial(_read, keyframes, kind))
 
 
-def _read(keyframes: Keyframes, kind: FeatureKind, keyframe: int) -> MapLandmarks:
+def _read(keyframes: Route, kind: FeatureKind, keyframe: int) -> MapLandmarks:
     stored, pose = Landmarks.from_arrays(keyframes.arrays(keyframe), kind), keyframes.poses[keyframe]
     sights = stored.points @ pose[:3, :3].T
     slides = sights * np.hypot(stored.range_sigmas, LEAST_RANGE_SIGMA)[:, None]

@@ -1,16 +1,15 @@
 """What a further run must agree on with the map that it joins."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.core.settings import BuildSettings
-from dmt_loc_ros.core.transforms import separation
-from dmt_loc_ros.localization.pipeline import Pipeline
-from dmt_loc_ros.mapping.draft import DraftMap
-from dmt_loc_ros.mapping.validation import elsewhere
+from dmt_loc_ros.mapping.revisits import Revisit
 from dmt_loc_ros.maps.contents import ErrorModel, Finding, MapInfo
 
-_TRIALS = 20
+ORIGIN_TRIALS = 20
 
 
 def settings_for(info: MapInfo, settings: BuildSettings) -> BuildSettings:
@@ -22,27 +21,29 @@ def settings_for(info: MapInfo, settings: BuildSettings) -> BuildSettings:
     return settings.model_copy(update={"tokens_only": info.kind == "tokens-only"})
 
 
-def check_origin(draft: DraftMap, pipeline: Pipeline) -> Finding | None:
-    """Place some new keyframes in the old map. A new SLAM session has the same frame name, but another origin."""
-    trials = np.unique(np.linspace(0, len(draft.route) - 1, _TRIALS).round().astype(int))
-    old, placed, astray = np.arange(len(draft.poses)) < draft.first_new, 0, []
-    for keyframe in (draft.route[index] for index in trials):
-        view = pipeline.describe(keyframe.view())
-        estimate = pipeline.answer([view], usable=old).estimate
-        if estimate.accepted and estimate.pose is not None:
-            placed += 1
-            if elsewhere(estimate.pose, keyframe):
-                astray.append(separation(estimate.pose, keyframe.pose)[0])
-    if len(astray) < 3 or len(astray) < 0.8 * placed:
+def astray(trials: Sequence[Revisit | None]) -> list[Revisit]:
+    """The views that the map recognises far from their poses, if that is nearly all that it recognises.
+
+    A new SLAM session has the same frame name as the last, but another origin.
+    """
+    placed = list(filter(None, trials))
+    elsewhere = [one for one in placed if one.elsewhere]
+    return elsewhere if len(elsewhere) >= max(3, 0.8 * len(placed)) else []
+
+
+def check_origin(trials: Sequence[Revisit | None], appending: bool) -> Finding | None:
+    """Within one recording it only warns, since the earlier drive could not be built without the later."""
+    if not (elsewhere := astray(trials)):
         return None
     message = (
-        f"the map recognises {len(astray)} of {len(trials)} new views, but {np.median(astray):.1f} m from their given "
-        "poses. Every run must have the same origin: record with the robot localized in the same occupancy grid. "
-        "If this is a look-alike place, build the map from all its recordings at once"
+        f"the map recognises {len(elsewhere)} of {len(trials)} new views, but "
+        f"{np.median([one.gap[0] for one in elsewhere]):.1f} m from their given poses. Every run must have the same "
+        "origin: record with the robot localized in the same occupancy grid. If this is a look-alike place, start the "
+        "drive in a mapped place that has none"
     )
-    if len(astray) > 0.8 * len(trials):
+    if appending and len(elsewhere) > 0.8 * len(trials):
         raise MapError(f"cannot append: {message}")
-    return Finding(kind="origin", message=message)
+    return Finding(kind="origin", message=f"{message}. `dmt-loc map remove --run` takes a run out")
 
 
 def wider(old: ErrorModel, new: ErrorModel) -> ErrorModel:

@@ -1,11 +1,15 @@
 """The keyframe cache of a build in progress. Images and arrays wait on disk, so memory stays flat."""
 
-from dataclasses import dataclass
+import os
+import tempfile
+import weakref
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
 import numpy as np
-from safetensors.numpy import load_file, save
 
 from dmt_loc_ros.core.arrays import Array, Depth, Image, Pose
 from dmt_loc_ros.core.camera import Camera
@@ -14,18 +18,53 @@ from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.mask import Mask
 from dmt_loc_ros.core.motion import Motion
 from dmt_loc_ros.core.view import View
+from dmt_loc_ros.maps.blocks import pack, unpack
+from dmt_loc_ros.maps.files import write_all
 
 _LONGEST_SIDE = 1280
 _DEPTH_SIDE = 320
 
 
-@dataclass
+class KeyframeCache:
+    """One file without a name, so that not even a kill leaves camera images behind."""
+
+    def __init__(self, folder: Path, require_room: Callable[[int], None] = lambda count: None) -> None:
+        """`require_room` may refuse that many keyframes."""
+        self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._require_room, self._count = require_room, 0
+
+    def add(self, frame: Frame, image: Image, depth: Depth | None) -> "CachedKeyframe":
+        self._count += 1
+        self._require_room(self._count)
+        size, pose = _fitted(image, _LONGEST_SIDE), frame.map_from_camera
+        assert pose is not None
+        camera, motion = frame.camera and frame.camera.resized(*size), Motion.around(frame)
+        keyframe = CachedKeyframe(
+            self, frame.stamp, pose, pose, pose, frame.odom_from_camera, camera, size, depth is not None, motion
+        )
+        bgr = cv2.cvtColor(cv2.resize(image, size, interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2BGR)
+        keyframe.blocks["image"] = self.put({"jpeg": cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 97])[1]})
+        if depth is not None:
+            coarse = cv2.resize(depth, _fitted(depth, _DEPTH_SIDE), interpolation=cv2.INTER_NEAREST_EXACT)
+            keyframe.blocks["depth"] = self.put({"metres": np.minimum(coarse, 1e4).astype(np.float16)})
+        return keyframe
+
+    def put(self, arrays: dict[str, Array]) -> Callable[[], dict[str, Array]]:
+        """Returns what reads them back."""
+        block, offset = pack(arrays), self._file.tell()
+        size = len(block)
+        write_all(self._file, block)
+        return lambda: unpack(os.pread(self._file.fileno(), size, offset))
+
+
+@dataclass(eq=False)
 class CachedKeyframe:
-    file: Path
+    cache: KeyframeCache
     stamp: float
     recorded_pose: Pose
     given_pose: Pose
-    """The recorded one, after the run's correction."""
+    """The recorded one, after the run's correction and any loop closure."""
     pose: Pose
     odom_from_camera: Pose | None
     camera: Camera | None
@@ -37,20 +76,9 @@ class CachedKeyframe:
     landmark_count: int = 0
     disagreement_deg: float = 0.0
     """Between the images and the given poses, around here."""
-
-    @classmethod
-    def create(cls, file: Path, frame: Frame, image: Image, depth: Depth | None) -> "CachedKeyframe":
-        assert frame.map_from_camera is not None
-        size = _fitted(image, _LONGEST_SIDE)
-        image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-        jpeg = cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 97])[1]
-        file.with_suffix(".jpg").write_bytes(jpeg.tobytes())
-        if depth is not None:
-            coarse = cv2.resize(depth, _fitted(depth, _DEPTH_SIDE), interpolation=cv2.INTER_NEAREST_EXACT)
-            np.save(file.with_suffix(".npy"), np.minimum(coarse, 1e4).astype(np.float16))
-        camera = frame.camera and frame.camera.resized(*size)
-        pose, odometry = frame.map_from_camera, frame.odom_from_camera
-        return cls(file, frame.stamp, pose, pose, pose, odometry, camera, size, depth is not None, Motion.around(frame))
+    interpolated: bool = False
+    """The given pose was not measured, but filled in between others."""
+    blocks: dict[str, Callable[[], dict[str, Array]]] = field(default_factory=dict)
 
     def correct(self, correction: Correction) -> None:
         step = self.motion.at(correction.time_offset_s) @ correction.turn
@@ -63,22 +91,28 @@ class CachedKeyframe:
 
     def read_image(self) -> Image:
         """With the mask's part painted out."""
-        bgr = cv2.imdecode(np.fromfile(self.file.with_suffix(".jpg"), np.uint8), cv2.IMREAD_COLOR)
+        bgr = cv2.imdecode(self.blocks["image"]()["jpeg"], cv2.IMREAD_COLOR)
         assert bgr is not None
         image = cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
         return image if self.mask is None else self.mask.painted_out(image)
 
     def read_depth(self) -> Depth:
-        coarse = np.load(self.file.with_suffix(".npy")).astype(np.float32)
+        coarse = self.blocks["depth"]()["metres"].astype(np.float32)
         return cv2.resize(coarse, self.size, interpolation=cv2.INTER_NEAREST_EXACT)
 
     def arrays(self) -> dict[str, Array]:
         """Those that the map will store, as far as the build has made them."""
-        file = self.file.with_suffix(".arrays")
-        return load_file(file) if file.exists() else {}
+        return self.blocks.get("arrays", dict)()
 
     def store(self, arrays: dict[str, Array]) -> None:
-        self.file.with_suffix(".arrays").write_bytes(save(self.arrays() | arrays))
+        self.blocks["arrays"] = self.cache.put(self.arrays() | arrays)
+
+    def fingerprint(self) -> str:
+        """Of all that a stage may start from."""
+        pixels = [self.blocks["image"]()["jpeg"], *([self.blocks["depth"]()["metres"]] if self.has_depth else [])]
+        arrays = *pixels, self.mask.hidden if self.mask else None, self.given_pose, self.odom_from_camera
+        sums = [None if array is None else zlib.crc32(array.tobytes()) for array in arrays]
+        return f"{sums} {self.camera} {self.interpolated}"
 
 
 def _fitted(image: Array, longest: int) -> tuple[int, int]:

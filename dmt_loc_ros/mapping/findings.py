@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array
-from dmt_loc_ros.core.transforms import invert, separation
+from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.localization.covariance import MIN_HELD_OUT
 from dmt_loc_ros.mapping.cache import CachedKeyframe
+from dmt_loc_ros.mapping.jumps import JUMP_M, pose_jump
 from dmt_loc_ros.maps.contents import Finding, LookAlike
 
-JUMP_M, JUMP_DEG = 0.4, 12.0
 LOST_M, LOST_DEG = 1.0, 30.0
 WEAK_LANDMARKS = 40
 FEWEST_PLACED = 0.4
@@ -18,12 +18,7 @@ _MOST_OF_A_KIND = 20
 
 
 def jump(before: CachedKeyframe, after: CachedKeyframe) -> tuple[float, float] | None:
-    """The metres and degrees by which the given pose jumped between two keyframes, going by odometry."""
-    if before.odom_from_camera is None or after.odom_from_camera is None:
-        return None
-    expected = before.given_pose @ invert(before.odom_from_camera) @ after.odom_from_camera
-    metres, degrees = separation(after.given_pose, expected)
-    return (float(metres), float(degrees)) if metres > JUMP_M or degrees > JUMP_DEG else None
+    return pose_jump(before.given_pose, before.odom_from_camera, after.given_pose, after.odom_from_camera)
 
 
 def lost_at_start(route: Sequence[CachedKeyframe]) -> int:

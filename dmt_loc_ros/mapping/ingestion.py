@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 
@@ -12,22 +11,17 @@ from dmt_loc_ros.core.correction import Correction
 from dmt_loc_ros.core.errors import ImageError, SourceError
 from dmt_loc_ros.core.frame import Frame, FrameNames
 from dmt_loc_ros.core.progress import Progress
-from dmt_loc_ros.core.settings import BuildSettings, SourceSettings
+from dmt_loc_ros.core.settings import BuildSettings
 from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.mapping import findings
-from dmt_loc_ros.mapping.cache import CachedKeyframe
+from dmt_loc_ros.mapping.cache import CachedKeyframe, KeyframeCache
+from dmt_loc_ros.mapping.jumps import breaks_off
 from dmt_loc_ros.mapping.keyframes import KeyframeSelector
 from dmt_loc_ros.maps.contents import Finding, Run, RunCamera
 from dmt_loc_ros.maps.corrections import SAME_MOUNT_DEG, camera_record
-from dmt_loc_ros.maps.journal import JournalSource, is_journal
-from dmt_loc_ros.sources.opening import open_source
 from dmt_loc_ros.sources.source import Source
 
 UNCONVERGED_SIGMA_M = 0.6
-
-
-def open_recording(path: Path, source_settings: SourceSettings, settings: BuildSettings) -> Source:
-    return JournalSource(path) if is_journal(path) else open_source(path, source_settings, depth=settings.depth)
 
 
 @dataclass
@@ -42,6 +36,8 @@ class IngestedRun:
     notes: list[Finding] = field(default_factory=list)
     fixed_mount: bool = True
     correction: Correction = field(default_factory=Correction)
+    drive: int = 0
+    """Which of its recording's drives it belongs to."""
 
     @property
     def camera_record(self) -> RunCamera:
@@ -69,22 +65,23 @@ class IngestedRun:
 
 
 class Ingestion:
-    """Reads one source. It gives one run for each camera, and a new one where its calibration changes."""
+    """Reads one source. It gives one run for each drive and camera, and a new one where a calibration changes."""
 
-    def __init__(self, source: Source, settings: BuildSettings, files: Iterator[Path], progress: Progress) -> None:
-        """`files` gives each keyframe its place in the cache."""
-        self._source, self._settings, self._files, self._progress = source, settings, files, progress
+    def __init__(self, source: Source, settings: BuildSettings, cache: KeyframeCache, progress: Progress) -> None:
+        self._source, self._settings, self._cache, self._progress = source, settings, cache, progress
         self._unconverged: list[float] = []
         self._unreadable: list[str] = []
         self._frozen: list[float] = []
 
     def runs(self) -> list[IngestedRun]:
         runs: list[IngestedRun] = []
+        drive, last = 0, None
         for frame, image, depth in self._keyframes():
+            drive, last = drive + (last is not None and breaks_off(last, frame)), frame
             run = next((run for run in reversed(runs) if run.names.camera == frame.names.camera), None)
-            if run is None or (run.camera, run.names) != (frame.camera, frame.names):
-                runs.append(run := self._new_run(frame))
-            run.route.append(CachedKeyframe.create(next(self._files), frame, image, depth))
+            if run is None or (run.camera, run.names, run.drive) != (frame.camera, frame.names, drive):
+                runs.append(run := self._new_run(frame, drive))
+            run.route.append(self._cache.add(frame, image, depth))
             if run.base_from_camera is not None and frame.base_from_camera is not None:
                 run.fixed_mount &= bool(separation(run.base_from_camera, frame.base_from_camera)[1] < SAME_MOUNT_DEG)
         for run in runs:
@@ -130,13 +127,13 @@ class Ingestion:
                     last[frame.names.camera] = image
                     yield frame, image, depth
 
-    def _new_run(self, first: Frame) -> IngestedRun:
+    def _new_run(self, first: Frame, drive: int) -> IngestedRun:
         if first.camera is None and not self._settings.tokens_only:
             raise SourceError(
                 f"{self._source.name} has no camera calibration. Add a CameraInfo topic or a camera.yaml, "
                 "or build with --tokens-only, which needs none"
             )
-        return IngestedRun(self._source.name, first.camera, first.names, first.base_from_camera)
+        return IngestedRun(self._source.name, first.camera, first.names, first.base_from_camera, drive=drive)
 
 
 def _drop_lost_start(run: IngestedRun) -> None:

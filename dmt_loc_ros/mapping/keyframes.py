@@ -5,6 +5,9 @@ from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.settings import BuildSettings
 from dmt_loc_ros.core.transforms import separation
 
+UPDATE_SPACING = BuildSettings(keyframe_distance_m=0.2, keyframe_angle_deg=10.0)
+"""Between the views that an update looks at."""
+
 
 class KeyframeSelector:
     """Takes a frame once the camera has moved or turned enough. Feeding it its own choice takes every frame.
@@ -26,7 +29,11 @@ class KeyframeSelector:
         """Whether `take` would take the frame, without remembering it."""
         if frame.map_from_camera is None:
             return False
-        if (last := self._last.get(frame.names.camera)) is None:
-            return True
-        metres, degrees = separation(frame.map_from_camera, last)
-        return bool(metres >= self._settings.keyframe_distance_m or degrees >= self._settings.keyframe_angle_deg)
+        return far_enough(self._last.get(frame.names.camera), frame.map_from_camera, self._settings)
+
+
+def far_enough(last: Pose | None, pose: Pose, settings: BuildSettings) -> bool:
+    if last is None:
+        return True
+    metres, degrees = separation(pose, last)
+    return bool(metres >= settings.keyframe_distance_m or degrees >= settings.keyframe_angle_deg)

@@ -11,7 +11,9 @@ from pathlib import Path
 from dmt_loc_ros.core.errors import SettingsError, SourceError
 from dmt_loc_ros.core.progress import Progress, no_progress
 from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings, SourceSettings
-from dmt_loc_ros.mapping.ingestion import Ingestion, open_recording
+from dmt_loc_ros.mapping.cache import KeyframeCache
+from dmt_loc_ros.mapping.ingestion import Ingestion
+from dmt_loc_ros.mapping.recordings import open_recording
 from dmt_loc_ros.networks.config import network_config
 from dmt_loc_ros.networks.device import limit_threads
 from dmt_loc_ros.networks.network import TokenNetwork
@@ -34,7 +36,7 @@ def train_heads(
     """Train on scenes, each a list of recordings in one map frame. The same call resumes an interrupted one."""
     check_replaceable(output)
     settings = settings.model_copy(update={"tokens_only": True, "train": True})
-    opened = [[open_recording(path, source_settings, settings) for path in scene] for scene in scenes]
+    opened = [[open_recording(path, source_settings, depth=settings.depth) for path in scene] for scene in scenes]
     limit_threads(runtime)
     network = TokenNetwork(network_config(settings), runtime)
     progress(f"Running on {network.device}", 1, 1)
@@ -65,9 +67,9 @@ def read_views(
     scenes: Sequence[Sequence[Source]], settings: BuildSettings, cache: Path, progress: Progress
 ) -> list[TrainingView]:
     """The keyframes of each scene, with their images cached in a folder."""
-    files, runs, views = (cache / str(number) for number in itertools.count()), itertools.count(), []
+    images, runs, views = KeyframeCache(cache), itertools.count(), []
     for scene, sources in enumerate(scenes):
-        ingested = [run for source in sources for run in Ingestion(source, settings, files, progress).runs()]
+        ingested = [run for source in sources for run in Ingestion(source, settings, images, progress).runs()]
         if (count := sum(len(run.route) for run in ingested)) < FEWEST_KEYFRAMES:
             raise SourceError(
                 f"{sources[0].name} gives {count} keyframes, but training needs {FEWEST_KEYFRAMES} of each scene, to "

@@ -1,88 +1,116 @@
-"""Reconstruction of a cached run, stretch by stretch: each keyframe gets its landmarks and a refined pose."""
+"""Reconstruction of cached runs, stretch by stretch: each keyframe gets its landmarks and a refined pose."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from dmt_loc_ros.core.arrays import Array, Depth
+from dmt_loc_ros.core.arrays import Array, Depth, Image, Pose
+from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.progress import Progress
-from dmt_loc_ros.features.features import Features
 from dmt_loc_ros.features.kind import FeatureKind
+from dmt_loc_ros.features.registry import DEFAULT_KIND
 from dmt_loc_ros.mapping import findings
 from dmt_loc_ros.mapping.cache import CachedKeyframe
+from dmt_loc_ros.mapping.checkpoints import Arrays, Checkpoints, checksum
 from dmt_loc_ros.mapping.ingestion import IngestedRun
 from dmt_loc_ros.mapping.structure import Sighting, reconstruct
 from dmt_loc_ros.maps.contents import Finding
+from dmt_loc_ros.networks.network import TokenNetwork
 
 STRETCH = 100
 """Keyframes in one bundle adjustment. This bound keeps memory flat and time linear in the length of the route."""
 
 OVERLAP = 10
 TURNED_DEG = 8.0
+_KEYFRAMES_TO_FIT_FEATURES = 24
 
 
-def reconstruct_run(
-    run: IngestedRun,
-    kind: FeatureKind,
-    extract: Callable[[CachedKeyframe], Features],
-    next_point_id: int,
-    progress: Progress,
-) -> int:
-    """Returns the next unused point id."""
-    stretch = _Stretch(run, kind, next_point_id)
-    for done, keyframe in enumerate(run.route, 1):
-        stretch.add(keyframe, extract(keyframe))
-        progress(f"Reconstructing {run.name}", done, len(run.route))
-    stretch.settle(carry=0)
-    return stretch.next_point_id
+def fit_features(network: TokenNetwork, route: Sequence[CachedKeyframe], checkpoints: Checkpoints) -> FeatureKind:
+    sample = route[:: len(route) // _KEYFRAMES_TO_FIT_FEATURES + 1]
+    inputs = ["features", network.backbone_sha256, network.config, *(keyframe.fingerprint() for keyframe in sample)]
+    images = (_with_feature_map(network, keyframe) for keyframe in sample)
+    return DEFAULT_KIND(checkpoints.result(inputs, lambda: DEFAULT_KIND.fit(images).table))
 
 
-class _Stretch:
-    """The keyframes whose features are in memory. It settles them when it is full, and at a pose jump."""
+class Reconstruction:
+    def __init__(
+        self, network: TokenNetwork, kind: FeatureKind, next_point_id: int, checkpoints: Checkpoints, progress: Progress
+    ) -> None:
+        self._network, self._kind, self._checkpoints, self._progress = network, kind, checkpoints, progress
+        self.next_point_id = next_point_id
 
-    def __init__(self, run: IngestedRun, kind: FeatureKind, next_point_id: int) -> None:
-        self._run, self._kind, self.next_point_id = run, kind, next_point_id
-        self._keyframes: list[CachedKeyframe] = []
-        self._views: list[Sighting] = []
-        self._carried = 0
+    def of(self, run: IngestedRun) -> None:
+        numbers = {keyframe: number for number, keyframe in enumerate(run.route, 1)}
 
-    def add(self, keyframe: CachedKeyframe, features: Features) -> None:
-        if self._keyframes and findings.jump(self._keyframes[-1], keyframe):
-            self.settle(carry=0)
-        elif len(self._keyframes) == STRETCH:
-            self.settle(carry=OVERLAP)
-        depths = _depths_at(keyframe.read_depth(), features.places) if keyframe.has_depth else np.zeros(len(features))
-        self._keyframes.append(keyframe)
-        self._views.append(Sighting(features, depths, keyframe.given_pose, keyframe.odom_from_camera))
+        @functools.lru_cache(OVERLAP)
+        def sighting(keyframe: CachedKeyframe) -> Sighting:
+            self._progress(f"Reconstructing {run.name}", numbers[keyframe], len(numbers))
+            return self._sighting(keyframe)
 
-    def settle(self, carry: int) -> None:
-        """Reconstruct, and keep the last `carry` keyframes to tie the next stretch to this one."""
-        settled = np.array([keyframe.pose for keyframe in self._keyframes[: self._carried]]).reshape(-1, 4, 4)
-        structure = reconstruct(self._views, self._kind, settled, self.next_point_id)
-        self.next_point_id += structure.points
+        for stretch, carried in _stretches(run.route):
+            self._settle(run, stretch, carried, sighting)
+
+    def _settle(
+        self, run: IngestedRun, stretch: list[CachedKeyframe], carried: int, see: Callable[[CachedKeyframe], Sighting]
+    ) -> None:
+        """The first `carried` keyframes tie the stretch to the one before."""
+        settled = np.array([keyframe.pose for keyframe in stretch[:carried]]).reshape(-1, 4, 4)
+        inputs = ["structure", checksum(self._kind.table), settled.tolist(), self.next_point_id]
+        inputs += [self._network.backbone_sha256, *(keyframe.fingerprint() for keyframe in stretch)]
+        found = self._checkpoints.result(inputs, lambda: self._structure(list(map(see, stretch)), settled))
+        self.next_point_id += int(found["points"])
         # Of the shared keyframes, each stretch keeps the half that lies deeper inside it.
-        for index in range(self._carried // 2, len(self._keyframes)):
-            keyframe, landmarks = self._keyframes[index], structure.landmarks[index]
-            keyframe.pose, keyframe.disagreement_deg = structure.poses[index], structure.disagreements_deg[index]
-            keyframe.landmark_count = len(landmarks)
-            keyframe.store(landmarks.to_arrays(self._kind))
-        if structure.turn_deg > TURNED_DEG:
+        for index, keyframe in list(enumerate(stretch))[carried // 2 :]:
+            keyframe.pose, keyframe.disagreement_deg = found["poses"][index], found["disagreements_deg"][index]
+            keyframe.store({name.split("/")[1]: array for name, array in found.items() if name.startswith(f"{index}/")})
+            keyframe.landmark_count = len(found[f"{index}/points"])
+        if (turn_deg := float(found["turn_deg"])) > TURNED_DEG:
             message = (
-                f"from {self._keyframes[0].stamp:.2f} s, the motion in the images fits a camera that is turned by "
-                f"about {structure.turn_deg:.0f}° from the one in the poses: check its mount, which may have moved"
+                f"from {stretch[0].stamp:.2f} s, the motion in the images fits a camera that is turned by "
+                f"about {turn_deg:.0f}° from the one in the poses: check its mount, which may have moved"
             )
-            self._note(Finding(kind="mount", message=message))
-        if structure.depth_refused:
+            _note(run, Finding(kind="mount", message=message))
+        if found["depth_refused"]:
             message = "depth disagrees with triangulation and was not used: check its unit and its alignment to colour"
-            self._note(Finding(kind="depth", message=message))
-            for keyframe in self._keyframes:
+            _note(run, Finding(kind="depth", message=message))
+            for keyframe in stretch:
                 keyframe.has_depth = False
-        keep = len(self._keyframes) - carry
-        self._keyframes, self._views, self._carried = self._keyframes[keep:], self._views[keep:], carry
 
-    def _note(self, finding: Finding) -> None:
-        if all(note.kind != finding.kind for note in self._run.notes):
-            self._run.notes.append(finding)
+    def _structure(self, views: list[Sighting], settled: Pose) -> Arrays:
+        parts = dict(vars(reconstruct(views, self._kind, settled, self.next_point_id)))
+        stored = [landmarks.to_arrays(self._kind) for landmarks in parts.pop("landmarks")]
+        arrays = {f"{index}/{name}": array for index, own in enumerate(stored) for name, array in own.items()}
+        return arrays | {name: np.asarray(value) for name, value in parts.items()}
+
+    def _sighting(self, keyframe: CachedKeyframe) -> Sighting:
+        image, camera, feature_map = _with_feature_map(self._network, keyframe)
+        features = self._kind.describe(self._kind.detect(image, camera).outside(keyframe.mask), feature_map)
+        depths = _depths_at(keyframe.read_depth(), features.places) if keyframe.has_depth else np.zeros(len(features))
+        return Sighting(features, depths, keyframe.given_pose, keyframe.odom_from_camera, keyframe.interpolated)
+
+
+def _stretches(route: list[CachedKeyframe]) -> Iterator[tuple[list[CachedKeyframe], int]]:
+    """Each with the number of keyframes that it shares with the one before. Nothing is shared across a pose jump."""
+    start = carried = 0
+    for index in range(1, len(route)):
+        jumped = findings.jump(route[index - 1], route[index])
+        if jumped or index - start == STRETCH:
+            yield route[start:index], carried
+            carried = 0 if jumped else OVERLAP
+            start = index - carried
+    yield route[start:], carried
+
+
+def _with_feature_map(network: TokenNetwork, keyframe: CachedKeyframe) -> tuple[Image, Camera, Array]:
+    assert keyframe.camera is not None
+    image = keyframe.read_image()
+    return image, keyframe.camera, network.describe(image, keyframe.camera).feature_map
+
+
+def _note(run: IngestedRun, finding: Finding) -> None:
+    if all(note.kind != finding.kind for note in run.notes):
+        run.notes.append(finding)
 
 
 def _depths_at(depth: Depth, places: Array) -> Array:

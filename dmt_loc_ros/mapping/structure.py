@@ -34,6 +34,7 @@ class Sighting:
     """Measured at each feature; zero where unknown."""
     given_pose: Pose
     odom_from_camera: Pose | None
+    interpolated: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,9 +58,9 @@ def reconstruct(views: Sequence[Sighting], kind: FeatureKind, settled: Pose, fir
     priors = PosePriors(given, odometry, settled, np.tile(ROUGH_SIGMAS, (len(views), 1)))
 
     tracks = Tracks([view.features for view in views], given, kind)
-    sure = tracks.sure(given)
+    sure = tracks.without_open_loops(tracks.sure(given), given)
     turn_deg = Flow(tracks.features, sure).clear_turn_deg(given) if len(sure) >= FEWEST_PAIRS else 0.0
-    poses, disagreements_deg = _adjusted_poses(tracks.linked(sure), priors)
+    poses, disagreements_deg = _adjusted_poses(tracks.linked(sure), priors, ~np.array([v.interpolated for v in views]))
 
     seen = tracks.linked(tracks.fitting(poses))
     depths = np.concatenate([view.depths for view in views])
@@ -84,7 +85,7 @@ def reconstruct(views: Sequence[Sighting], kind: FeatureKind, settled: Pose, fir
     return Structure(bundle.poses, landmarks, disagreements_deg, points, depth_refused, turn_deg)
 
 
-def _adjusted_poses(seen: Observations, priors: PosePriors) -> tuple[Pose, Array]:
+def _adjusted_poses(seen: Observations, priors: PosePriors, measured: Array) -> tuple[Pose, Array]:
     """The poses after bundle adjustment, and their disagreement with the images."""
     seen = seen.where(seen.tracked)
     if not len(seen):
@@ -93,7 +94,7 @@ def _adjusted_poses(seen: Observations, priors: PosePriors) -> tuple[Pose, Array
     free = adjust(Bundle.start(priors.given, seen, np.zeros(len(seen))).triangulated(), None, 20.0, 2)
     for robust_sigmas in (20.0, 5.0):
         free = adjust(free, priors, robust_sigmas, 8)
-    poses = _settle(free, priors.tightened(free.poses)).poses
+    poses = _settle(free, priors.tightened(free.poses, measured)).poses
     return poses, _disagreements_deg(free.poses, poses)
 
 

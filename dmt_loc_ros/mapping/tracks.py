@@ -10,7 +10,7 @@ from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.transforms import invert, separation
 from dmt_loc_ros.features.features import Features
 from dmt_loc_ros.features.kind import FeatureKind
-from dmt_loc_ros.geometry.bundle import Observations
+from dmt_loc_ros.geometry.bundle import Bundle, Observations
 from dmt_loc_ros.geometry.epipolar import essential_of, find_essential, sampson_sigmas
 
 ROUTE_NEIGHBOURS = (1, 2, 3, 5, 8)
@@ -19,6 +19,8 @@ MIN_PAIR_MATCHES = 15
 EPIPOLAR_SIGMAS = 3.0
 STILL_SIGMAS, TURNED_SIGMAS = 1.5, 6.0
 """A feature is fixed in the image if it stays within the first where the camera's turn would move it by the second."""
+OPEN_LOOP_M, OPEN_LOOP_RANGES = 0.12, 0.03
+"""Two visits disagree if they put their points further apart than the metres plus that share of their range."""
 
 Pairs = dict[tuple[int, int], Array]
 """For two keyframes, the indices (n, 2) of their matching features."""
@@ -64,6 +66,33 @@ class Tracks:
                 ):
                     verified[a, b] = pairs
         return verified
+
+    def without_open_loops(self, sure: Pairs, poses: Pose) -> Pairs:
+        """Forgets the revisits at which the poses put one thing in two places. They would tear the structure."""
+        along = {(a, b): pairs for (a, b), pairs in sure.items() if b - a <= ROUTE_NEIGHBOURS[-1]}
+        if not along or len(along) == len(sure):
+            return sure
+        points, gaps = self._triangulated(along, poses), {}
+        for a, b in sure.keys() - along.keys():
+            offsets = points[a][sure[a, b][:, 0]] - points[b][sure[a, b][:, 1]]
+            if len(offsets := offsets[np.isfinite(offsets[:, 0])]) >= MIN_PAIR_MATCHES:
+                range_m = np.nanmedian(np.linalg.norm(points[b] - poses[b, :3, 3], axis=1))
+                gaps[a, b] = np.linalg.norm(np.median(offsets, axis=0)) - OPEN_LOOP_RANGES * range_m
+        for a, b in [(a, b) for a, b in self._found if gaps and b - a > ROUTE_NEIGHBOURS[-1]]:
+            if gaps[min(gaps, key=lambda pair: (abs(pair[0] - a) + abs(pair[1] - b), pair))] > OPEN_LOOP_M:
+                del self._found[a, b]
+        return {pair: matches for pair, matches in sure.items() if pair in self._found}
+
+    def _triangulated(self, pairs: Pairs, poses: Pose) -> list[Array]:
+        """For each view, the points of its features. NaN where they have too little parallax."""
+        seen = self.linked(pairs)
+        bundle = Bundle.start(poses, seen.where(seen.tracked), np.zeros(seen.tracked.sum())).triangulated()
+        seen, rho = bundle.seen, bundle.points[:, 2]
+        rho = np.where(bundle.inverse_depth_sigmas() < 0.1 * rho, rho, np.nan)[seen.points, None]
+        starts = np.cumsum([0, *map(len, self.features)])
+        points = np.full((starts[-1], 3), np.nan)
+        points[starts[seen.views] + seen.features] = poses[seen.views, :3, 3] + bundle.offsets() / rho
+        return np.split(points, starts[1:-1])
 
     def fitting(self, poses: Pose) -> Pairs:
         """Every match that fits these poses."""

@@ -67,6 +67,11 @@ class RunCamera(Record):
         """The one that the landmarks were made with."""
         return self.refined or self.given
 
+    def is_like(self, other: "RunCamera") -> bool:
+        """Whatever their mounts, which TF never gives twice alike."""
+        mounts = {"base_from_camera", "refined_base_from_camera"}
+        return self.model_dump(exclude=mounts) == other.model_dump(exclude=mounts)
+
 
 class Run(Record):
     """One recording. Its id is its place in `MapInfo.runs`."""
@@ -77,6 +82,8 @@ class Run(Record):
     base_frame: str | None = None
     used_depth: bool = False
     findings: tuple[Finding, ...] = ()
+    learned: bool = False
+    """It is no recording, but what updates have added from one camera."""
 
     @property
     def camera(self) -> Camera | None:

@@ -24,13 +24,14 @@ Masks = dict[tuple[int, int], Mask]
 
 
 class Corrections:
-    """Of several runs with one camera, the last counts."""
+    """Of several runs with one camera, the last counts, unless its keyframes have been removed."""
 
     def __init__(self, runs: Sequence[Run] = (), masks: Masks | None = None) -> None:
         self._cameras = [
             (camera, _correction(camera, (masks or {}).get((run, index))))
             for run, record in enumerate(runs)
             for index, camera in enumerate(record.cameras)
+            if record.keyframes
         ]
 
     def add(self, camera: RunCamera, correction: Correction) -> None:

@@ -16,6 +16,7 @@ from dmt_loc_ros.maps.manifest import DATA_FILE, MANIFEST, FileEntry, Manifest, 
 
 LOCK = ".dmt-loc-lock"
 SCRATCH = ".dmt-loc-scratch"
+CHECKPOINTS = "checkpoints"
 
 
 class LockedFolder:
@@ -30,9 +31,9 @@ class LockedFolder:
         self._lock = _take_lock(path)
 
     def prepare(self) -> None:
-        """Clear what a killed writer left, and make an empty scratch folder."""
-        self._sweep()
-        self.scratch.mkdir()
+        """Clear what a killed writer left, but for its checkpoints."""
+        self._sweep(resumable=True)
+        (self.scratch / CHECKPOINTS).mkdir(parents=True, exist_ok=True)
 
     def manifest(self) -> Manifest | None:
         """The one on disk, if it can be read."""
@@ -65,10 +66,10 @@ class LockedFolder:
         self.committed = True
         sync_folder(self.path)
 
-    def release(self) -> None:
+    def release(self, resumable: bool = False) -> None:
         try:
             with suppress(OSError, MapError):  # The next writer tries again.
-                self._sweep()
+                self._sweep(resumable)
             with suppress(OSError):
                 (self.path / LOCK).unlink()
                 if self._created:
@@ -76,12 +77,13 @@ class LockedFolder:
         finally:
             os.close(self._lock)
 
-    def _sweep(self) -> None:
+    def _sweep(self, resumable: bool) -> None:
         """The manifest on disk decides what stays, so this is right wherever a commit was interrupted."""
-        if self.scratch.is_symlink() or self.scratch.is_file():
-            self.scratch.unlink()
-        elif self.scratch.exists():
-            shutil.rmtree(self.scratch)
+        if resumable and _is_folder(self.scratch) and _is_folder(self.scratch / CHECKPOINTS):
+            for path in set(self.scratch.iterdir()) - {self.scratch / CHECKPOINTS}:
+                _delete(path)
+        else:
+            _delete(self.scratch)
         manifest = self.manifest()
         if manifest is None and not self._created:
             return  # Someone may yet restore the manifest that these files belong to.
@@ -89,6 +91,17 @@ class LockedFolder:
         for file in self.path.iterdir():
             if re.fullmatch(DATA_FILE, file.name) and file.name not in needed:
                 file.unlink()
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def _delete(path: Path) -> None:
+    if _is_folder(path):
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def _require_ours(path: Path) -> None:

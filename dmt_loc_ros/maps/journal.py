@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.errors import ImageError, MapError, SourceError
 from dmt_loc_ros.core.frame import Frame
@@ -60,6 +62,7 @@ class JournalWriter:
                 self._file = stack.enter_context(self.path.open("a+b", buffering=0))
                 fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 self._count, self._end = self._resume()
+                self._earlier = self._count
                 stack.pop_all()
         except BlockingIOError:
             raise MapError(f"Another process is recording to {self.path}. Stop it, or choose another map.") from None
@@ -77,11 +80,17 @@ class JournalWriter:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def add(self, frame: Frame, token: Array | None = None) -> None:
-        """After an error the journal is as it was, and adding may be tried again."""
+    def add(self, frame: Frame, token: Array | None = None, walls: Array | None = None) -> None:
+        """After an error the journal is as it was, and adding may be tried again.
+
+        `walls` holds some obstacles (n, 2) of the occupancy grid, if that has changed since they were last given.
+        """
         if self._count >= limits.MAX_KEYFRAMES:
             raise MapError(f"{self.path} has reached the limit of {limits.MAX_KEYFRAMES:,} keyframes. Save the map.")
-        record = frame_record(Entry.of(frame, token).encode())
+        further = {} if walls is None else {"walls": walls}
+        if self._count == self._earlier:
+            further["start"] = np.empty(0, np.uint8)
+        record = frame_record(Entry.of(frame, token, **further).encode())
         try:
             self._file.truncate(self._end)  # Drops a torn tail.
             write_all(self._file, record)
@@ -116,7 +125,7 @@ class JournalSource:
         self._path = Path(path)
         self._file = _open(self._path)
         scan = _scan(self._file)
-        self._offsets = scan.offsets
+        self._offsets, self.walls = scan.offsets, scan.walls
         self.name = self._path.name
         self.count: int | None = len(scan.offsets)
         self.warnings: list[str] = []
@@ -132,14 +141,16 @@ class JournalSource:
 
     def entries(self) -> Iterator[tuple[Frame, Array | None]]:
         """Each frame with the token recorded for it, if any."""
+        session = 0
         for offset in self._offsets:
             try:
                 entry = _entry_at(self._file, offset)
             except Damage as damage:
                 raise SourceError(f"The journal {self._path} changed while it was read: {damage}.") from None
-            yield self._frame(entry, offset), entry.arrays.get("token")
+            session += "start" in entry.arrays and offset != self._offsets[0]
+            yield self._frame(entry, offset, session), entry.arrays.get("token")
 
-    def _frame(self, entry: Entry, offset: int) -> Frame:
+    def _frame(self, entry: Entry, offset: int, session: int) -> Frame:
         facts = entry.facts
         frame = Frame(
             stamp=facts.stamp,
@@ -151,6 +162,7 @@ class JournalSource:
             odom_from_camera=pose_of(facts.odom_from_camera),
             position_sigma_m=facts.position_sigma_m,
             names=facts.names,
+            session=session,
         )
         return Motion(entry.arrays["motion"]).attached(frame) if "motion" in entry.arrays else frame
 
@@ -172,6 +184,8 @@ class _Scan:
     end: int = len(_HEADER)
     """Of the last intact record."""
     damaged: int = 0
+    walls: Array | None = None
+    """The last that were recorded."""
 
 
 def _scan(file: MappedFile) -> _Scan:
@@ -182,7 +196,7 @@ def _scan(file: MappedFile) -> _Scan:
         position = offset + 1
         with suppress(Damage):
             position = offset + _PREFIX_SIZE + _prefix_at(file, offset)[0]
-            _entry_at(file, offset)
+            scan.walls = _entry_at(file, offset).arrays.get("walls", scan.walls)
             scan.offsets.append(offset)
             scan.damaged += offset != scan.end
             scan.end = position

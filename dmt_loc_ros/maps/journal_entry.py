@@ -52,10 +52,10 @@ class Facts(Record):
 class Entry:
     facts: Facts
     arrays: dict[str, Array]
-    """`image` and perhaps `depth`, both as PNG, and perhaps `token` and `motion`."""
+    """`image` and perhaps `depth`, both as PNG, and perhaps `token`, `motion`, `start` and `walls`."""
 
     @classmethod
-    def of(cls, frame: Frame, token: Array | None) -> "Entry":
+    def of(cls, frame: Frame, token: Array | None, **further: Array) -> "Entry":
         try:
             facts = Facts(
                 stamp=frame.stamp,
@@ -78,7 +78,7 @@ class Entry:
             arrays["token"] = np.asarray(token, np.float16)
         if frame.at_offset is not None:
             arrays["motion"] = Motion.around(frame).steps
-        return cls(facts, arrays)
+        return cls(facts, arrays | further)
 
     def encode(self) -> bytes:
         return pack({"facts": np.frombuffer(self.facts.model_dump_json().encode(), np.uint8), **self.arrays})
@@ -90,6 +90,8 @@ class Entry:
             raise Damage("a keyframe lacks its image or its pose")
         if "motion" in arrays and not Motion(arrays["motion"]).well_formed:
             raise Damage("a keyframe's motion is malformed")
+        if "walls" in arrays and not (arrays["walls"].shape[1:] == (2,) and (np.abs(arrays["walls"]) < 1e12).all()):
+            raise Damage("a keyframe's walls are malformed")
         try:
             return cls(Facts.model_validate_json(arrays.pop("facts").tobytes()), arrays)
         except ValidationError as error:

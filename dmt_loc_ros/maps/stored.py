@@ -68,8 +68,9 @@ class StoredMap:
         return self._poses("given_pose")
 
     def spacing_m(self, quantile: float = 0.5) -> float:
-        """The step between keyframes of one camera in one run: by default, the median."""
+        """The step between keyframes of one camera in one recording: by default, the median."""
         order = np.lexsort((self.cameras, self.runs))
+        order = order[~np.array([run.learned for run in self.info.runs])[self.runs[order]]]
         same = (np.diff(self.runs[order]) == 0) & (np.diff(self.cameras[order]) == 0)
         steps = np.linalg.norm(np.diff(self.given_poses[order, :3, 3], axis=0), axis=1)[same]
         return float(np.quantile(steps, quantile)) if len(steps) else 0.0
@@ -87,6 +88,13 @@ class StoredMap:
         segment, row = self._locate(np.asarray(keyframe, dtype=np.int64))
         with self._reading():
             return self._segments[int(segment)].arrays(int(row))
+
+    def point_keys(self, keyframe: int) -> Array:
+        return self.keys_of(self.arrays(keyframe)["point_ids"], int(self.runs[keyframe]))
+
+    def keys_of(self, point_ids: Array, run: int) -> Array:
+        """Numbers that each mean one point in the whole map, as the ids of format 1 do not."""
+        return point_ids.astype(np.uint64) + (point_ids < self.info.first_shared_point) * np.uint64((run + 1) << 32)
 
     def keyframe(self, index: int) -> Keyframe:
         """All of it, as a writer takes it."""

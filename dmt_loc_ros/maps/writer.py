@@ -14,7 +14,7 @@ from dmt_loc_ros.core.errors import MapError, first_problem
 from dmt_loc_ros.maps import limits
 from dmt_loc_ros.maps.blocks import pack
 from dmt_loc_ros.maps.contents import Keyframe, MapInfo
-from dmt_loc_ros.maps.folder import LockedFolder
+from dmt_loc_ros.maps.folder import CHECKPOINTS, LockedFolder
 from dmt_loc_ros.maps.graph import TokenGraph
 from dmt_loc_ros.maps.keyframe_table import KEYFRAME_TABLE, keyframe_problem, keyframe_table
 from dmt_loc_ros.maps.manifest import FileEntry, Manifest
@@ -35,6 +35,8 @@ class MapWriter:
     """The map being appended to."""
     scratch: Path
     """A folder for the caller's temporary files, on the map's disk. After a kill, the next writer removes it."""
+    checkpoints: Path
+    """Another, which outlives a kill or Ctrl-C. It is removed when a writer ends in any other way."""
 
     def __init__(self, path: Path | str, *, append: bool = False) -> None:
         self.path = Path(path).expanduser()
@@ -46,15 +48,16 @@ class MapWriter:
         self._ids: list[int] = []
         self._cameras: list[int] = []
         self._next_id = 0
+        self._interrupted = False
 
     def __enter__(self) -> "MapWriter":
         with self._writing(), ExitStack() as stack:
             if self._append:
                 require_map(self.path)
             self._folder = LockedFolder(self.path)
-            stack.callback(self._folder.release)
+            stack.callback(lambda: self._folder.release(self._interrupted))
             self._folder.prepare()
-            self.scratch = self._folder.scratch / "work"
+            self.scratch, self.checkpoints = self._folder.scratch / "work", self._folder.scratch / CHECKPOINTS
             self.scratch.mkdir()
             if self._append:
                 self.existing = self._kept = StoredMap(self.path)
@@ -64,6 +67,7 @@ class MapWriter:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        self._interrupted = isinstance(error, KeyboardInterrupt) and any(self.checkpoints.iterdir())
         self._cleanup.close()
         if isinstance(error, OSError) and error.errno in _NO_ROOM:  # From the caller's own scratch files.
             raise self._failure(error) from None
@@ -71,6 +75,12 @@ class MapWriter:
     def __len__(self) -> int:
         """The keyframes that the map will have."""
         return len(self._ids)
+
+    @property
+    def edited(self) -> StoredMap:
+        """`existing`, for a writer that was opened with `append`."""
+        assert self.existing is not None
+        return self.existing
 
     def require_room(self, keyframes: int) -> None:
         """Refuse now if this many more keyframes would pass a limit."""

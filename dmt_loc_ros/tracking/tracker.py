@@ -3,7 +3,6 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.errors import SettingsError
@@ -21,6 +20,7 @@ from dmt_loc_ros.localization.covariance import position_sigma_m
 from dmt_loc_ros.localization.decision import ACCEPTED_PROBABILITY
 from dmt_loc_ros.localization.fit import AGREEING
 from dmt_loc_ros.localization.localizer import Localizer
+from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.tracking import leads
 from dmt_loc_ros.tracking.floor import Floor
 from dmt_loc_ros.tracking.leads import Lead
@@ -40,12 +40,14 @@ class Tracker:
         self.floors, self._sequence = {floor.name: floor for floor in floors}, sequence
         self.localizer, self.device = floors[0].localizer, floors[0].localizer.device
         self._stamp = -float("inf")
+        self.sighting: Sighting | None = None
+        """The place that the last moment's views singled out, if they did."""
         self.forget()
 
     @classmethod
     def of(
         cls,
-        maps: Mapping[str, Path],
+        maps: Mapping[str, StoredMap],
         grids: Mapping[str, OccupancyGrid],
         sequence: bool,
         settings: QuerySettings,
@@ -53,8 +55,9 @@ class Tracker:
     ) -> "Tracker":
         """Warmed up, with one backbone for all the floors."""
         floors: list[Floor] = []
-        for name, path in maps.items():
-            localizer = Localizer(path, settings, runtime, _backbone_of=floors[0].localizer if floors else None)
+        for name, stored in maps.items():
+            first = floors[0].localizer if floors else None
+            localizer = Localizer(stored.path, settings, runtime, _backbone_of=first, _stored=stored)
             localizer.warm_up()
             floors.append(Floor(name, localizer, grids.get(name)))
         return cls(floors, sequence)
@@ -111,7 +114,9 @@ class Tracker:
         else:
             estimate = replace(answers[0].estimate.moved("", moment.camera_from_body), floor=next(iter(self.floors)))
         estimate = self.localizer.within_sigma(estimate, moment.camera_from_body)
-        self._just_found = search and estimate.accepted and not estimate.among_look_alikes
+        found = estimate.pose if estimate.accepted and not estimate.among_look_alikes else None
+        self.sighting = None if found is None else sighting_at(sightings, estimate.floor, found)
+        self._just_found = search and found is not None
         if laser and not estimate.accepted:
             estimate = self._by_laser(estimate, [*followed[: track is not None], *priors], sightings, laser)
         if odom is not None:

@@ -1,6 +1,5 @@
 import json
 import shutil
-import sys
 
 import huggingface_hub
 import numpy as np
@@ -9,20 +8,8 @@ from support import recordings
 from support.maps import files_of
 from support.scenes import write_scene
 
-from dmt_loc_ros.cli.app import main
 from dmt_loc_ros.core.transforms import pose_from
 from dmt_loc_ros.demo.robot import BASE_FROM_CAMERA
-
-
-@pytest.fixture
-def run(monkeypatch, capsys):
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["dmt-loc", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, capsys.readouterr().err
-
-    return run
 
 
 @pytest.fixture

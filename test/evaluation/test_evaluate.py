@@ -13,9 +13,10 @@ from typer.testing import CliRunner
 from dmt_loc_ros.cli.app import app
 from dmt_loc_ros.core.errors import ImageError, SettingsError, SourceError
 from dmt_loc_ros.core.transforms import invert, planar_pose
-from dmt_loc_ros.evaluation.evaluation import evaluate_map, open_recording
+from dmt_loc_ros.evaluation.evaluation import evaluate_map
 from dmt_loc_ros.evaluation.score_report import score_report
 from dmt_loc_ros.localization.localizer import Localizer
+from dmt_loc_ros.mapping.recordings import open_recording
 
 
 @pytest.fixture(scope="module")

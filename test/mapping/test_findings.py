@@ -1,6 +1,5 @@
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from dmt_loc_ros.core.progress import no_progress
 from dmt_loc_ros.core.settings import BuildSettings
 from dmt_loc_ros.core.transforms import planar_pose
 from dmt_loc_ros.mapping import findings
-from dmt_loc_ros.mapping.cache import CachedKeyframe
+from dmt_loc_ros.mapping.cache import CachedKeyframe, KeyframeCache
 from dmt_loc_ros.mapping.ingestion import Ingestion
 from dmt_loc_ros.mapping.keyframes import KeyframeSelector
 
@@ -20,7 +19,7 @@ STRAIGHT = [planar_pose(0.15 * step, 0, 0) for step in range(30)]
 def route(poses, odometry=None, landmarks=None):
     odometry, landmarks = odometry or [None] * len(poses), landmarks or [200] * len(poses)
     return [
-        CachedKeyframe(Path(), float(i), pose, pose, pose, odometry[i], None, (1, 1), False, None, None, landmarks[i])
+        CachedKeyframe(None, float(i), pose, pose, pose, odometry[i], None, (1, 1), False, None, None, landmarks[i])
         for i, pose in enumerate(poses)
     ]
 
@@ -36,8 +35,7 @@ def ingested(frames, folder):
         def frames(self):
             return iter(frames)
 
-    files = (folder / str(number) for number in range(100))
-    return Ingestion(Source(), BuildSettings(tokens_only=True), files, no_progress).runs()[0]
+    return Ingestion(Source(), BuildSettings(tokens_only=True), KeyframeCache(folder), no_progress).runs()[0]
 
 
 def frames(poses):

@@ -43,7 +43,7 @@ def test_record_kill_recover_relocalize(rendered, tmp_path):
         drive(rig, Player(rig, rendered.map_bag, map_frame=True), 12)
         reported = recorded(rig)
         builder.stop(signal.SIGKILL)
-        assert {marker.ns for marker in coverage[-1].markers} == {"keyframes", "coverage"}
+        assert {marker.ns for marker in coverage[-1].markers} == {"keyframes", "coverage", "pose_jumps"}
 
     entries = list(JournalSource(journal_path(map_path)).entries())
     assert len(entries) >= reported and all(frame.read_depth for frame, _ in entries), "keyframes or depth were lost"

@@ -49,7 +49,8 @@ def failing(device):
 
 def test_after_a_gpu_error_the_cpu_takes_over():
     done = threading.Event()
-    on_cpu = SimpleNamespace(device="cpu", use_grid=lambda grid: None, update=lambda *query: Estimate(1.0, None))
+    on_cpu = failing("cpu")
+    on_cpu.update, on_cpu.sighting = lambda *query: Estimate(1.0, None), None
     worker = QueryWorker(failing("cuda:0"), lambda: on_cpu, done.set)
     fault = ask(worker, done).fault
     assert "cuda:0" in fault and "unspecified launch failure" in fault and "running on the CPU" in fault

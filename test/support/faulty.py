@@ -1,6 +1,5 @@
 """A short rendered drive whose camera can be set up wrongly, as frames in memory."""
 
-import itertools
 from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
@@ -15,6 +14,7 @@ from dmt_loc_ros.core.frame import Frame, FrameNames
 from dmt_loc_ros.core.progress import no_progress
 from dmt_loc_ros.core.settings import BuildSettings
 from dmt_loc_ros.demo import robot
+from dmt_loc_ros.mapping.cache import KeyframeCache
 from dmt_loc_ros.mapping.camera_setup import mend_camera
 from dmt_loc_ros.mapping.ingestion import Ingestion
 
@@ -42,8 +42,8 @@ def drive(*, camera=robot.CAMERA, image=picture, pose=camera_pose, late_s=0.0, m
 def mended(frames, folder, *, known=None, painted=None, **settings):
     """The run, after the stage of a build that checks its camera."""
     source = SimpleNamespace(name="drive", count=None, warnings=[], frames=lambda: iter(frames))
-    settings, files = BuildSettings(**settings), (folder / str(number) for number in itertools.count())
-    (run,) = Ingestion(source, settings, files, no_progress).runs()
+    settings = BuildSettings(**settings)
+    (run,) = Ingestion(source, settings, KeyframeCache(folder), no_progress).runs()
     mend_camera(run, known or Correction(), painted, settings)
     return run
 

@@ -13,6 +13,7 @@ from dmt_loc_ros.demo import floorplan, robot
 from dmt_loc_ros.demo.surfaces import surfaces_of
 from dmt_loc_ros.demo.world import World
 from dmt_loc_ros.laser.scan import Scan
+from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.tracking.tracker import Tracker
 
 ODOM_FROM_MAP = planar_pose(7.0, -2.0, 1.0)
@@ -57,7 +58,13 @@ def scan(pose, world=None):
 
 
 def tracker_of(maps, grids=None, sequence=True):
-    return Tracker.of(maps, grids or {}, sequence, QuerySettings(), RuntimeSettings())
+    return Tracker.of(
+        {name: StoredMap(path) for name, path in maps.items()},
+        grids or {},
+        sequence,
+        QuerySettings(),
+        RuntimeSettings(),
+    )
 
 
 def is_at(estimate, pose, metres=0.1):

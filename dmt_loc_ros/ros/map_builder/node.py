@@ -1,5 +1,6 @@
 """The `map_builder` node: records keyframes while the robot drives, and builds the map from them."""
 
+import time
 from collections.abc import Iterable, Mapping
 from concurrent import futures
 from pathlib import Path
@@ -10,6 +11,7 @@ from visualization_msgs.msg import MarkerArray
 from dmt_loc_ros.core.errors import DmtLocError, MapError
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings
+from dmt_loc_ros.mapping.jumps import breaks_off, jump_between
 from dmt_loc_ros.mapping.keyframes import KeyframeSelector
 from dmt_loc_ros.ros.common.managed import Answer, ManagedNode
 from dmt_loc_ros.ros.common.messages import LATCHED
@@ -17,10 +19,17 @@ from dmt_loc_ros.ros.common.parameters import read_settings
 from dmt_loc_ros.ros.common.settings import InputSettings
 from dmt_loc_ros.ros.common.status import ERROR, OK, WARN, Status
 from dmt_loc_ros.ros.map_builder.coverage import CoverageDisplay
+from dmt_loc_ros.ros.map_builder.grid_watch import GridWatch
 from dmt_loc_ros.ros.map_builder.inputs import MappingInputs
 from dmt_loc_ros.ros.map_builder.recorder import Recorder
 from dmt_loc_ros.ros.map_builder.recording import Recording
 from dmt_loc_ros.ros.map_builder.settings import MAP_BUILDER, RecordSettings
+
+_JUMP_SHOWN_S = 20.0
+_NEW_GRID = (
+    "the occupancy grid is not the one that the earlier keyframes were recorded in, so nothing is recorded. Call "
+    "~/start_afresh to set those aside, or keep their map by moving it with `dmt-loc map transform`"
+)
 
 
 class MapBuilder(ManagedNode):
@@ -31,6 +40,7 @@ class MapBuilder(ManagedNode):
         self._saving: tuple[futures.Future[str], Future] | None = None
         self._stage = ""
         self.offer("~/save", self._save)
+        self.offer("~/start_afresh", self._start_afresh)
         self.offer("~/pause", lambda: self._pause(True))
         self.offer("~/resume", lambda: self._pause(False))
 
@@ -54,7 +64,9 @@ class MapBuilder(ManagedNode):
         self.get_logger().info(f"Recording for {self._recording.map_path} on {network.device}{earlier}.")
 
     def start(self) -> None:
-        self._selector = KeyframeSelector(self._build)
+        self._selector, self._grid = KeyframeSelector(self._build), GridWatch(self, self._recording.recorded_walls())
+        self._last: Frame | None = None
+        self._jump = -float("inf"), ""
         self._inputs = MappingInputs(
             self,
             read_settings(self, InputSettings),
@@ -64,6 +76,7 @@ class MapBuilder(ManagedNode):
         )
 
     def step(self) -> tuple[Status, Mapping[str, object]]:
+        self._grid.update()
         self._record(self._inputs.frames())
         self._coverage.publish()
         if self._saving and self._saving[0].done():
@@ -77,6 +90,7 @@ class MapBuilder(ManagedNode):
     def stop(self) -> None:
         self._record(self._inputs.last_frames())
         self._inputs.close()
+        self._grid.close()
         if self._saving:
             self._finish_save()
 
@@ -96,21 +110,43 @@ class MapBuilder(ManagedNode):
                 self.get_logger().info(f"The map works, with starting weights. To train it: {command}")
 
     def _record(self, frames: Iterable[Frame]) -> None:
+        held = self._paused or self._grid.waiting or self._grid.changed
         for frame in frames:
-            if not self._paused and not self._recorder.overloaded and self._selector.take(frame):
-                self._recorder.add(frame)
+            if not held and not self._recorder.overloaded and self._selector.take(frame):
+                self._recorder.add(frame, self._grid.new_walls())
                 self._coverage.add(frame)
+                self._watch_for_jump(frame)
+
+    def _watch_for_jump(self, frame: Frame) -> None:
+        last, self._last = self._last, frame
+        if last and (jump := jump_between(last, frame)) and not breaks_off(last, frame):
+            message = "the pose jumped by {:.2f} m and {:.0f} deg: check that the robot is localized".format(*jump)
+            self._jump = time.monotonic(), message
+            self._coverage.mark_jump()
+            self.get_logger().warning(f"At {frame.stamp:.2f} s, {message}.")
+
+    def _start_afresh(self) -> Answer:
+        if self._saving:
+            return False, "A save is in progress."
+        aside = ", ".join(map(str, self._recorder.start_afresh()))
+        self._grid.start_afresh()
+        self._selector, self._last, self._saved_keyframes = KeyframeSelector(self._build), None, None
+        self._coverage = CoverageDisplay(self._coverage_publisher, *self._recording.known_poses())
+        return True, f"Recording afresh. What was recorded before is in {aside}." if aside else "Recording afresh."
 
     def _status(self) -> Status:
         if self._recorder.fault:
             return Status("fault", self._recorder.fault, ERROR)
         if self._saving:
             return Status("saving", self._stage)
+        if self._grid.changed:
+            return Status("new_grid", _NEW_GRID, ERROR)
         if self._paused:
             return Status("paused", "call ~/resume to record")
         if self._inputs.waiting_for:
             return Status("waiting", self._inputs.waiting_for, WARN)
         warning = "the disk cannot keep up: drive more slowly" * self._recorder.overloaded
+        warning = warning or self._jump[1] * (time.monotonic() - self._jump[0] < _JUMP_SHOWN_S)
         warning = warning or self._recorder.warning or self._inputs.warning
         detail = f"{self._recorder.keyframes} keyframes" + f"; {warning}" * bool(warning)
         return Status("recording", detail, WARN if warning else OK)

@@ -28,7 +28,7 @@ class Recorder:
         self._recording = recording
         self._network: TokenNetwork | None = network
         self._thread = ThreadPoolExecutor(1, "journal")
-        self._waiting: deque[Frame] = deque()
+        self._waiting: deque[tuple[Frame, Array | None]] = deque()
         self._tokens: dict[str, Array] = {}
         self._journal: JournalWriter | None = None if recording.append else recording.open_journal()
         self.keyframes = len(self._journal) if self._journal is not None else 0
@@ -38,13 +38,17 @@ class Recorder:
     def overloaded(self) -> bool:
         return len(self._waiting) >= MOST_WAITING
 
-    def add(self, frame: Frame) -> None:
-        self._waiting.append(Motion.around(frame).attached(frame))  # Only this thread may read TF.
+    def add(self, frame: Frame, walls: Array | None) -> None:
+        self._waiting.append((Motion.around(frame).attached(frame), walls))  # Only this thread may read TF.
         self._thread.submit(self._write)
 
     def settle(self) -> Future[list[Path]]:
         """The journals to build from, once every keyframe added so far is in them."""
         return self._thread.submit(self._settle)
+
+    def start_afresh(self) -> list[Path]:
+        """Returns where the unsaved journals have been put."""
+        return self._thread.submit(self._start_afresh).result()
 
     def close(self) -> None:
         self._thread.shutdown()
@@ -57,14 +61,21 @@ class Recorder:
             self._journal = None
         return self._recording.journals() if self._recording.append or self.keyframes else []
 
+    def _start_afresh(self) -> list[Path]:
+        if self._journal is not None:
+            self._journal.close()
+        aside, self.keyframes = self._recording.set_aside(), 0
+        self._journal = None if self._recording.append else self._recording.open_journal()
+        return aside
+
     def _write(self) -> None:
-        frame = self._waiting.popleft()
+        frame, walls = self._waiting.popleft()
         frame = replace(frame, read_image=cache(frame.read_image))
         try:
             frame.read_image()
             if self._journal is None:
                 self._journal = self._recording.open_journal()
-            self._journal.add(frame, self._describe(frame))
+            self._journal.add(frame, self._describe(frame), walls)
         except Exception as error:  # Nobody waits for this thread's result.
             self.fault = f"a keyframe was not recorded: {error if isinstance(error, DmtLocError) else repr(error)}"
         else:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dmt_loc_ros.core.arrays import Pose
+from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.errors import MapError, SourceError
 from dmt_loc_ros.core.progress import Progress
 from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings
@@ -55,6 +55,19 @@ class Recording:
                     poses += [] if frame.map_from_camera is None else [frame.map_from_camera]
         return frame_id, poses
 
+    def recorded_walls(self) -> Array | None:
+        """Those of the occupancy grid that the unsaved keyframes were recorded in."""
+        journals = [journal for journal in self.journals() if _holds_keyframes(journal)]
+        return JournalSource(journals[-1]).walls if journals else None
+
+    def set_aside(self) -> list[Path]:
+        """Renames the journals that a save would build from."""
+        aside = []
+        for journal in filter(_holds_keyframes, self.journals()):
+            names = (self._first.with_suffix(f".old-{number}.journal") for number in itertools.count(1))
+            aside.append(journal.rename(next(name for name in names if not name.exists())))
+        return aside
+
     def saved_keyframes(self) -> int | None:
         """Of the map that a save would replace."""
         saved = self._replaced()
@@ -93,13 +106,7 @@ class Recording:
     def command(self, journals: list[Path]) -> str:
         """The shell command that does the same as a save."""
         words = ["dmt-loc", "build", *map(str, journals), "-o", str(self.map_path), *["--append"] * self.append]
-        for settings in (self._settings, self._runtime):
-            for name, value in settings.model_dump(exclude_defaults=True).items():
-                flag = name.replace("_", "-")
-                words += (
-                    [f"--{flag}" if value else f"--no-{flag}"] if isinstance(value, bool) else [f"--{flag}={value}"]
-                )
-        return shlex.join(words)
+        return shlex.join([*words, *self._settings.flags(), *self._runtime.flags()])
 
     def _numbered(self, number: int) -> Path:
         return self._first.with_suffix(f".{number}.journal")

@@ -5,14 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from nav_msgs.msg import OccupancyGrid as GridMessage
 from rclpy.node import Node
 
 from dmt_loc_ros.handoff import Handoff
 from dmt_loc_ros.laser.grid import OccupancyGrid
 from dmt_loc_ros.ros.common.inbox import Inbox
-from dmt_loc_ros.ros.common.messages import read_pose
+from dmt_loc_ros.ros.common.messages import read_grid
 from dmt_loc_ros.ros.relocalizer.site import Site
 
 try:
@@ -91,12 +90,9 @@ class FloorLink:
             self._refusal = f"map_server could not load {self._files[floor]} (result {answer.result})"
 
     def _read(self, message: GridMessage) -> OccupancyGrid | None:
-        info, origin = message.info, read_pose(message.info.origin)
-        sound = 0 < len(message.data) == info.height * info.width and 1e-4 <= info.resolution <= 1e3
-        if not sound or message.header.frame_id.lstrip("/") not in ("", self._frame_id):
+        if (grid := read_grid(message)) is None or message.header.frame_id.lstrip("/") not in ("", self._frame_id):
             self._node.get_logger().warning(
                 f"Ignoring {self._inbox.topic}: it is malformed, or not in '{self._frame_id}'."
             )
             return None
-        cells = np.asarray(message.data, dtype=np.int8).reshape(info.height, info.width)
-        return OccupancyGrid(cells, info.resolution, np.eye(4) if origin is None else origin)
+        return grid

@@ -8,7 +8,9 @@ from typing import Any
 
 from rclpy.task import Future
 
+from dmt_loc_ros.core.errors import DmtLocError
 from dmt_loc_ros.core.estimate import Basis, Estimate
+from dmt_loc_ros.core.fix import Fix
 from dmt_loc_ros.core.moment import Moment
 from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings
 from dmt_loc_ros.handoff import Handoff, HandoffSettings, State
@@ -23,8 +25,9 @@ from dmt_loc_ros.ros.relocalizer.nav2_link import Nav2Link
 from dmt_loc_ros.ros.relocalizer.newest_frames import NewestFrames
 from dmt_loc_ros.ros.relocalizer.outputs import Outputs
 from dmt_loc_ros.ros.relocalizer.query_worker import Query, QueryWorker, Result
-from dmt_loc_ros.ros.relocalizer.settings import RELOCALIZER, OutputSettings, SiteSettings
+from dmt_loc_ros.ros.relocalizer.settings import RELOCALIZER, OutputSettings, SiteSettings, UpkeepSettings
 from dmt_loc_ros.ros.relocalizer.site import Site
+from dmt_loc_ros.ros.relocalizer.upkeep import Upkeep
 from dmt_loc_ros.tracking.priors import Prior
 
 _LEVELS = {State.LOCALIZED: OK, State.OPERATOR: OK, State.SEEDED: OK, State.KIDNAPPED: ERROR, State.UNCONFIRMED: ERROR}
@@ -38,12 +41,14 @@ class Relocalizer(ManagedNode):
         super().__init__("relocalizer", RELOCALIZER)
         self._outputs = Outputs(self)
         self._requests: list[Future] = []
+        self._update_requests: list[Future] = []
         self.offer("~/relocalize", self._relocalize)
+        self.offer("~/update_map", self._update_map)
 
     def load(self) -> None:
         self._settings = read_settings(self, OutputSettings)
         self.reporter.report(Status("loading", self.map_name()))
-        self._open({})
+        self._use(*self._open({}))
 
     def start(self) -> None:
         self._handoff = Handoff(read_settings(self, HandoffSettings))
@@ -69,10 +74,12 @@ class Relocalizer(ManagedNode):
             self._query()
         if time.monotonic() - self._remembered_at > _REMEMBER_PERIOD_S:
             self._remember()
+        if updated := self._upkeep.step():
+            self._on_update(updated)
         status = self._status()
         if outcome := self._handoff.outcome:
             blocked = not outcome.success and status.state in ("waiting", "fault")
-            self._answer((outcome.success, status.detail if blocked else outcome.message))
+            _answer(self._requests, (outcome.success, status.detail if blocked else outcome.message))
         return status, self._figures()
 
     def may_rest(self) -> bool:
@@ -80,12 +87,14 @@ class Relocalizer(ManagedNode):
         return watching and not self._settings.pose_rate_hz and not self._query_is_due()
 
     def stop(self) -> None:
-        self._answer(INACTIVE)
+        _answer(self._requests, INACTIVE)
+        _answer(self._update_requests, INACTIVE)
         self._remember()
         for part in (self._link, self._floors, self._inputs):
             part.close()
 
     def unload(self) -> None:
+        self._upkeep.close()
         self._worker.close()
         del self._worker
         gc.collect()
@@ -98,9 +107,7 @@ class Relocalizer(ManagedNode):
         if others := {name: value for name, value in changes.items() if name not in _WHILE_RUNNING}:
             super().change(others)
         if changes.keys() & _OF_THE_SITE:
-            previous = self._worker
-            self._open(changes)
-            previous.close()
+            self._reopen(changes)
             if self.active:
                 self._floors.use(self._site)
                 self._search_afresh()
@@ -109,19 +116,47 @@ class Relocalizer(ManagedNode):
         if self.active:
             self._handoff.configure(read_settings(self, HandoffSettings, changes))
 
-    def _open(self, changes: Mapping[str, Any]) -> None:
+    def _reopen(self, changes: Mapping[str, Any]) -> None:
+        opened = self._open(changes)
+        self._worker.close()
+        self._upkeep.close()
+        self._use(*opened)
+
+    def _open(self, changes: Mapping[str, Any]) -> tuple[Site, QueryWorker]:
         frame_id, runtime = read_settings(self, InputSettings).global_frame_id, read_settings(self, RuntimeSettings)
         settings = read_settings(self, SiteSettings, changes)
         site = Site(self.map_name(changes), settings, frame_id.lstrip("/"), self.get_fully_qualified_name())
         load = partial(site.load_tracker, read_settings(self, QuerySettings))
         on_cpu = partial(load, runtime.model_copy(update={"device": "cpu"}))
-        self._worker, self._site = QueryWorker(load(runtime), on_cpu, self.wake), site
+        return site, QueryWorker(load(runtime), on_cpu, self.wake)
+
+    def _use(self, site: Site, worker: QueryWorker) -> None:
+        runtime = read_settings(self, RuntimeSettings).model_copy(update={"threads": 1})
+        flags = [*read_settings(self, QuerySettings).flags(), *runtime.flags()]
+        self._site, self._worker = site, worker
+        self._upkeep = Upkeep(site.maps, read_settings(self, UpkeepSettings), flags)
         self._outputs.use(site)
         for floor in self._worker.tracker.floors.values():
             stored, device = floor.localizer.map, floor.localizer.device
             self.get_logger().info(
                 f"Loaded {stored.path}: a {stored.info.kind} map of {len(stored)} keyframes, on {device}."
             )
+
+    def _update_map(self) -> Answer | Future:
+        if not self._upkeep.start_update():
+            return False, "There is nothing to learn from. Set update_map to true, and drive while localized."
+        self._update_requests.append(Future(executor=self.executor))
+        return self._update_requests[-1]
+
+    def _on_update(self, outcome: Answer) -> None:
+        """The frame has not changed, so the hand-off goes on as it was."""
+        self.get_logger().info(outcome[1])
+        try:
+            if outcome[0]:
+                self._reopen({})
+        except DmtLocError as error:
+            self._inputs.note(f"The updated map cannot be loaded, so the old one stays in use: {error}")
+        _answer(self._update_requests, outcome)
 
     def _search_afresh(self) -> None:
         self._worker.forget()
@@ -136,6 +171,9 @@ class Relocalizer(ManagedNode):
         if new := self._frames.read():
             moment = Moment((max(new, key=lambda frame: frame.stamp),))
             self._handoff.on_glance(moment.lead.stamp, self._frames.glances(), moment.odom_from_body)
+        if belief := self._trusted_belief:
+            for frame in new:
+                self._upkeep.see(frame, belief)
 
     def _query_is_due(self) -> bool:
         seeding, rate_hz = self._settings.publish_initial_pose, self._settings.pose_rate_hz
@@ -152,6 +190,7 @@ class Relocalizer(ManagedNode):
             self._inputs.announce_next(self.wake)
             return
         moment, self._header = newest
+        self._recorded = moment.lead
         moment = Moment(tuple(map(self._worker.tracker.corrected, moment.frames)))  # It may read TF.
         self._link.read_scan()
         scan = self._handoff.odometry.scan_at(moment.lead.stamp + moment.lead.time_offset_s, moment.odom_from_body)
@@ -168,16 +207,21 @@ class Relocalizer(ManagedNode):
         self._last, lead = estimate, result.moment.lead
         self._lenses.see(lead.camera, estimate)
         self._outputs.show(self._header, lead, estimate)
+        self._upkeep.note(result.moment, self._recorded, estimate, result.visit, self._trusted_belief)
         if self._settings.publish_initial_pose:
             self._link.read_scan()
             self._handoff.on_estimate(time.monotonic(), estimate, result.moment.odom_from_body)
         elif estimate.accepted:
             self._outputs.show_floor(estimate.floor)
 
+    @property
+    def _trusted_belief(self) -> Fix | None:
+        return self._handoff.belief if self._handoff.state in (State.LOCALIZED, State.UNVERIFIED) else None
+
     def _remember(self) -> None:
-        self._remembered_at, last, belief = time.monotonic(), self._last, self._handoff.belief
+        self._remembered_at, last, belief = time.monotonic(), self._last, self._trusted_belief
         try:
-            if belief and self._handoff.state in (State.LOCALIZED, State.UNVERIFIED):
+            if belief:
                 self._site.remember(belief.floor, belief.pose)
             elif not self._settings.publish_initial_pose and last and last.accepted and last.pose is not None:
                 self._site.remember(last.floor, last.pose)
@@ -193,7 +237,7 @@ class Relocalizer(ManagedNode):
         if not self._settings.publish_initial_pose and self._last is not None:
             state, detail = _state_of(self._last)
         sources = self._fault, self._inputs.warning, self._link.warning, self._floors.warning, self._worker.gpu_fault
-        warnings = list(filter(None, [*sources, self._lenses.warning]))
+        warnings = list(filter(None, [*sources, self._lenses.warning, self._upkeep.warning]))
         level = max(_LEVELS.get(state, WARN), WARN if warnings else OK)
         return Status(state.value, "; ".join([detail, *warnings]), level)
 
@@ -217,9 +261,10 @@ class Relocalizer(ManagedNode):
         self._requests.append(Future(executor=self.executor))
         return self._requests[-1]
 
-    def _answer(self, answer: Answer) -> None:
-        while self._requests:
-            self._requests.pop().set_result(answer)
+
+def _answer(requests: list[Future], answer: Answer) -> None:
+    while requests:
+        requests.pop().set_result(answer)
 
 
 def _state_of(estimate: Estimate) -> tuple[State, str]:

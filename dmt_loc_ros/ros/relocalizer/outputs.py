@@ -40,7 +40,7 @@ class Outputs:
         if floor is not None and floor != self._shown_floor and floor in self._site.paths:
             self._shown_floor = floor
             self._floor.publish(String(data=self._site.paths[floor].name))
-            self._keyframes.publish(keyframe_markers(self._site.frame_id, self._site.keyframe_poses[floor]))
+            self._keyframes.publish(keyframe_markers(self._site.frame_id, self._site.maps[floor].poses))
 
     def show(self, header: Header, frame: Frame, estimate: Estimate) -> None:
         """`header` is the image's own, whose stamp a float would round."""
@@ -49,7 +49,7 @@ class Outputs:
             self._pose.publish(fix_message(stamp, self._site.frame_id, estimate.pose, estimate.covariance))
         if self._markers.get_subscription_count():
             self._markers.publish(
-                estimate_markers(self._site.frame_id, estimate, self._site.keyframe_poses[estimate.floor])
+                estimate_markers(self._site.frame_id, estimate, self._site.maps[estimate.floor].poses)
             )
         if self._debug_image.get_subscription_count():
             with suppress(ImageError):  # The other cameras of a rig have answered.

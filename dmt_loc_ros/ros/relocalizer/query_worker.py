@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from dmt_loc_ros.core.errors import DmtLocError, ImageError
@@ -11,6 +11,7 @@ from dmt_loc_ros.core.moment import Moment
 from dmt_loc_ros.laser.grid import OccupancyGrid
 from dmt_loc_ros.laser.scan import Scan
 from dmt_loc_ros.tracking.priors import Prior
+from dmt_loc_ros.tracking.visit import Visit
 
 if TYPE_CHECKING:
     from dmt_loc_ros.tracking.tracker import Tracker
@@ -33,6 +34,7 @@ class Result:
     moment: Moment
     estimate: Estimate | None = None
     fault: str = ""
+    visit: Visit = field(default_factory=Visit)
 
 
 class QueryWorker:
@@ -72,7 +74,10 @@ class QueryWorker:
             if len(faults := list(_unreadable(moment))) == len(moment.frames):
                 return Result(moment, fault=faults[0])
             self.tracker.use_grid(query.grid)
-            return Result(moment, self.tracker.update(moment, query.scan, query.priors), "; ".join(faults))
+            result = Result(moment, self.tracker.update(moment, query.scan, query.priors), "; ".join(faults))
+            if self.tracker.sighting:
+                result.visit.see(self.tracker.sighting)
+            return result
         except DmtLocError as error:
             return Result(moment, fault=str(error))
         except Exception as error:

@@ -27,11 +27,21 @@ class SiteSettings(Settings):
     memory_file: str = Field("", description="That file. Empty: one named after the node, in $ROS_HOME/dmt_loc.")
 
 
+class UpkeepSettings(Settings):
+    """What the relocalizer writes beside its map, in the folder MAP.record."""
+
+    keep_record: bool = Field(True, description="Note where queries fail, and which landmarks are no longer found.")
+    record_images: bool = Field(False, description="Also keep the images of the last 50 failures.")
+    update_map: bool = Field(False, description="Keep images while localized, and update the map from them.")
+    update_keyframes: int = Field(500, ge=10, le=10_000, description="Update the map after this many such images.")
+
+
 RELOCALIZER: tuple[type[Settings], ...] = (
     NodeSettings,
     InputSettings,
     SiteSettings,
     OutputSettings,
+    UpkeepSettings,
     HandoffSettings,
     QuerySettings,
     RuntimeSettings,

@@ -28,9 +28,9 @@ class Site:
         if len(paths) > MOST_FLOORS or len(set(names)) < len(names):
             raise SettingsError(f"map = {maps!r}: give at most {MOST_FLOORS} maps, in folders of different names")
         self.paths = dict(zip(names, paths, strict=True))
-        stored = {name: StoredMap(path) for name, path in self.paths.items()}
-        self.keyframe_poses = {name: one.poses for name, one in stored.items()}
-        frames = sorted({one.info.frame_id for one in stored.values()})
+        self.maps = {name: StoredMap(path) for name, path in self.paths.items()}
+        """As they were when the site was opened, whatever has been written since."""
+        frames = sorted({one.info.frame_id for one in self.maps.values()})
         if len(frames) > 1 and not frame_id:
             raise SettingsError(f"the maps are in the frames {', '.join(frames)}: set global_frame_id to AMCL's")
         self.frame_id = frame_id or frames[0]
@@ -64,7 +64,7 @@ class Site:
     def load_tracker(self, settings: QuerySettings, runtime: RuntimeSettings) -> "Tracker":
         from dmt_loc_ros.tracking.tracker import Tracker  # Imports torch, while discovery goes on.
 
-        return Tracker.of(self.paths, self.grids, self._sequence, settings, runtime)
+        return Tracker.of(self.maps, self.grids, self._sequence, settings, runtime)
 
 
 def _paths(text: str) -> Sequence[Path]:

@@ -1,0 +1,37 @@
+"""`dmt-loc explain`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dmt_loc_ros.cli.console import console
+from dmt_loc_ros.cli.options import MapPath, MapSources, with_settings
+from dmt_loc_ros.cli.output import replacing
+from dmt_loc_ros.cli.reports import check_report_name
+from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings, SourceSettings
+
+
+@with_settings
+def explain(
+    map_path: MapPath,
+    source: Annotated[Path, typer.Argument(help="A rosbag, a TUM folder or a journal.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The HTML page to write.")],
+    settings: QuerySettings,
+    source_settings: SourceSettings,
+    runtime: RuntimeSettings,
+    at: Annotated[float | None, typer.Option(metavar="STAMP", help="The image's time, in seconds.")] = None,
+    map_source: MapSources = None,
+) -> None:
+    """Show why one image was placed or rejected."""
+    check_report_name(output, "--output")
+
+    from dmt_loc_ros.evaluation.explain_report import explain_report
+    from dmt_loc_ros.localization.localizer import Localizer
+    from dmt_loc_ros.mapping.recordings import open_recording
+
+    recording = open_recording(source, source_settings, poses=False)
+    map_sources = [open_recording(path, source_settings) for path in map_source or ()]
+    with replacing(output) as page:
+        page.write(explain_report(Localizer(map_path, settings, runtime), recording, at, map_sources))
+    console.print(f"Wrote {output}")

@@ -1,0 +1,120 @@
+"""`dmt-loc map`: the commands that change a stored map."""
+
+import math
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dmt_loc_ros.cli.console import console, progress_bars
+from dmt_loc_ros.cli.options import MapPath, with_settings
+from dmt_loc_ros.core.errors import SettingsError
+from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings, SourceSettings
+
+map_app = typer.Typer(help="Edit a map, keep it up to date, or undo its last change.", no_args_is_help=True)
+
+
+def undo_advice(map_path: Path) -> str:
+    return f"To get the map back as it was: {shlex.join(['dmt-loc', 'map', 'undo', str(map_path)])}"
+
+
+@map_app.command()
+def remove(
+    map_path: MapPath,
+    run: Annotated[list[int] | None, typer.Option(help="A run's number in `dmt-loc info`. May be repeated.")] = None,
+    area: Annotated[
+        tuple[float, float, float, float] | None,
+        typer.Option(metavar="X1 Y1 X2 Y2", help="Two opposite corners of a rectangle, in metres."),
+    ] = None,
+) -> None:
+    """Remove the keyframes of a run, or of an area. With both, those of that run in that area."""
+    from dmt_loc_ros.mapping.edits import remove_keyframes
+    from dmt_loc_ros.maps.stored import StoredMap
+
+    if not run and area is None:
+        raise SettingsError("say what to remove, with --run N or --area X1 Y1 X2 Y2")
+    removed = remove_keyframes(map_path, run or (), area)
+    console.print(f"Removed {removed} keyframes from {map_path}, which has {len(StoredMap(map_path))} left.")
+    console.print(undo_advice(map_path))
+
+
+@map_app.command()
+def transform(
+    map_path: MapPath,
+    x: Annotated[float, typer.Option(help="Where the old origin lies in the new frame, in metres.")] = 0.0,
+    y: Annotated[float, typer.Option(help="The same, along y.")] = 0.0,
+    yaw_deg: Annotated[float, typer.Option(help="The turn about the old origin, anticlockwise.")] = 0.0,
+    from_grid: Annotated[
+        Path | None, typer.Option(help="The grid that the map was made in: a map_server YAML, or a bag.")
+    ] = None,
+    to_grid: Annotated[Path | None, typer.Option(help="The new grid. The motion between the two is found.")] = None,
+) -> None:
+    """Move the whole map. Each new pose is this transform times the old one."""
+    from dmt_loc_ros.core.transforms import planar_pose
+    from dmt_loc_ros.laser.registration import as_flags, register
+    from dmt_loc_ros.mapping.edits import transform_map
+    from dmt_loc_ros.sources.grids import read_grid
+
+    if not all(map(math.isfinite, (x, y, yaw_deg))):
+        raise SettingsError("--x, --y and --yaw-deg must be finite numbers")
+    if (from_grid is None) != (to_grid is None) or any((x, y, yaw_deg)) == (from_grid is not None):
+        raise SettingsError("give either a motion with --x, --y and --yaw-deg, or both --from-grid and --to-grid")
+    motion = planar_pose(x, y, math.radians(yaw_deg))
+    if from_grid and to_grid:
+        found = register(read_grid(from_grid), read_grid(to_grid))
+        console.print(f"Aligned, the grids agree on {found.agreement:.0%} of their obstacles.")
+        motion = found.new_from_old
+    console.print(f"Moved the {transform_map(map_path, motion)} keyframes of {map_path} by {as_flags(motion)}.")
+    console.print(undo_advice(map_path))
+
+
+@map_app.command()
+def merge(map_path: MapPath, other: Annotated[Path, typer.Argument(help="Another map, which stays as it is.")]) -> None:
+    """Add the keyframes of another map that has the same origin."""
+    from dmt_loc_ros.mapping.merging import merge_maps
+
+    with progress_bars() as progress:
+        merged = merge_maps(map_path, other, progress)
+    console.print(f"Added the {merged.keyframes} keyframes of {other} to {map_path}.")
+    for warning in merged.warnings:
+        console.print(f"warning: {warning}")
+    console.print(undo_advice(map_path))
+
+
+@map_app.command()
+@with_settings
+def update(
+    map_path: MapPath,
+    source: Annotated[Path, typer.Argument(help="A rosbag, a TUM folder or a journal. Its poses are ignored.")],
+    settings: QuerySettings,
+    source_settings: SourceSettings,
+    runtime: RuntimeSettings,
+) -> None:
+    """Learn what has changed from a recording, wherever the map confirms its pose."""
+    from dmt_loc_ros.mapping.updating import update_map
+
+    with progress_bars() as progress:
+        done = update_map(map_path, source, settings, source_settings, runtime, progress)
+    for warning in done.warnings:
+        console.print(f"warning: {warning}")
+    if not done.confirmed:
+        console.print(
+            f"None of the {done.views} views of {source} lies in a confirmed stretch, so {map_path} is unchanged. "
+            "To add new ground, use `dmt-loc build --append`."
+        )
+        return
+    console.print(
+        f"Updated {map_path} from {done.confirmed} of {done.views} views: added {done.added} keyframes, and retired "
+        f"{done.retired} keyframes and {done.retired_points} points."
+    )
+    console.print(undo_advice(map_path))
+
+
+@map_app.command()
+def undo(map_path: MapPath) -> None:
+    """Go back to the map as it was before its last build, append, edit or update. A second undo reverses this."""
+    from dmt_loc_ros.mapping import edits
+
+    undone, restored = edits.undo(map_path)
+    console.print(f"{map_path} is as it was before its last change: {len(restored)} keyframes, not {len(undone)}.")

@@ -1,0 +1,107 @@
+"""The motion between two occupancy grids of one site."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from scipy.spatial import cKDTree
+
+from dmt_loc_ros.core.arrays import Array, Pose
+from dmt_loc_ros.core.errors import SourceError
+from dmt_loc_ros.core.transforms import invert, planar_pose, yaw_rad
+from dmt_loc_ros.laser.grid import OCCUPIED_PERCENT, OccupancyGrid
+
+SAME_WALLS = 0.7
+"""Two grids have one origin if they agree on this share of the obstacles."""
+_NEAR_M, _FEWEST_NEAR = 0.15, 20
+_MOST_WALLS = 2000
+_COARSE_CELLS, _TURNS, _CANDIDATES = 160, 240, 12
+_AS_GOOD = 0.97
+"""Another motion that fits this well makes the site symmetric."""
+
+
+@dataclass(frozen=True)
+class Registration:
+    new_from_old: Pose
+    agreement: float
+
+
+def walls_of(grid: OccupancyGrid, most: int = _MOST_WALLS) -> Array:
+    """A sample (n, 2) of its obstacles, in the map's frame."""
+    cells = np.argwhere(grid.cells >= OCCUPIED_PERCENT)[:, ::-1]
+    cells = cells[np.random.default_rng(0).permutation(len(cells))[:most]]
+    return (cells + 0.5) * grid.resolution_m @ grid.map_from_grid[:2, :2].T + grid.map_from_grid[:2, 3]
+
+
+def agreement(walls: Array, grid: OccupancyGrid) -> float:
+    """The share of the walls that the grid has too, of those that lie where it is known. A grid may grow or shrink."""
+    grid_from_map = invert(grid.map_from_grid)
+    points = walls @ grid_from_map[:2, :2].T + grid_from_map[:2, 3]
+    near = grid.clearance_m(points @ [1, 1j]) <= max(_NEAR_M, 1.5 * grid.resolution_m)
+    cells = np.floor(points / grid.resolution_m).astype(np.intp)[:, ::-1]
+    inside = ((cells >= 0) & (cells < grid.cells.shape)).all(axis=1)
+    missing = np.count_nonzero(grid.cells[tuple(cells[inside & ~near].T)] >= 0)
+    return float(near.sum() / (near.sum() + missing)) if near.sum() >= _FEWEST_NEAR else 0.0
+
+
+def register(old: OccupancyGrid, new: OccupancyGrid) -> Registration:
+    """Refuses grids that do not fit, or that fit in two ways."""
+    ours, theirs = walls_of(old, 10 * _MOST_WALLS), walls_of(new, 100 * _MOST_WALLS)
+    if min(len(ours), len(theirs)) < _FEWEST_NEAR:
+        raise SourceError("a grid has next to no obstacles, so the two cannot be aligned")
+    tree, cell_m = cKDTree(theirs), max(np.ptp(ours, axis=0).max(), np.ptp(theirs, axis=0).max()) / _COARSE_CELLS
+    fits = [_refined(pose, ours[:_MOST_WALLS], tree, 3 * cell_m) for pose in _coarse(ours, theirs, cell_m)]
+    overlaps = [np.count_nonzero(tree.query(_moved(pose, ours))[0] < _NEAR_M) for pose in fits]
+    best = fits[int(np.argmax(overlaps))]
+    if (share := agreement(_moved(best, ours), new)) < SAME_WALLS:
+        raise SourceError(f"at best, the new grid has {share:.0%} of the old one's obstacles: are they of one site?")
+    for other, overlap in zip(fits, overlaps, strict=True):
+        if overlap > _AS_GOOD * max(overlaps) and np.abs(_moved(other, ours) - _moved(best, ours)).max() > 1.0:
+            raise SourceError(f"the grids fit in two ways. Choose by giving {as_flags(best)} or {as_flags(other)}")
+    return Registration(best, share)
+
+
+def as_flags(pose: Pose) -> str:
+    """Those of `dmt-loc map transform`."""
+    return f"--x {pose[0, 3]:.3f} --y {pose[1, 3]:.3f} --yaw-deg {np.degrees(yaw_rad(pose)):.2f}"
+
+
+def _coarse(ours: Array, theirs: Array, cell_m: float) -> list[Pose]:
+    """For each of the best few turns, the shift with the highest correlation."""
+    reach = int(np.linalg.norm(ours - ours.mean(axis=0), axis=1).max() / cell_m) + 2
+    corner = theirs.min(axis=0) - 2 * reach * cell_m
+    field = _raster((theirs - corner) / cell_m, np.ptp(theirs, axis=0) / cell_m + 4 * reach + 1)
+    field, scores, poses = cv2.GaussianBlur(field, (0, 0), 1.0), [], []
+    for yaw in np.linspace(0, 2 * np.pi, _TURNS, endpoint=False):
+        turned = _moved(planar_pose(0, 0, yaw), ours)
+        start = turned.mean(axis=0) - reach * cell_m
+        template = _raster((turned - start) / cell_m, np.full(2, 2 * reach + 1))
+        _, score, _, place = cv2.minMaxLoc(cv2.matchTemplate(field, template, cv2.TM_CCORR))
+        x, y = corner + np.multiply(place, cell_m) - start
+        scores.append(score / template.sum())
+        poses.append(planar_pose(x, y, yaw))
+    peaks = np.flatnonzero((scores >= np.roll(scores, 1)) & (scores >= np.roll(scores, -1)))
+    return [poses[peak] for peak in peaks[np.argsort(-np.take(scores, peaks))][:_CANDIDATES]]
+
+
+def _raster(cells: Array, size: Array) -> Array:
+    image = np.zeros(size.astype(int)[::-1], np.float32)
+    image[tuple(cells.astype(int).T[::-1])] = 1
+    return image
+
+
+def _refined(pose: Pose, ours: Array, theirs: cKDTree, reach_m: float) -> Pose:
+    """Iterative closest point, with a reach that narrows."""
+    for limit_m in np.geomspace(max(reach_m, _NEAR_M), _NEAR_M, 60):
+        gaps, nearest = theirs.query(_moved(pose, ours))
+        if np.count_nonzero(near := gaps < limit_m) < _FEWEST_NEAR:
+            break
+        start, end = ours[near] @ [1, 1j], theirs.data[nearest[near]] @ [1, 1j]
+        yaw = float(np.angle(np.vdot(start - start.mean(), end - end.mean())))
+        shift = end.mean() - np.exp(1j * yaw) * start.mean()
+        pose = planar_pose(shift.real, shift.imag, yaw)
+    return pose
+
+
+def _moved(pose: Pose, points: Array) -> Array:
+    return points @ pose[:2, :2].T + pose[:2, 3]

@@ -1,0 +1,113 @@
+"""Closes loops: where a drive disagrees with an earlier visit to the same place, it is moved to agree."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from dmt_loc_ros.core.arrays import Array
+from dmt_loc_ros.core.errors import MapError
+from dmt_loc_ros.core.progress import Progress
+from dmt_loc_ros.core.transforms import invert, pose_error
+from dmt_loc_ros.geometry.pose_graph import Edges, relax
+from dmt_loc_ros.mapping.drive import DRIFT, Drive, distance_m
+from dmt_loc_ros.mapping.revisits import Revisit, Revisits
+from dmt_loc_ros.maps.contents import Finding
+
+TRIALS, KEYFRAMES_PER_TRIAL = 20, 5
+"""A drive is compared at every fifth keyframe, or more often if it is short."""
+IN_A_ROW = 3
+"""Fewer revisits that disagree may be bad solutions."""
+EVERYWHERE = 0.8
+
+
+def close_loops(revisits: Revisits, drives: Sequence[Drive], progress: Progress) -> list[Drive]:
+    """Returns the drives that have moved. Earlier visits stand, and so does the map that is added to."""
+    draft, poses = revisits.draft, revisits.draft.poses
+    found = [_revisits_of(drive, revisits, progress) for drive in drives]
+    clear = [_disagreeing(own) for own in found]
+    if not any(clear):
+        return []
+    free = np.zeros(len(poses), dtype=bool)
+    for drive, own in zip(drives, clear, strict=True):
+        free[revisits.indices(drive)] = _in_doubt(drive, revisits, own)
+    free[_standing(found, clear, revisits, drives)] = False
+    for drive, own, wrong in zip(drives, found, clear, strict=True):
+        _require_alignable(drive, own, wrong, free[revisits.indices(drive)], draft.first_new)
+
+    ties = [one for own in found for one in own]
+    anchors, keyframes = np.array([(one.anchor, one.keyframe) for one in ties]).T
+    measured = invert(poses[anchors]) @ np.array([one.pose for one in ties])
+    loops = Edges(anchors, keyframes, measured, np.array([one.sigmas for one in ties]))
+    relaxed = relax(poses, free, Edges.join([loops, *(_route(drive, revisits) for drive in drives)]))
+    for keyframe in (one for one in draft.route if free[draft.index[one]]):
+        keyframe.pose = keyframe.given_pose = relaxed[draft.index[keyframe]]
+    for drive, wrong in zip(drives, clear, strict=True):
+        drive.runs[0].notes += [_finding(wrong, int(free[revisits.indices(drive)].sum()))] if wrong else []
+    return [drive for drive, wrong in zip(drives, clear, strict=True) if wrong]
+
+
+def _revisits_of(drive: Drive, revisits: Revisits, progress: Progress) -> list[Revisit]:
+    own, found = revisits.indices(drive), []
+    count = min(len(own), max(TRIALS, len(own) // KEYFRAMES_PER_TRIAL))
+    for done, keyframe in enumerate(own[np.linspace(0, len(own) - 1, count).round().astype(int)].tolist(), 1):
+        found.append(revisits.near_own_pose(keyframe))
+        progress("Closing loops", done, count)
+    return list(filter(None, found))
+
+
+def _disagreeing(found: list[Revisit]) -> list[Revisit]:
+    rows = np.split(np.arange(len(found)), np.flatnonzero(np.diff([one.disagrees for one in found])) + 1)
+    return [found[index] for row in rows if len(row) >= IN_A_ROW and found[row[0]].disagrees for index in row]
+
+
+def _in_doubt(drive: Drive, revisits: Revisits, wrong: list[Revisit]) -> Array:
+    """For each keyframe: whether it is near enough to a revisit that disagrees to share its error."""
+    own, doubt = revisits.indices(drive), np.zeros(len(drive.keyframes), dtype=bool)
+    for one in wrong:
+        reach_m = distance_m(one.pose, revisits.draft.poses[one.keyframe]) / DRIFT
+        doubt |= np.abs(drive.travel_m - drive.travel_m[own == one.keyframe]) < reach_m
+    return doubt
+
+
+def _standing(
+    found: list[list[Revisit]], clear: list[list[Revisit]], revisits: Revisits, drives: Sequence[Drive]
+) -> list[int]:
+    """The anchors, unless they lie in a stretch that disagrees with a still earlier visit itself."""
+    moving: set[int] = set()
+    for drive, wrong in zip(drives, clear, strict=True):
+        own = revisits.indices(drive)
+        for one in wrong:
+            place = int(np.flatnonzero(own == one.keyframe)[0])
+            moving.update(own[max(place - KEYFRAMES_PER_TRIAL, 0) : place + KEYFRAMES_PER_TRIAL + 1].tolist())
+    return [one.anchor for own in found for one in own if one.anchor not in moving]
+
+
+def _require_alignable(drive: Drive, found: list[Revisit], wrong: list[Revisit], free: Array, first_new: int) -> None:
+    """A drive that is off wherever it meets the map is off everywhere, but can be put right only near there."""
+    meeting, off = ([one for one in some if one.anchor < first_new] for some in (found, wrong))
+    if off and len(off) >= EVERYWHERE * len(meeting) and free.mean() < EVERYWHERE:
+        metres = np.median([one.gap[0] for one in off])
+        raise MapError(
+            f"{drive.runs[0].name} is {metres:.2f} m off wherever it meets the map, and goes too far from there to be "
+            "aligned. Record it again with the robot localized in the map's occupancy grid, or give --poses"
+        )
+
+
+def _route(drive: Drive, revisits: Revisits) -> Edges:
+    """It gives way most where the images have contradicted the given poses."""
+    own, given = revisits.indices(drive), np.array([keyframe.given_pose for keyframe in drive.keyframes])
+    poses = revisits.draft.poses[own]
+    edges = Edges.along(own, poses)
+    contradiction = np.linalg.norm(np.diff(pose_error(poses, given), axis=0).reshape(-1, 2, 3), axis=2)
+    return replace(edges, sigmas=edges.sigmas + contradiction.repeat(3, axis=1))
+
+
+def _finding(wrong: list[Revisit], moved: int) -> Finding:
+    metres, degrees = np.median([one.gap for one in wrong], axis=0)
+    return Finding(
+        kind="revisit",
+        message=f"the poses are {metres:.2f} m and {degrees:.1f}° from those of an earlier visit to the same place, so "
+        f"{moved} keyframes were moved to agree with that. If it is the earlier visit that is wrong, record it again",
+        keyframes=tuple(sorted(one.keyframe for one in wrong)),
+    )

@@ -1,0 +1,129 @@
+"""Where earlier keyframes put a later one that shows the same place. It takes only landmarks, and no images."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dmt_loc_ros.core.arrays import Array, Pose
+from dmt_loc_ros.core.transforms import looking_along, separation, unit
+from dmt_loc_ros.features.features import WORK_PIXELS, Features
+from dmt_loc_ros.features.kind import FeatureKind
+from dmt_loc_ros.features.landmarks import Landmarks
+from dmt_loc_ros.localization.correspondence import view_matchers
+from dmt_loc_ros.localization.covariance import anchor_mixture, calibrated
+from dmt_loc_ros.localization.covisibility import around
+from dmt_loc_ros.localization.decision import decide
+from dmt_loc_ros.localization.look_alikes import LookAlikes
+from dmt_loc_ros.localization.pipeline import CANDIDATES
+from dmt_loc_ros.localization.places import PlaceSolver
+from dmt_loc_ros.localization.scene import Scene
+from dmt_loc_ros.localization.search import find_places
+from dmt_loc_ros.mapping.draft import DraftMap, DraftRoute
+from dmt_loc_ros.mapping.drive import Drive, distance_m
+from dmt_loc_ros.mapping.findings import LOST_DEG, LOST_M, WEAK_LANDMARKS
+from dmt_loc_ros.mapping.validation import LEAST_CHANCE_EVIDENCE
+from dmt_loc_ros.maps.contents import ErrorModel
+
+AWAY_M = 3.0
+"""The travel after which coming back to a place is a revisit."""
+REACH_M, REACH_DEG = 1.5, 45.0
+CLEAR_M, CLEAR_DEG, CLEAR_SIGMAS = 0.15, 4.0, 3.0
+"""A smaller disagreement is the noise of ordinary poses, which the map's covariance covers."""
+_ERRORS = ErrorModel(position_floor_m=0.01, rotation_floor_deg=0.3)
+_SIGMA_PX = 0.5
+
+
+@dataclass(frozen=True)
+class Revisit:
+    keyframe: int
+    anchor: int
+    """The earlier keyframe that supports `pose` most."""
+    pose: Pose
+    sigmas: Array
+    gap: tuple[float, float]
+    """The metres and degrees from the keyframe's own pose."""
+
+    @property
+    def elsewhere(self) -> bool:
+        """Too far for an error of the poses: this is a look-alike, or the poses have another origin."""
+        return self.gap[0] > LOST_M or self.gap[1] > LOST_DEG
+
+    @property
+    def disagrees(self) -> bool:
+        metres, radians = CLEAR_SIGMAS * np.linalg.norm(self.sigmas.reshape(2, 3), axis=1)
+        return bool(self.gap[0] > max(CLEAR_M, metres) or self.gap[1] > max(CLEAR_DEG, np.degrees(radians)))
+
+
+class Revisits:
+    def __init__(self, draft: DraftRoute, drives: Sequence[Drive], kind: FeatureKind) -> None:
+        self.draft, self.scene = draft, Scene(draft, kind)
+        self._no_look_alikes = LookAlikes((), self.scene)
+        self._drives, self._travel_m = np.full(len(draft.poses), -1), np.zeros(len(draft.poses))
+        for number, drive in enumerate(drives):
+            self._drives[self.indices(drive)], self._travel_m[self.indices(drive)] = number, drive.travel_m
+
+    def indices(self, drive: Drive) -> Array:
+        return np.array([self.draft.index[keyframe] for keyframe in drive.keyframes])
+
+    def earlier(self, keyframe: int) -> Array:
+        """A mask of the keyframes that the robot has since been away from."""
+        away = self._travel_m < self._travel_m[keyframe] - max(AWAY_M, 10 * self.scene.spacing_m)
+        return (self._drives < self._drives[keyframe]) | ((self._drives == self._drives[keyframe]) & away)
+
+    def nearby(self, keyframe: int, usable: Array) -> list[int]:
+        """Those of the `usable` keyframes that look at about the same things, going by their poses."""
+        poses = self.draft.poses
+        if not usable.any():
+            return []
+        near = np.array(around(poses, poses[keyframe], usable))
+        metres, degrees = separation(poses[near], poses[keyframe])
+        return near[(metres < REACH_M + self.scene.spacing_m) & (degrees < REACH_DEG)].tolist()
+
+    def overlapping(self, keyframe: int, usable: Array) -> list[int]:
+        """The same, nearest first, and with every keyframe of a viewpoint: each may show it on another day."""
+        candidates = np.flatnonzero(usable)
+        distances = distance_m(self.draft.poses[candidates], self.draft.poses[keyframe])
+        return candidates[np.argsort(distances)[: np.sum(distances < 2 * REACH_M + self.scene.spacing_m)]].tolist()
+
+    def near_own_pose(self, keyframe: int) -> Revisit | None:
+        usable = self.earlier(keyframe)
+        found = self._located(keyframe, self.nearby(keyframe, usable), usable)
+        return found if found and not found.elsewhere else None
+
+    def anywhere(
+        self, draft: DraftMap, drive: Drive, trials: int, usable: Array | None = None
+    ) -> Iterator[Revisit | None]:
+        """Where the `usable` keyframes, or else those of earlier drives, put each of that many of the drive's."""
+        own = self.indices(drive)
+        usable = self._drives < self._drives[own[0]] if usable is None else usable
+        for keyframe in own[np.unique(np.linspace(0, len(own) - 1, trials).round().astype(int))].tolist():
+            ranked = draft.nearest(draft.tokens(keyframe), len(usable))[0]
+            yield self._located(keyframe, ranked[usable[ranked]][:CANDIDATES].tolist(), usable)
+
+    def landmarks(self, keyframe: int) -> Landmarks:
+        return Landmarks.from_arrays(self.draft.arrays(keyframe), self.scene.kind)
+
+    def _located(self, keyframe: int, ranked: list[int], usable: Array) -> Revisit | None:
+        """By the decision that queries get, so that a moved object closes no loop."""
+        if not ranked or len(landmarks := self.landmarks(keyframe)) < WEAK_LANDMARKS:
+            return None
+        own = self.draft.poses[keyframe]
+        solver = PlaceSolver(view_matchers([(_as_features(landmarks), np.eye(4))], self.scene), self.scene, usable)
+        found = find_places(solver, ranked, lambda cells: ranked, self._no_look_alikes, followed=[own])
+        decision = decide(found.candidates({}, LEAST_CHANCE_EVIDENCE), [0.0] * found.unexamined)
+        if decision.reason is not None:
+            return None
+        place = found.places[decision.standing[0]]
+        sigmas = np.sqrt(np.diag(calibrated(anchor_mixture(place.pose, place.support, {}), _ERRORS)))
+        metres, degrees = separation(place.pose, own)
+        anchor = int(np.bincount(place.support.anchors).argmax())
+        return Revisit(keyframe, anchor, place.pose, sigmas, (float(metres), float(degrees)))
+
+
+def _as_features(landmarks: Landmarks) -> Features:
+    """As if the keyframe were a query, through a lens of even resolution."""
+    bearings, places, unused = unit(landmarks.points), landmarks.places, np.zeros(len(landmarks))
+    sigma_rad = _SIGMA_PX * np.sqrt(bearings.var(axis=0).sum() / places.var(axis=0).sum() / WORK_PIXELS)
+    whiteners = looking_along(bearings)[:, :, :2].transpose(0, 2, 1) / sigma_rad
+    return Features(places, places, unused, bearings, whiteners, landmarks.families, landmarks.descriptors)

@@ -1,0 +1,75 @@
+"""The stages of a build that train the heads, and give each keyframe its token and layout."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from dmt_loc_ros.core.arrays import Array
+from dmt_loc_ros.core.progress import Progress
+from dmt_loc_ros.core.settings import BuildSettings
+from dmt_loc_ros.mapping.cache import CachedKeyframe
+from dmt_loc_ros.mapping.checkpoints import Arrays, Checkpoints
+from dmt_loc_ros.mapping.ingestion import IngestedRun
+from dmt_loc_ros.maps.contents import MapInfo
+from dmt_loc_ros.networks.network import TokenNetwork
+from dmt_loc_ros.training.fit import fit_heads
+from dmt_loc_ros.training.views import TrainingView
+
+_PER_CHECKPOINT = 100
+
+
+def train(
+    network: TokenNetwork,
+    runs: list[IngestedRun],
+    settings: BuildSettings,
+    checkpoints: Checkpoints,
+    progress: Progress,
+) -> MapInfo:
+    views = [_training_view(number, keyframe) for number, run in enumerate(runs) for keyframe in run.route]
+    keyframes = (keyframe.fingerprint() for run in runs for keyframe in run.route)
+    folder = checkpoints.path(["training", settings, network.backbone_sha256, *keyframes])
+    fit = fit_heads(network, views, settings, progress, folder)
+    return MapInfo(
+        kind="tokens-only" if settings.tokens_only else "default",
+        frame_id=runs[0].names.map,
+        network=network.config.model_dump(mode="json"),
+        backbone_sha256=network.backbone_sha256,
+        tokenizer_sha256=network.tokenizer_sha256(),
+        trained_stages=tuple(fit.stages),
+        calibration=fit.calibration,
+    )
+
+
+def describe_keyframes(
+    network: TokenNetwork, route: Sequence[CachedKeyframe], checkpoints: Checkpoints, progress: Progress
+) -> Array:
+    """Returns the tokens, and stores each layout with its keyframe."""
+    tokenizer, tokens = network.tokenizer_sha256(), []
+    for start in range(0, len(route), _PER_CHECKPOINT):
+        batch = route[start : start + _PER_CHECKPOINT]
+        inputs = ["tokens", tokenizer, *(keyframe.fingerprint() for keyframe in batch)]
+        found = checkpoints.result(inputs, partial(_describe, network, batch))
+        for keyframe, layout in zip(batch, found["layouts"], strict=True):
+            keyframe.store({"layout": layout})
+        tokens += list(found["tokens"])
+        progress("Writing tokens", len(tokens), len(route))
+    return np.array(tokens)
+
+
+def _describe(network: TokenNetwork, keyframes: Sequence[CachedKeyframe]) -> Arrays:
+    descriptions = (network.describe(keyframe.read_image(), keyframe.camera) for keyframe in keyframes)
+    tokens, layouts = zip(*((one.token, one.layout) for one in descriptions), strict=True)
+    return {"tokens": np.array(tokens), "layouts": np.array(layouts)}
+
+
+def _training_view(run: int, keyframe: CachedKeyframe) -> TrainingView:
+    """Where a keyframe has landmarks, they give its ranges: they already include depth where that was needed."""
+    return TrainingView(
+        run=run,
+        pose=keyframe.pose,
+        camera=keyframe.camera,
+        read_image=keyframe.read_image,
+        read_depth=keyframe.read_depth if keyframe.has_depth and not keyframe.landmark_count else None,
+        points=keyframe.arrays()["points"] if keyframe.landmark_count else None,
+    )
