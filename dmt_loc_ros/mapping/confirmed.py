@@ -4,35 +4,27 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
-import numpy as np
-
 from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.errors import ImageError, SourceError
 from dmt_loc_ros.core.estimate import Basis, Estimate
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.moment import Moment, camera_from_camera, moments
 from dmt_loc_ros.core.progress import Progress
-from dmt_loc_ros.core.transforms import invert, separation
-from dmt_loc_ros.geometry.pose_graph import Edges, relax
+from dmt_loc_ros.core.transforms import invert
 from dmt_loc_ros.localization.covariance import position_sigma_m
 from dmt_loc_ros.localization.localizer import Localizer
 from dmt_loc_ros.mapping.cache import CachedKeyframe, KeyframeCache
-from dmt_loc_ros.mapping.drive import travel_m
 from dmt_loc_ros.mapping.ingestion import IngestedRun
 from dmt_loc_ros.mapping.keyframes import UPDATE_SPACING, far_enough
+from dmt_loc_ros.mapping.stretches import Stretch, Stretches
 from dmt_loc_ros.sources.source import Source
 from dmt_loc_ros.tracking.floor import Floor
 from dmt_loc_ros.tracking.sighting import Sighting
 from dmt_loc_ros.tracking.tracker import Tracker
 from dmt_loc_ros.tracking.visit import Visit
 
-BRIDGED_M = 4.0
-"""Odometry places the views between two fixes that are at most this much travel apart, if it agrees with both."""
-AGREEMENT_M, AGREEMENT_DEG, ODOMETRY_ERROR = 0.1, 3.0, 0.05
 STRIDE_M, STRIDE_SPACINGS = 1.0, 5.0
 """Without odometry, a fix follows from the one before if it is within the metres, or that many of the map's steps."""
-FEWEST_FIXES = 4
-"""A shorter stretch may rest on a moved object, or on a look-alike."""
 
 
 @dataclass(frozen=True)
@@ -55,22 +47,15 @@ class ConfirmedStretches:
 
     def runs(self) -> Iterator[IngestedRun]:
         """One for each camera of each stretch. `visit` and the counts are complete once these are."""
-        stretch: list[_Step] = []
-        since_fix: list[_Step] = []
-        sightings: list[Sighting] = []
-        fixes = 0
+        steps, stretches = [], Stretches(self._stride_m)
         for step, sighting in self._steps():
-            since_fix.append(step)
-            if step.fix is None:
-                continue
-            if not (stretch and self._follows([stretch[-1], *since_fix])):
-                yield from self._runs_of(stretch) if fixes >= FEWEST_FIXES else ()
-                stretch, since_fix, sightings, fixes = [], [step], [], 0
-            stretch, since_fix, fixes = stretch + since_fix, [], fixes + 1
-            sightings += filter(None, [sighting])
-            while sightings and fixes >= FEWEST_FIXES:
-                self.visit.see(sightings.pop())
-        yield from self._runs_of(stretch) if fixes >= FEWEST_FIXES else ()
+            steps.append(step)
+            if (stretch := stretches.add(step.odom, step.fix)) and sighting:
+                stretch.visit.see(sighting)
+        for stretch in stretches.trusted():
+            self.visit.add(stretch.visit)
+            self.confirmed += len(stretch.steps)
+            yield from _runs_of(steps, stretch, stretches.poses(stretch))
 
     def _steps(self) -> Iterator[tuple[_Step, Sighting | None]]:
         """A step apart, going by odometry or else by the fixes."""
@@ -114,38 +99,15 @@ class ConfirmedStretches:
             keyframe.mask = frame.mask
             yield keyframe
 
-    def _follows(self, steps: list[_Step]) -> bool:
-        """Whether the fix at the end of these steps follows from the one at their start."""
-        start, end = np.array([steps[0].fix, steps[-1].fix])
-        if any(step.odom is None for step in steps):
-            return len(steps) == 2 and bool(separation(start, end)[0] < self._stride_m)
-        driven = np.array([step.odom for step in steps])
-        travel = float(travel_m(driven)[-1])
-        metres, degrees = separation(start @ invert(driven[0]) @ driven[-1], end)
-        slack = 1 + ODOMETRY_ERROR * travel / AGREEMENT_M
-        bridged = len(steps) == 2 or travel < BRIDGED_M
-        return bridged and bool(metres < AGREEMENT_M * slack and degrees < AGREEMENT_DEG * slack)
 
-    def _runs_of(self, stretch: list[_Step]) -> list[IngestedRun]:
-        self.confirmed += len(stretch)
-        runs: dict[int, IngestedRun] = {}
-        for step, pose in zip(stretch, _poses(stretch), strict=True):
-            for camera, keyframe in zip(step.cameras, step.keyframes, strict=True):
-                keyframe.pose = keyframe.given_pose = keyframe.recorded_pose = pose @ keyframe.recorded_pose
-                keyframe.interpolated = step.fix is None
-                runs.setdefault(id(camera), replace(camera, route=[], notes=[])).route.append(keyframe)
-        return list(runs.values())
-
-
-def _poses(stretch: list[_Step]) -> Pose:
-    """The body's. Between fixes, odometry is bent to meet both."""
-    odometry = np.array([step.fix if step.odom is None else step.odom for step in stretch])
-    poses, map_from_odom = [], np.eye(4)
-    for step, odom in zip(stretch, odometry, strict=True):
-        map_from_odom = map_from_odom if step.fix is None else step.fix @ invert(odom)
-        poses.append(map_from_odom @ odom)
-    bridged = np.array([step.fix is None for step in stretch])
-    return relax(np.array(poses), bridged, Edges.along(np.arange(len(stretch)), odometry))
+def _runs_of(steps: list[_Step], stretch: Stretch, poses: Pose) -> list[IngestedRun]:
+    runs: dict[int, IngestedRun] = {}
+    for step, pose in zip(stretch.steps, poses, strict=True):
+        for camera, keyframe in zip(steps[step].cameras, steps[step].keyframes, strict=True):
+            keyframe.pose = keyframe.given_pose = keyframe.recorded_pose = pose @ keyframe.recorded_pose
+            keyframe.interpolated = step not in stretch.fixes
+            runs.setdefault(id(camera), replace(camera, route=[], notes=[])).route.append(keyframe)
+    return list(runs.values())
 
 
 def _readable(frame: Frame) -> bool:

@@ -21,10 +21,13 @@ ROUTE = [planar_pose(4.4 - 0.22 * step, 4.1, np.pi - 0.25) for step in range(8)]
 
 @pytest.fixture(scope="module")
 def repainted():
-    """The hall's north side is new."""
-    north = [bool(one.down[2]) and min(one.corner[1], (one.corner + one.across)[1]) > 5 for one in building().surfaces]
-    surfaces = zip(building().surfaces, north, strict=True)
-    return World(replace(one, seed=(one.seed[0] + 300 * new, one.seed[1])) for one, new in surfaces)
+    """The hall's north side and the books are new."""
+
+    def is_new(one):
+        north = min(one.corner[1], (one.corner + one.across)[1]) > 5
+        return bool(one.down[2]) and (north or one.style == "books")
+
+    return World(replace(one, seed=(one.seed[0] + 300 * is_new(one), one.seed[1])) for one in building().surfaces)
 
 
 def record(path, route, world=None, odometry=None, believed=None):
