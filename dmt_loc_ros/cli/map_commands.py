@@ -117,4 +117,5 @@ def undo(map_path: MapPath) -> None:
     from dmt_loc_ros.mapping import edits
 
     undone, restored = edits.undo(map_path)
-    console.print(f"{map_path} is as it was before its last change: {len(restored)} keyframes, not {len(undone)}.")
+    instead = f", not {len(undone)}" if len(undone) != len(restored) else ""
+    console.print(f"{map_path} is as it was before its last change: {len(restored)} keyframes{instead}.")

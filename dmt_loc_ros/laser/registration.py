@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from scipy.ndimage import map_coordinates
+from scipy.optimize import minimize
 from scipy.spatial import cKDTree
 
 from dmt_loc_ros.core.arrays import Array, Pose
@@ -58,7 +60,7 @@ def register(old: OccupancyGrid, new: OccupancyGrid) -> Registration:
     for other, overlap in zip(fits, overlaps, strict=True):
         if overlap > _AS_GOOD * max(overlaps) and np.abs(_moved(other, ours) - _moved(best, ours)).max() > 1.0:
             raise SourceError(f"the grids fit in two ways. Choose by giving {as_flags(best)} or {as_flags(other)}")
-    return Registration(best, share)
+    return Registration(_polished(best, ours, new), share)
 
 
 def as_flags(pose: Pose) -> str:
@@ -101,6 +103,23 @@ def _refined(pose: Pose, ours: Array, theirs: cKDTree, reach_m: float) -> Pose:
         shift = end.mean() - np.exp(1j * yaw) * start.mean()
         pose = planar_pose(shift.real, shift.imag, yaw)
     return pose
+
+
+def _polished(pose: Pose, ours: Array, grid: OccupancyGrid) -> Pose:
+    """The peak of the smooth correlation. Closest points alone may settle a cell off, since walls lie on a lattice."""
+    occupied = (grid.cells >= OCCUPIED_PERCENT).astype(np.float32)
+    field = cv2.GaussianBlur(occupied, (0, 0), 1.5, borderType=cv2.BORDER_CONSTANT)
+    centre, radius_m = planar_pose(ours[:, 0].mean(), ours[:, 1].mean(), 0), np.linalg.norm(ours.std(axis=0))
+
+    def shifted(cells: Array) -> Pose:
+        x, y, arc = cells * grid.resolution_m
+        return pose @ centre @ planar_pose(x, y, arc / radius_m) @ invert(centre)
+
+    def cost(cells: Array) -> float:
+        points = _moved(invert(grid.map_from_grid) @ shifted(cells), ours) / grid.resolution_m - 0.5
+        return -float(map_coordinates(field, points.T[::-1], np.float64, order=1, mode="nearest").mean())
+
+    return shifted(minimize(cost, np.zeros(3), method="Nelder-Mead", options={"initial_simplex": np.eye(4, 3)}).x)
 
 
 def _moved(pose: Pose, points: Array) -> Array:
