@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 from dmt_loc_ros.cli.app import app
 from dmt_loc_ros.core.errors import ImageError, SettingsError, SourceError
 from dmt_loc_ros.core.transforms import invert, planar_pose
+from dmt_loc_ros.demo.laser_map import occupancy_grid
 from dmt_loc_ros.evaluation.evaluation import evaluate_map
 from dmt_loc_ros.evaluation.score_report import score_report
 from dmt_loc_ros.localization.localizer import Localizer
@@ -48,9 +49,19 @@ def test_figures_page_and_trajectories(rendered, rendered_map, tmp_path):
     assert np.median(distances) == pytest.approx(errors["best_guess"]["median_m"], abs=1e-6)
 
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
-    links = re.findall(r'(?:src|href)="(.{14})', page)
-    assert page.count("<h3>") >= 4
-    assert links == ["data:image/png"] * 3 + ["data:image/jpe"] * 5 * page.count("<h3>")
+    assert re.findall(r'src="(.{14})', page)[:3] == ["data:image/png"] * 3
+    assert all(link.startswith(("data:image/", "#at-")) for link in re.findall(r'(?:src|href)="(.{14})', page))
+
+
+def test_the_page_lays_open_each_distinct_failure_once(rendered, localizer):
+    frames = first_frames(rendered.query_bag, 4)[1:]
+    moved = [replace(frame, map_from_camera=planar_pose(30, 0, 0) @ frame.map_from_camera) for frame in frames[:2]]
+    source = source_of(*moved, frames[2])
+    result = evaluate_map(localizer, source)
+    page = score_report(result, localizer, source, [open_recording(rendered.map_bag)], occupancy_grid())
+    [link] = re.findall(r'href="#(.*?)"', page)
+    assert re.findall(r'<h3 id="(.*?)"', page) == [link] and "<td>WRONG</td><td>2</td>" in page
+    assert "for place 1" in page and page.count("data:image/jpe") >= 4
 
 
 def test_a_false_truth_changes_the_score_and_not_the_estimate(rendered, localizer):
@@ -72,7 +83,10 @@ def test_the_maps_own_frames_are_called_out_and_an_unreadable_one_is_counted(ren
     result = evaluate_map(localizer, source)
     assert result.figures["rejected"]["bad_image"] == 1
     assert "own keyframes" in result.figures["warnings"][0]
-    np.testing.assert_allclose(result.trials[0].nearest_token, localizer.map.poses[0] @ invert(frame.base_from_camera))
+    own = result.trials[0]
+    nearest = own.by_similarity[0]
+    assert 0 in own.by_similarity and nearest in own.in_reach
+    np.testing.assert_allclose(own.nearest_token, localizer.map.poses[nearest] @ invert(frame.base_from_camera))
     page = score_report(result, localizer, source)
     assert "&lt;cut short&gt;" in page and "<b>" not in page
 
