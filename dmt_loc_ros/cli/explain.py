@@ -1,5 +1,6 @@
 """`dmt-loc explain`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -31,7 +32,8 @@ def explain(
     from dmt_loc_ros.mapping.recordings import open_recording
 
     recording = open_recording(source, source_settings, poses=False)
+    posed = partial(open_recording, source, source_settings)
     map_sources = [open_recording(path, source_settings) for path in map_source or ()]
     with replacing(output) as page:
-        page.write(explain_report(Localizer(map_path, settings, runtime), recording, at, map_sources))
+        page.write(explain_report(Localizer(map_path, settings, runtime), recording, posed, at, map_sources))
     console.print(f"Wrote {output}")

@@ -1,6 +1,7 @@
 """The page of `dmt-loc explain`, and the same for each failure in that of `evaluate --report`."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -22,8 +23,14 @@ class Section:
     cards: Sequence[Card] = ()
 
 
-def explain_report(localizer: Localizer, source: Source, at: float | None, map_sources: Sequence[Source]) -> str:
+def explain_report(
+    localizer: Localizer, source: Source, posed: Callable[[], Source], at: float | None, map_sources: Sequence[Source]
+) -> str:
+    """`posed` opens the same recording with its poses, and so without the images that have none."""
     stamp = _nearest_stamp(source, at)
+    with suppress(SourceError):  # It has no poses. Any other fault has been raised above.
+        if any(frame.stamp == stamp for frame in posed().frames()):
+            source = posed()
     return render_page(
         "explain.html",
         title=f"{source.name} at {stamp:.3f} s, against {localizer.map.path}",

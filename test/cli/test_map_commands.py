@@ -1,3 +1,4 @@
+import re
 import shutil
 from pathlib import Path
 
@@ -159,3 +160,6 @@ def test_explain_shows_one_query(run, halves, tmp_path):
     assert not page.exists() and run(*arguments, "--at", 2, "--map-source", halves / "east drive")[0] == 0
     text = page.read_text()
     assert "Accepted." in text and "for place 1" in text and text.count("<img") >= 4 and "<b>" not in text
+    assert re.search(r"cm, [\d.]+°", text)
+    (drive / "groundtruth.txt").unlink()
+    assert run(*arguments, "--at", 2)[0] == 0 and not re.search(r"cm, [\d.]+°", page.read_text())
