@@ -31,7 +31,7 @@ lint: .venv/.dev
 	$(BIN)/python -m ruff format --check .
 	$(BIN)/python -m mypy
 
-.venv/.ready: setup.py tools/setup_ros.sh
+.venv/.ready: setup.py requirements-localize.txt tools/setup_ros.sh
 	$(PYTHON) -m venv $(VENV_FLAGS) .venv
 	$(BIN)/python -c 'import importlib.util as u; exit(not u.find_spec("torch"))' || $(PIP) $(NUMPY) $(TORCH)
 	$(PIP) $(NUMPY) --editable .

@@ -4,6 +4,7 @@ from setuptools import find_packages, setup
 
 NAME = "dmt_loc_ros"
 SHARED = "launch", "config", "models"
+TO_LOCALIZE = Path(__file__).resolve().with_name("requirements-localize.txt").read_text().splitlines()
 
 setup(
     name=NAME,
@@ -18,28 +19,7 @@ setup(
         (f"share/{NAME}", ["package.xml"]),
         *((f"share/{NAME}/{folder}", list(map(str, Path(folder).glob("*.*")))) for folder in SHARED),
     ],
-    install_requires=[
-        "av>=16",
-        "hnswlib>=0.8",
-        "huggingface_hub>=0.23",
-        "jinja2>=3",
-        "mambapy>=1.2",
-        "matplotlib>=3.5",
-        "mcap>=1.2.2",
-        "numpy>=1.23",
-        "opencv-python-headless>=4.8",
-        "pillow>=9",
-        "pydantic>=2.5",
-        "pyyaml",
-        "rich>=13",
-        "rosbags>=0.11,<0.12",
-        "safetensors>=0.4",
-        "scipy>=1.10",
-        "threadpoolctl>=3",
-        "torch>=2.1",
-        "typer>=0.12",
-        "zstandard",
-    ],
+    install_requires=[*(line for line in TO_LOCALIZE if not line.startswith("#")), "mambapy>=1.2", "torch>=2.1"],
     extras_require={
         "dev": [
             "hypothesis",

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import get_args
 
 import numpy as np
+import torch
 
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.progress import no_progress
@@ -23,6 +24,8 @@ from dmt_loc_ros.maps.contents import ErrorModel
 from dmt_loc_ros.networks.config import Part, network_config
 from dmt_loc_ros.networks.device import limit_threads
 from dmt_loc_ros.networks.network import TokenNetwork
+from dmt_loc_ros.networks.opening import open_backbone
+from dmt_loc_ros.networks.trainable.network import TrainableNetwork
 from dmt_loc_ros.sources.opening import open_source
 from dmt_loc_ros.training.fit import fit_heads
 from dmt_loc_ros.training.views import TrainingView
@@ -72,7 +75,7 @@ def main() -> None:
     parser.add_argument("--device", default="auto")
     arguments = parser.parse_args()
     runtime, results = RuntimeSettings(device=arguments.device), defaultdict(list)
-    limit_threads(runtime)
+    torch.set_num_threads(limit_threads(runtime))
 
     print(f"| Queries, without, seed | {' | '.join(METHODS)} | Recall@1, pointer / token |\n{'|---' * 6}|")
     for seed in arguments.seeds:
@@ -82,7 +85,8 @@ def main() -> None:
             for name in arguments.without:
                 for checkpoint in Path(folder).glob("training/training-*"):
                     checkpoint.unlink()  # The views and the ranges do not depend on the variant, and are reused.
-                network = TokenNetwork(network_config(settings).model_copy(update={"without": VARIANTS[name]}), runtime)
+                config = network_config(settings).model_copy(update={"without": VARIANTS[name]})
+                network = TrainableNetwork(config, open_backbone(config, runtime))
                 fit = fit_heads(network, views, settings, no_progress, Path(folder))
                 for source in arguments.query_sources:
                     values = figures(errors(network, views, fit.calibration, source), arguments.reach_m)

@@ -14,10 +14,9 @@ from stopwatch import Stopwatch
 
 from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.frame import Frame
-from dmt_loc_ros.core.settings import RuntimeSettings
+from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings
 from dmt_loc_ros.core.transforms import invert
-from dmt_loc_ros.networks.config import NetworkConfig
-from dmt_loc_ros.networks.network import TokenNetwork
+from dmt_loc_ros.networks.opening import untrained_network
 
 MAP_PAIRS, QUERY_PAIRS, MIN_INLIERS = 15, 10, 30
 
@@ -27,7 +26,7 @@ class ColmapPipeline:
         pycolmap.logging.minloglevel = 3
         self.stopwatch = Stopwatch()
         self._work, self._database = work, work / "features.db"
-        self._network = TokenNetwork(NetworkConfig(), RuntimeSettings(device="cpu"))
+        self._network = untrained_network(BuildSettings(tokens_only=True), RuntimeSettings(device="cpu"))
         self._names, self._tokens = self._add("map", keyframes)
         self._match(self._names, self._tokens, MAP_PAIRS + 1)
         self._model = pycolmap.triangulate_points(self._posed(keyframes), self._database, work, work)

@@ -23,11 +23,12 @@ from dmt_loc_ros.localization.localizer import Localizer
 from dmt_loc_ros.maps.contents import Keyframe, MapInfo, Run, RunCamera
 from dmt_loc_ros.maps.writer import MapWriter
 from dmt_loc_ros.networks.config import PAPER_BACKBONE, network_config
-from dmt_loc_ros.networks.mambavision import untrained_mambavision
 from dmt_loc_ros.networks.manifest import backbone_spec
-from dmt_loc_ros.networks.network import TokenNetwork
+from dmt_loc_ros.networks.opening import open_backbone
 from dmt_loc_ros.networks.optics import assumed_camera
-from dmt_loc_ros.networks.scan import cuda_scan
+from dmt_loc_ros.networks.trainable.mambavision import untrained_mambavision
+from dmt_loc_ros.networks.trainable.network import TrainableNetwork
+from dmt_loc_ros.networks.trainable.scan import cuda_scan
 
 CAMERA = assumed_camera(640, 480)
 KEYFRAMES = 1000
@@ -38,7 +39,8 @@ def noise(rng: np.random.Generator) -> Image:
 
 
 def generate_map(path: Path, settings: BuildSettings, runtime: RuntimeSettings) -> None:
-    network, rng = TokenNetwork(network_config(settings), runtime), np.random.default_rng(0)
+    config, rng = network_config(settings), np.random.default_rng(0)
+    network = TrainableNetwork(config, open_backbone(config, runtime))
     network.trainable.aligned.fill_(1)
     with MapWriter(path) as writer:
         for index in range(KEYFRAMES):

@@ -30,7 +30,7 @@ __all__ = [
     "build_map",
 ]
 
-# Imported on first use and in this order, so that nothing waits for torch unless it needs it.
+# Imported on first use and in this order, so that nothing waits for what it does not need.
 _HOMES = "core.settings", "core.camera", "core.estimate", "localization.localizer", "mapping.builder"
 
 

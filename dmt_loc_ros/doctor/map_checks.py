@@ -6,7 +6,7 @@ from pathlib import Path
 
 import huggingface_hub
 import numpy as np
-import torch
+import onnxruntime
 
 from dmt_loc_ros.core.errors import DmtLocError, ModelError
 from dmt_loc_ros.core.estimate import Estimate
@@ -34,12 +34,14 @@ def check_device(runtime: RuntimeSettings) -> Check:
         device = choose_device(runtime.device)
     except DmtLocError as error:
         return Check("error", "device", str(error))
-    if device.type == "cuda":
+    if device != "cpu":
+        import torch
+
         return Check("ok", "device", f"{torch.cuda.get_device_name(device)}, torch {torch.__version__}")
     if runtime.device == "auto" and any(sign.exists() for sign in _GPU_SIGNS):
         fix = "install a CUDA build of torch that matches the driver (on a Jetson, NVIDIA's)"
-        return Check("warning", "device", f"there is an NVIDIA GPU that torch {torch.__version__} cannot use: {fix}")
-    return Check("ok", "device", f"CPU, {limit_threads(runtime)} threads, torch {torch.__version__}")
+        return Check("warning", "device", f"there is an NVIDIA GPU that cannot be used: {fix}")
+    return Check("ok", "device", f"CPU, {limit_threads(runtime)} threads, ONNX Runtime {onnxruntime.__version__}")
 
 
 def check_default_weights(runtime: RuntimeSettings) -> Check:

@@ -13,6 +13,7 @@ from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.evaluation.page import embed_image
 from dmt_loc_ros.localization.localizer import Localizer
 from dmt_loc_ros.maps.stored import StoredMap
+from dmt_loc_ros.networks.cpu.network import heat_map
 from dmt_loc_ros.sources.source import Source
 
 _WIDTH = 400
@@ -45,7 +46,7 @@ def thumbnail(image: Image) -> Image:
 
 
 def heat_tile(localizer: Localizer, frame: Frame) -> Tile:
-    image, weights = thumbnail(frame.read_image()), localizer.network.heat_map(frame.read_image(), frame.camera)
+    image, weights = thumbnail(frame.read_image()), heat_map(localizer.network, frame.read_image())
     heat = cv2.resize(weights.astype(np.float32), image.shape[1::-1], interpolation=cv2.INTER_LINEAR)
     shades = np.uint8(255 * (heat - heat.min()) / max(float(np.ptp(heat)), 1e-12))
     colours = cv2.applyColorMap(np.asarray(shades), cv2.COLORMAP_INFERNO)

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import torch
 
 from dmt_loc_ros.core.arrays import Image, Pose
 from dmt_loc_ros.core.camera import Camera
@@ -48,10 +47,13 @@ class Localizer:
         self._settings = settings or QuerySettings()
         self.map = _stored or StoredMap(Path(map_path))
         self._corrections, self._painted = self.map.corrections(), read_masks(self._settings.mask)
+        threads = limit_threads(runtime)
+        cv2.setNumThreads(threads - threads // 2)  # For local features, beside the network.
+        runtime = runtime.model_copy(update={"threads": max(threads // 2, 1)})
         self.network: TokenNetwork = load_network(self.map, runtime, _backbone_of.network if _backbone_of else None)
         self.device = self.network.device
         kind = load_feature_kind(self.map)
-        beside = ThreadPoolExecutor(1, "features") if _share_threads(runtime, kind is not None) else None
+        beside = ThreadPoolExecutor(1, "features") if kind is not None and threads > 1 else None
         self._pipeline = Pipeline(self.map, self.network, kind, self._settings, beside)
 
     def warm_up(self) -> None:
@@ -135,17 +137,6 @@ class Localizer:
             require_fit(painted, (image.shape[1], image.shape[0]))
         mapped_lens = self._corrections.has_lens(frame.camera)
         return View(np.ascontiguousarray(image), frame.camera, body_from_camera, frame.mask, mapped_lens)
-
-
-def _share_threads(runtime: RuntimeSettings, local_features: bool) -> bool:
-    """Give the network half the threads and local features the rest. Returns whether these run side by side.
-
-    torch's threads wait for each other by spinning, which makes them several times slower on a busy computer.
-    """
-    threads = limit_threads(runtime)
-    torch.set_num_threads(max(threads // 2, 1))
-    cv2.setNumThreads(threads - threads // 2)
-    return local_features and threads > 1
 
 
 def _check(image: Image, camera: Camera | None) -> None:

@@ -10,6 +10,7 @@ from dmt_loc_ros.maps.contents import FEATURE_TABLE
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.networks.config import NetworkConfig
 from dmt_loc_ros.networks.network import TokenNetwork
+from dmt_loc_ros.networks.opening import open_backbone, open_network
 
 
 def load_feature_kind(stored: StoredMap) -> FeatureKind | None:
@@ -26,7 +27,7 @@ def load_network(stored: StoredMap, runtime: RuntimeSettings, other: TokenNetwor
         raise MapError(f"{stored.path} describes an unknown network: {problem['loc']}: {problem['msg']}") from None
     if other and (other.config.backbone, other.config.patches) != (config.backbone, config.patches):
         raise MapError(f"{stored.path} has another backbone, or is of another kind, than the first floor's map")
-    network = TokenNetwork(config, runtime, stored.heads(), other.backbone if other else None)
+    network = open_network(config, other.backbone if other else open_backbone(config, runtime), stored.heads())
     if network.backbone_sha256 != stored.info.backbone_sha256:
         raise ModelError(
             f"{stored.path} was built with other backbone weights (SHA-256 {stored.info.backbone_sha256[:12]}, "

@@ -34,9 +34,9 @@ from dmt_loc_ros.maps.contents import FEATURE_TABLE, MASK_TABLE, Keyframe, MapIn
 from dmt_loc_ros.maps.corrections import Corrections, mask_table
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.maps.writer import MapWriter
-from dmt_loc_ros.networks.config import network_config
-from dmt_loc_ros.networks.device import limit_threads
+from dmt_loc_ros.networks.device import limit_threads, require_torch, thread_count
 from dmt_loc_ros.networks.network import TokenNetwork
+from dmt_loc_ros.networks.opening import untrained_network
 from dmt_loc_ros.sources.final_poses import WithFinalPoses
 from dmt_loc_ros.sources.masks import read_masks
 from dmt_loc_ros.sources.source import Source
@@ -63,12 +63,14 @@ def build_map(
     opened = [_open(Path(source), poses, source_settings or SourceSettings(), settings) for source in sources]
     painted = read_masks(settings.mask)
     limit_threads(runtime)
+    if (settings.train or settings.heads) and not append:
+        require_torch("training, which --no-train leaves out,", thread_count(runtime))
 
     with MapWriter(Path(output), append=append) as writer:
         old, checkpoints = writer.existing, Checkpoints(writer.checkpoints)
         if old is not None:
             settings = appending.settings_for(old.info, settings)
-        network = TokenNetwork(network_config(settings), runtime) if old is None else load_network(old, runtime)
+        network = untrained_network(settings, runtime) if old is None else load_network(old, runtime)
         progress(f"Running on {network.device}", 1, 1)
         if any(writer.checkpoints.iterdir()):
             progress("Resuming an interrupted build", 1, 1)
@@ -89,7 +91,7 @@ def build_map(
             _reconstruct(drives, route, old, kind, reconstruction, progress)
             structure = {"features": kind.name, "points": reconstruction.next_point_id}
 
-        info = old.info if old else train(network, runs, settings, checkpoints, progress)
+        network, info = (network, old.info) if old else train(network, runs, settings, checkpoints, progress)
         info = info.model_copy(update=structure)
         tokens = describe_keyframes(network, route, checkpoints, progress)
         if kind is not None:

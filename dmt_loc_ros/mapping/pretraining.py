@@ -8,6 +8,8 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+import torch
+
 from dmt_loc_ros.core.errors import SettingsError, SourceError
 from dmt_loc_ros.core.progress import Progress, no_progress
 from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings, SourceSettings
@@ -17,6 +19,8 @@ from dmt_loc_ros.mapping.recordings import open_recording
 from dmt_loc_ros.networks.config import network_config
 from dmt_loc_ros.networks.device import limit_threads
 from dmt_loc_ros.networks.network import TokenNetwork
+from dmt_loc_ros.networks.opening import open_backbone
+from dmt_loc_ros.networks.trainable.network import TrainableNetwork
 from dmt_loc_ros.sources.source import Source
 from dmt_loc_ros.training import workers
 from dmt_loc_ros.training.fit import FitResult, fit_heads
@@ -37,8 +41,9 @@ def train_heads(
     check_replaceable(output)
     settings = settings.model_copy(update={"tokens_only": True, "train": True})
     opened = [[open_recording(path, source_settings, depth=settings.depth) for path in scene] for scene in scenes]
-    limit_threads(runtime)
-    network = TokenNetwork(network_config(settings), runtime)
+    torch.set_num_threads(limit_threads(runtime))
+    config = network_config(settings)
+    network = TrainableNetwork(config, open_backbone(config, runtime))
     progress(f"Running on {network.device}", 1, 1)
 
     unfinished = output.with_name(f"{output.name}.unfinished")

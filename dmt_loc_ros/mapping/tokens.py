@@ -11,9 +11,9 @@ from dmt_loc_ros.core.settings import BuildSettings
 from dmt_loc_ros.mapping.cache import CachedKeyframe
 from dmt_loc_ros.mapping.checkpoints import Arrays, Checkpoints
 from dmt_loc_ros.mapping.ingestion import IngestedRun
-from dmt_loc_ros.maps.contents import MapInfo
+from dmt_loc_ros.maps.contents import ErrorModel, MapInfo
 from dmt_loc_ros.networks.network import TokenNetwork
-from dmt_loc_ros.training.fit import fit_heads
+from dmt_loc_ros.networks.opening import open_network
 from dmt_loc_ros.training.views import TrainingView
 
 _PER_CHECKPOINT = 100
@@ -25,19 +25,29 @@ def train(
     settings: BuildSettings,
     checkpoints: Checkpoints,
     progress: Progress,
-) -> MapInfo:
-    views = [_training_view(number, keyframe) for number, run in enumerate(runs) for keyframe in run.route]
-    keyframes = (keyframe.fingerprint() for run in runs for keyframe in run.route)
-    folder = checkpoints.path(["training", settings, network.backbone_sha256, *keyframes])
-    fit = fit_heads(network, views, settings, progress, folder)
-    return MapInfo(
+) -> tuple[TokenNetwork, MapInfo]:
+    """The network with the map's own heads, and the map's first description."""
+    stages: tuple[str, ...] = ()
+    calibration = ErrorModel()
+    if settings.train or settings.heads:
+        from dmt_loc_ros.networks.trainable.network import TrainableNetwork
+        from dmt_loc_ros.training.fit import fit_heads
+
+        views = [_training_view(number, keyframe) for number, run in enumerate(runs) for keyframe in run.route]
+        keyframes = (keyframe.fingerprint() for run in runs for keyframe in run.route)
+        folder = checkpoints.path(["training", settings, network.backbone_sha256, *keyframes])
+        learner = TrainableNetwork(network.config, network.backbone)
+        fit = fit_heads(learner, views, settings, progress, folder)
+        network = open_network(network.config, network.backbone, learner.heads())
+        stages, calibration = fit.stages, fit.calibration
+    return network, MapInfo(
         kind="tokens-only" if settings.tokens_only else "default",
         frame_id=runs[0].names.map,
         network=network.config.model_dump(mode="json"),
         backbone_sha256=network.backbone_sha256,
         tokenizer_sha256=network.tokenizer_sha256(),
-        trained_stages=tuple(fit.stages),
-        calibration=fit.calibration,
+        trained_stages=stages,
+        calibration=calibration,
     )
 
 

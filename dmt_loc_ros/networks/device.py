@@ -1,10 +1,12 @@
 """Where the network runs, and on how many threads."""
 
+import ctypes
 import os
 import re
+import sys
+from importlib.util import find_spec
 
 import cv2
-import torch
 from threadpoolctl import ThreadpoolController
 
 from dmt_loc_ros.core.errors import SettingsError
@@ -13,31 +15,61 @@ from dmt_loc_ros.core.settings import RuntimeSettings
 DEFAULT_THREADS = 4
 
 
-def choose_device(name: str) -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    if name == "cpu":
-        return torch.device("cpu")
-    match = re.fullmatch(r"cuda(?::(\d+))?", name)
+def choose_device(name: str) -> str:
+    """'cpu' or 'cuda:N'."""
+    if name == "cpu" or (name == "auto" and not (has_cuda_driver() and find_spec("torch"))):
+        return "cpu"
+    match = re.fullmatch(r"auto|cuda(?::(\d+))?", name)
     if match is None:
         raise SettingsError(f"unknown device '{name}': use auto, cpu, cuda or cuda:N")
+    require_torch(f"device '{name}'")
+    import torch
+
+    if name == "auto" and not torch.cuda.is_available():
+        return "cpu"
     index, count = int(match[1] or 0), torch.cuda.device_count()
     if index >= count:
         raise SettingsError(
             f"device '{name}' was asked for, but torch {torch.__version__} sees {count} CUDA devices: "
             "check the driver and that torch is a CUDA build, or use device 'cpu'"
         )
-    return torch.device("cuda", index)
+    return f"cuda:{index}"
+
+
+def has_cuda_driver() -> bool:
+    """Asking torch would cost every robot without a GPU seconds, and 200 MB."""
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    return True
+
+
+def require_torch(purpose: str, threads: int = 0) -> None:
+    """Also bounds its thread pool, if given a number."""
+    try:
+        import torch
+    except ImportError as error:
+        raise SettingsError(f"{purpose} needs torch ({error}): run `pip install torch mambapy`") from error
+    if threads:
+        torch.set_num_threads(threads)
+
+
+def free_gpu_memory() -> None:
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()
+
+
+def thread_count(runtime: RuntimeSettings) -> int:
+    """OMP_NUM_THREADS lowers the default."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    pool = int(asked) if asked.isdecimal() and int(asked) else DEFAULT_THREADS
+    return runtime.threads or min(DEFAULT_THREADS, pool, len(os.sched_getaffinity(0)))
 
 
 def limit_threads(runtime: RuntimeSettings) -> int:
-    """Bound torch's and OpenCV's thread pools, and return the bound. OMP_NUM_THREADS lowers the default."""
-    threads = runtime.threads or min(DEFAULT_THREADS, _DEFAULT_POOL, len(os.sched_getaffinity(0)))
-    torch.set_num_threads(threads)
-    cv2.setNumThreads(threads)
+    """Bound OpenCV's thread pool, and return the bound."""
+    cv2.setNumThreads(threads := thread_count(runtime))
     # NumPy's products are small here, and its own threads would spin against the network's.
     ThreadpoolController().select(threading_layer="pthreads").limit(limits=1)
     return threads
-
-
-_DEFAULT_POOL = torch.get_num_threads() if "OMP_NUM_THREADS" in os.environ else DEFAULT_THREADS

@@ -1,111 +1,104 @@
-"""DINOv2's vision transformer (Oquab et al., 2023), for inference only."""
+"""The weights of DINOv2's vision transformer (Oquab et al., 2023), in the form that inference needs."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
 
-import torch
-from torch import Tensor, nn
-from torch.nn import functional
+import cv2
+import numpy as np
 
+from dmt_loc_ros.core.arrays import Array
+from dmt_loc_ros.networks.backbone import resampled
 from dmt_loc_ros.networks.manifest import BackboneSpec
-from dmt_loc_ros.networks.weights import require_fit
+from dmt_loc_ros.networks.weights import Shapes, require_fit, with_biases
 
 HEAD_CHANNELS = 64
+NORM_EPSILON = 1e-6
 PRETRAINED_GRID = 37
 PRETRAINED_BLOCKS = 12
+POSITIONS = "embeddings.position_embeddings"
+_PROJECTION = "embeddings.patch_embeddings.projection"
 
 
-class Block(nn.Module):
+class Affine(NamedTuple):
+    weight: Array
+    """(outputs, inputs), or a factor for each channel."""
+    bias: Array
+
+
+class BlockWeights(NamedTuple):
     """One transformer block, with the norms' and layer scales' factors folded into its four linear layers."""
 
-    def __init__(self, weights: Mapping[str, Tensor]) -> None:
-        super().__init__()
-        qkv = [
-            torch.cat([weights[f"attention.attention.{part}.{kind}"] for part in ("query", "key", "value")])
-            for kind in ("weight", "bias")
-        ]
-        self.qkv = _after_norm(qkv[0], qkv[1], weights["norm1.weight"], weights["norm1.bias"])
-        self.mix = _scaled(weights, "attention.output.dense", weights["layer_scale1.lambda1"])
-        self.expand = _after_norm(
-            *(weights[f"{name}.{kind}"] for name in ("mlp.fc1", "norm2") for kind in ("weight", "bias"))
+    qkv: Affine
+    mix: Affine
+    expand: Affine
+    reduce: Affine
+
+
+@dataclass(frozen=True)
+class DinoV2Weights:
+    embed: Affine
+    """Of a patch's values, in the order channel, row, column."""
+    class_token: Array
+    positions: Array
+    """As in the checkpoint. `patch_positions` fits them to a grid."""
+    blocks: list[BlockWeights]
+    norm: Affine
+
+    @classmethod
+    def of(cls, spec: BackboneSpec, checkpoint: Mapping[str, Array]) -> "DinoV2Weights":
+        """The first `spec.blocks` blocks."""
+        require_fit(checkpoint, _checkpoint_shapes(spec), f"the weights are not those of {spec.source}")
+        weights = {name: array.astype(np.float32, copy=False) for name, array in checkpoint.items()}
+        projection = _layer(weights, _PROJECTION)
+        return cls(
+            Affine(projection.weight.reshape(spec.channels, -1), projection.bias),
+            weights["embeddings.cls_token"] + weights[POSITIONS][:, :1],
+            weights[POSITIONS],
+            [_block(weights, f"encoder.layer.{index}") for index in range(spec.blocks)],
+            _layer(weights, "layernorm"),
         )
-        self.reduce = _scaled(weights, "mlp.fc2", weights["layer_scale2.lambda1"])
-
-    def forward(self, tokens: Tensor) -> Tensor:
-        query, key, value = self.qkv(_normalize(tokens)).unflatten(-1, (3, -1, HEAD_CHANNELS)).permute(2, 0, 3, 1, 4)
-        attended = functional.scaled_dot_product_attention(query, key, value)
-        tokens = tokens + self.mix(attended.transpose(1, 2).flatten(2))
-        return tokens + self.reduce(functional.gelu(self.expand(_normalize(tokens))))
 
 
-class DinoV2(nn.Module):
-    """Images (B, 3, H, W) to patch features (B, C, H / 14, W / 14), after the first `spec.blocks` blocks."""
-
-    class_token: Tensor
-    positions: Tensor
-    norm_weight: Tensor
-    norm_bias: Tensor
-
-    def __init__(self, spec: BackboneSpec, weights: Mapping[str, Tensor]) -> None:
-        super().__init__()
-        require_fit(weights, _checkpoint_layout(spec), f"the weights are not those of {spec.source}")
-        weights = {name: tensor.float() for name, tensor in weights.items()}
-        self.stride = spec.stride
-        projection = "embeddings.patch_embeddings.projection"
-        self.embed = _linear(weights[f"{projection}.weight"].flatten(1).clone(), weights[f"{projection}.bias"].clone())
-        self.blocks = nn.Sequential(*(Block(_of_block(weights, index)) for index in range(spec.blocks)))
-        positions = weights["embeddings.position_embeddings"]
-        self.register_buffer("class_token", weights["embeddings.cls_token"] + positions[:, :1])
-        self.register_buffer("positions", positions[:, 1:].mT.unflatten(2, (PRETRAINED_GRID, PRETRAINED_GRID)).clone())
-        self.register_buffer("norm_weight", weights["layernorm.weight"].clone())
-        self.register_buffer("norm_bias", weights["layernorm.bias"].clone())
-        self._resampled: dict[tuple[int, int], Tensor] = {}
-
-    def forward(self, images: Tensor) -> Tensor:
-        rows, columns = images.shape[2] // self.stride, images.shape[3] // self.stride
-        patches = images.reshape(-1, 3, rows, self.stride, columns, self.stride).permute(0, 2, 4, 1, 3, 5)
-        tokens = self.embed(patches.flatten(3).flatten(1, 2)) + self._positions(rows, columns)
-        tokens = self.blocks(torch.cat([self.class_token.expand(len(images), -1, -1), tokens], dim=1))
-        features = _normalize(tokens[:, 1:]) * self.norm_weight + self.norm_bias
-        return features.mT.unflatten(2, (rows, columns))
-
-    def _positions(self, rows: int, columns: int) -> Tensor:
-        if (rows, columns) not in self._resampled:
-            grid = functional.interpolate(self.positions.float(), (rows, columns), mode="bicubic")
-            self._resampled[rows, columns] = grid.flatten(2).mT.to(self.positions.dtype)
-        return self._resampled[rows, columns]
+def patch_positions(positions: Array, rows: int, columns: int) -> Array:
+    """The position embeddings (1, rows * columns, channels) of a grid."""
+    pretrained = positions[0, 1:].reshape(PRETRAINED_GRID, PRETRAINED_GRID, -1).astype(np.float32, copy=False)
+    return resampled(pretrained, rows, columns, cv2.INTER_CUBIC).reshape(1, rows * columns, -1)
 
 
-def _normalize(tokens: Tensor) -> Tensor:
-    return functional.layer_norm(tokens, tokens.shape[-1:], eps=1e-6)
+def _layer(weights: Mapping[str, Array], name: str) -> Affine:
+    return Affine(weights[f"{name}.weight"], weights[f"{name}.bias"])
 
 
-def _linear(weight: Tensor, bias: Tensor) -> nn.Module:
-    layer = nn.Linear(weight.shape[1], weight.shape[0], device="meta")
-    layer.weight, layer.bias = nn.Parameter(weight), nn.Parameter(bias)
-    return layer
+def _block(weights: Mapping[str, Array], block: str) -> BlockWeights:
+    def layer(name: str) -> Affine:
+        return _layer(weights, f"{block}.{name}")
+
+    parts = [layer(f"attention.attention.{part}") for part in ("query", "key", "value")]
+    return BlockWeights(
+        _after_norm(Affine(*map(np.concatenate, zip(*parts, strict=True))), layer("norm1")),
+        _scaled(layer("attention.output.dense"), weights[f"{block}.layer_scale1.lambda1"]),
+        _after_norm(layer("mlp.fc1"), layer("norm2")),
+        _scaled(layer("mlp.fc2"), weights[f"{block}.layer_scale2.lambda1"]),
+    )
 
 
-def _after_norm(weight: Tensor, bias: Tensor, norm_weight: Tensor, norm_bias: Tensor) -> nn.Module:
-    return _linear(weight * norm_weight, bias + weight @ norm_bias)
+def _after_norm(layer: Affine, norm: Affine) -> Affine:
+    return Affine(layer.weight * norm.weight, layer.bias + layer.weight @ norm.bias)
 
 
-def _scaled(weights: Mapping[str, Tensor], name: str, scale: Tensor) -> nn.Module:
-    return _linear(weights[f"{name}.weight"] * scale[:, None], weights[f"{name}.bias"] * scale)
+def _scaled(layer: Affine, scale: Array) -> Affine:
+    return Affine(layer.weight * scale[:, None], layer.bias * scale)
 
 
-def _of_block(weights: Mapping[str, Tensor], index: int) -> dict[str, Tensor]:
-    prefix = f"encoder.layer.{index}."
-    return {name.removeprefix(prefix): tensor for name, tensor in weights.items() if name.startswith(prefix)}
-
-
-def _checkpoint_layout(spec: BackboneSpec) -> dict[str, Tensor]:
-    """The names and shapes in the hub's file."""
+def _checkpoint_shapes(spec: BackboneSpec) -> Shapes:
+    """Those in the hub's file."""
     width = spec.channels
-    layers = {"embeddings.patch_embeddings.projection": (width, 3, spec.stride, spec.stride), "layernorm": (width,)}
-    shapes: dict[str, tuple[int, ...]] = {
+    layers: Shapes = {_PROJECTION: (width, 3, spec.stride, spec.stride), "layernorm": (width,)}
+    shapes: Shapes = {
         "embeddings.cls_token": (1, 1, width),
         "embeddings.mask_token": (1, width),
-        "embeddings.position_embeddings": (1, PRETRAINED_GRID**2 + 1, width),
+        POSITIONS: (1, PRETRAINED_GRID**2 + 1, width),
     }
     for block in (f"encoder.layer.{index}" for index in range(PRETRAINED_BLOCKS)):
         for part in ("attention.query", "attention.key", "attention.value", "output.dense"):
@@ -113,6 +106,4 @@ def _checkpoint_layout(spec: BackboneSpec) -> dict[str, Tensor]:
         layers |= {f"{block}.mlp.fc1": (4 * width, width), f"{block}.mlp.fc2": (width, 4 * width)}
         layers |= {f"{block}.norm1": (width,), f"{block}.norm2": (width,)}
         shapes |= {f"{block}.layer_scale1.lambda1": (width,), f"{block}.layer_scale2.lambda1": (width,)}
-    for name, shape in layers.items():
-        shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
-    return {name: torch.empty(shape, device="meta") for name, shape in shapes.items()}
+    return shapes | with_biases(layers)

@@ -3,8 +3,6 @@
 from functools import lru_cache
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.camera import Camera
@@ -35,14 +33,3 @@ def fit_optics(camera: Camera) -> Array:
     in_front = camera.has_ray(pixels)  # The rim of a fisheye image has no point on the plane z = 1.
     polynomial = np.linalg.lstsq(radii[in_front, None] ** [1, 3, 5], angles[in_front], rcond=None)[0]
     return np.array([*centre, aspect, *polynomial], dtype=np.float32)
-
-
-def bearings(optics: Tensor, across: Tensor, down: Tensor) -> Tensor:
-    """Unit directions (..., N, 3) in the optical frame, of positions (..., N) under optics (..., 6)."""
-    centre_x, centre_y, aspect, first, third, fifth = optics[..., None].unbind(-2)
-    x, y = across - centre_x, (down - centre_y) * aspect
-    squared = x * x + y * y + 1e-12
-    radius = squared.sqrt()
-    angle = radius * (first + squared * (third + squared * fifth))
-    scale = angle.sin() / radius
-    return torch.stack([x * scale, y * scale, angle.cos()], dim=-1)

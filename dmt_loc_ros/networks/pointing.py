@@ -3,13 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.transforms import compose
-from dmt_loc_ros.networks.alignment import Alignment
-from dmt_loc_ros.networks.heads import Prediction
 
 
 @dataclass(frozen=True)
@@ -26,12 +22,7 @@ class Pointing:
 
     @classmethod
     def from_table(cls, table: Array) -> "Pointing":
+        """Each row has η, the support, the range, the translation and the rotation matrix."""
         table = table.astype(np.float64)
         poses = compose(table[:, 6:].reshape(-1, 3, 3), table[:, 3:6])
         return cls(table[:, 0] / table[:, 0].sum(), poses, table[:, 1], table[:, 2])
-
-
-def pointing_table(prediction: Prediction, alignment: Alignment) -> Tensor:
-    """One tensor (B, k, 15), so that one download fetches everything."""
-    scalars = torch.stack([prediction.logits.softmax(dim=-1), alignment.support, alignment.range], dim=-1)
-    return torch.cat([scalars, prediction.translation, prediction.rotation.flatten(-2)], dim=-1)

@@ -1,17 +1,18 @@
 """Finding a backbone's weights, and loading any weights strictly."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from safetensors import SafetensorError
-from safetensors.torch import load_file
-from torch import Tensor
+from safetensors import SafetensorError, safe_open
 
+from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.errors import ModelError
 from dmt_loc_ros.networks.manifest import BackboneSpec
 
 FILE_NAME = "model.safetensors"
+
+Shapes = dict[str, tuple[int, ...]]
 
 
 def find_weights(spec: BackboneSpec, folder: str) -> Path:
@@ -37,10 +38,12 @@ def find_weights(spec: BackboneSpec, folder: str) -> Path:
         ) from error
 
 
-def read_weights(path: Path) -> dict[str, Tensor]:
+def read_weights(path: Path, names: Sequence[str] = ()) -> dict[str, Array]:
+    """Those with these names, or else all."""
     try:
-        return load_file(path)
-    except (SafetensorError, OSError) as error:
+        with safe_open(path, "np") as file:
+            return {name: file.get_tensor(name) for name in names or file.keys()}
+    except (SafetensorError, OSError, TypeError) as error:
         raise ModelError(f"{path} is not a readable safetensors file ({error}): delete it and get it again") from error
 
 
@@ -52,14 +55,18 @@ def file_sha256(path: Path) -> str:
     return digest.hexdigest()
 
 
-def require_fit(given: Mapping[str, Tensor], expected: Mapping[str, Tensor], complaint: str) -> None:
+def with_biases(layers: Shapes) -> Shapes:
+    """From the shape of each layer's weight, those of its two tensors."""
+    weights = {f"{name}.weight": shape for name, shape in layers.items()}
+    return weights | {f"{name}.bias": shape[:1] for name, shape in layers.items()}
+
+
+def require_fit(given: Mapping[str, Array], expected: Shapes, complaint: str) -> None:
     """Refuse weights with a missing, unknown or misshapen tensor, so that none keeps a random value."""
     faults = {
         "missing": sorted(expected.keys() - given.keys()),
         "unexpected": sorted(given.keys() - expected.keys()),
-        "of another shape": sorted(
-            key for key in given.keys() & expected.keys() if given[key].shape != expected[key].shape
-        ),
+        "of another shape": sorted(key for key in given.keys() & expected.keys() if given[key].shape != expected[key]),
     }
     found = [f"{len(keys)} {fault}, such as '{keys[0]}'" for fault, keys in faults.items() if keys]
     if found:

@@ -8,7 +8,7 @@ from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.localization.tally import CELLS, bin_of
 from dmt_loc_ros.maps.misses import Misses
 
-if TYPE_CHECKING:  # It imports torch.
+if TYPE_CHECKING:  # It is slow to import.
     from dmt_loc_ros.tracking.sighting import Sighting
 
 AS_MAPPED = 0.4

@@ -12,7 +12,7 @@ from torch import Tensor
 from dmt_loc_ros.core.arrays import Array, Image, Pose
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.progress import Progress
-from dmt_loc_ros.networks.network import TokenNetwork
+from dmt_loc_ros.networks.trainable.network import TrainableNetwork
 from dmt_loc_ros.training import workers
 from dmt_loc_ros.training.files import save_tensors
 from dmt_loc_ros.training.stretches import held_out
@@ -27,7 +27,7 @@ Render = Callable[[int], tuple[Image, Camera | None, Pose]]
 class Buffer:
     """Samples by id: first the keyframes, in order, then the views synthesised from them."""
 
-    def __init__(self, network: TokenNetwork, views: Sequence[TrainingView], folder: Path) -> None:
+    def __init__(self, network: TrainableNetwork, views: Sequence[TrainingView], folder: Path) -> None:
         self.network = network
         self.views = views
         self.sources: Array = np.empty(0, dtype=int)
@@ -50,8 +50,9 @@ class Buffer:
         for done, sample in enumerate(share, start=1):
             if not self._path(sample).exists():
                 image, camera, pose = render(sample)
-                features, header = self.network.backbone(image)[0].half(), self.network.header(image, camera)
-                record = {"features": features, "header": torch.from_numpy(header), "pose": torch.tensor(pose)}
+                features = torch.from_numpy(self.network.backbone(image)).permute(2, 0, 1).half()
+                header = torch.from_numpy(self.network.header(image, camera))
+                record = {"features": features, "header": header, "pose": torch.tensor(pose)}
                 save_tensors(self._path(sample), record)
             progress(stage, done, len(share))
         workers.agree(True)

@@ -7,7 +7,8 @@ from dmt_loc_ros.core.transforms import pose_error, separation
 from dmt_loc_ros.localization.covariance import fit_error_model
 from dmt_loc_ros.localization.token_pose import TokenPose, token_pose
 from dmt_loc_ros.maps.contents import ErrorModel
-from dmt_loc_ros.networks.pointing import Pointing, pointing_table
+from dmt_loc_ros.networks.pointing import Pointing
+from dmt_loc_ros.networks.trainable.heads import pointing_table
 from dmt_loc_ros.training.buffer import Buffer
 from dmt_loc_ros.training.episodes import Episodes
 

@@ -8,9 +8,9 @@ from torch import Tensor
 
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.transforms import invert
-from dmt_loc_ros.networks.alignment import Alignment, align
-from dmt_loc_ros.networks.heads import Heads, Prediction
-from dmt_loc_ros.networks.layout import unpack
+from dmt_loc_ros.networks.trainable.alignment import Alignment, align
+from dmt_loc_ros.networks.trainable.heads import Heads, Prediction
+from dmt_loc_ros.networks.trainable.layout import unpack
 from dmt_loc_ros.training.buffer import Buffer
 from dmt_loc_ros.training.losses import remoteness
 

@@ -11,8 +11,8 @@ from torch import Tensor
 from dmt_loc_ros.core.progress import Progress
 from dmt_loc_ros.core.settings import BuildSettings
 from dmt_loc_ros.maps.contents import ErrorModel
-from dmt_loc_ros.networks.heads import Heads
-from dmt_loc_ros.networks.network import TokenNetwork
+from dmt_loc_ros.networks.trainable.heads import Heads
+from dmt_loc_ros.networks.trainable.network import TrainableNetwork
 from dmt_loc_ros.training.budget import Budget
 from dmt_loc_ros.training.buffer import Buffer
 from dmt_loc_ros.training.calibration import calibrate
@@ -40,7 +40,7 @@ class FitResult:
 
 
 def fit_heads(
-    network: TokenNetwork, views: Sequence[TrainingView], settings: BuildSettings, progress: Progress, scratch: Path
+    network: TrainableNetwork, views: Sequence[TrainingView], settings: BuildSettings, progress: Progress, scratch: Path
 ) -> FitResult:
     """Train the network's heads in place. Called again with the same arguments, it resumes from `scratch`."""
     kept = load_heads(Path(settings.heads).expanduser(), network) if settings.heads else []

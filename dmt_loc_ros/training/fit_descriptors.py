@@ -15,7 +15,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from dmt_loc_ros.core.arrays import Array
-from dmt_loc_ros.networks.layout import DESCRIPTOR_SIZE, cell_features, cell_grid, unpack
+from dmt_loc_ros.networks.layout import DESCRIPTOR_SIZE, cell_grid
+from dmt_loc_ros.networks.trainable.layout import cell_features, unpack
 from dmt_loc_ros.training.buffer import Buffer
 from dmt_loc_ros.training.episodes import route_gaps, true_offsets
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dmt_loc_ros.networks.heads import Heads, Prediction
+from dmt_loc_ros.networks.trainable.heads import Heads, Prediction
 from dmt_loc_ros.training.buffer import Buffer
 from dmt_loc_ros.training.episodes import Episodes, make_episodes, widest_window
 from dmt_loc_ros.training.judging import beats

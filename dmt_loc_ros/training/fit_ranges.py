@@ -6,7 +6,8 @@ from torch import Tensor
 
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.transforms import invert
-from dmt_loc_ros.networks.layout import cell_features, cell_grid
+from dmt_loc_ros.networks.layout import cell_grid
+from dmt_loc_ros.networks.trainable.layout import cell_features
 from dmt_loc_ros.training.buffer import Buffer
 from dmt_loc_ros.training.loop import Loop
 from dmt_loc_ros.training.ranges import depth_ranges, landmark_ranges, triangulated_ranges

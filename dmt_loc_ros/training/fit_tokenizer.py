@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from dmt_loc_ros.core.arrays import Array
-from dmt_loc_ros.networks.layout import unpack
+from dmt_loc_ros.networks.trainable.layout import unpack
 from dmt_loc_ros.training.buffer import Buffer
 from dmt_loc_ros.training.episodes import retrieve, route_gaps, true_offsets
 from dmt_loc_ros.training.judging import beats

@@ -6,14 +6,14 @@ from pathlib import Path
 from safetensors import SafetensorError, safe_open
 
 from dmt_loc_ros.core.errors import ModelError
-from dmt_loc_ros.networks.network import TokenNetwork
+from dmt_loc_ros.networks.trainable.network import TrainableNetwork
 from dmt_loc_ros.networks.weights import read_weights
 from dmt_loc_ros.training.files import save_tensors
 
 FORMAT = "dmt-loc heads 1"
 
 
-def save_heads(path: Path, network: TokenNetwork, stages: Sequence[str]) -> None:
+def save_heads(path: Path, network: TrainableNetwork, stages: Sequence[str]) -> None:
     metadata = {
         "format": FORMAT,
         "backbone": network.config.backbone,
@@ -23,7 +23,7 @@ def save_heads(path: Path, network: TokenNetwork, stages: Sequence[str]) -> None
     save_tensors(path, network.trainable.state_dict(), metadata)
 
 
-def load_heads(path: Path, network: TokenNetwork) -> list[str]:
+def load_heads(path: Path, network: TrainableNetwork) -> list[str]:
     """Load the heads into the network, and return the stages that were trained in them."""
     if not path.is_file():
         raise ModelError(f"there is no heads file at {path}: `dmt-loc train` writes one")
@@ -35,7 +35,7 @@ def load_heads(path: Path, network: TokenNetwork) -> list[str]:
             f"{path} was trained on other backbone weights ({metadata.get('backbone')}) than this build's "
             f"({network.config.backbone}): give both the same --backbone and --weights"
         )
-    network.trainable.load_arrays({name: tensor.float().numpy() for name, tensor in tensors.items()})
+    network.trainable.load_arrays(tensors)
     return metadata.get("stages", "").split()
 
 

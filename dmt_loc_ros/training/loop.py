@@ -66,7 +66,7 @@ def _restore(path: Path, parameters: Sequence[Tensor], optimiser: torch.optim.Op
     """The number of steps that were done."""
     if not path.exists():
         return 0
-    tensors = read_weights(path)
+    tensors = {name: torch.from_numpy(array) for name, array in read_weights(path).items()}
     state = optimiser.state_dict()
     for index, parameter in enumerate(parameters):
         parameter.data.copy_(tensors[f"{index}"])

@@ -6,9 +6,9 @@ Distances count in the range of the scene, so a hall weighs like a desk.
 import torch
 from torch import Tensor
 
-from dmt_loc_ros.networks.cmp import SIMILARITY_TEMPERATURE
-from dmt_loc_ros.networks.heads import Prediction
-from dmt_loc_ros.networks.rotations import axis_times_sine, rotation_angle
+from dmt_loc_ros.networks.cpu.cmp import SIMILARITY_TEMPERATURE
+from dmt_loc_ros.networks.trainable.heads import Prediction
+from dmt_loc_ros.networks.trainable.rotations import axis_times_sine, rotation_angle
 
 POINTER_WEIGHT = 0.2
 """μ. λ has no effect, since the retrieval term trains MxIT alone."""

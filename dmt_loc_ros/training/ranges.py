@@ -10,8 +10,8 @@ from torch import Tensor
 
 from dmt_loc_ros.core.arrays import Array, Depth, Pose
 from dmt_loc_ros.core.camera import Camera
-from dmt_loc_ros.networks.layout import unpack
-from dmt_loc_ros.networks.matching import match
+from dmt_loc_ros.networks.trainable.layout import unpack
+from dmt_loc_ros.networks.trainable.matching import match
 from dmt_loc_ros.training.synthesis import pixel_bearings
 
 EPIPOLAR_TOLERANCE_RAD = 0.03

@@ -8,8 +8,9 @@ import numpy as np
 from dmt_loc_ros.core.arrays import Array, Image, Pose
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.progress import Progress
-from dmt_loc_ros.networks.layout import cell_grid, unpack
+from dmt_loc_ros.networks.layout import cell_grid
 from dmt_loc_ros.networks.optics import assumed_camera
+from dmt_loc_ros.networks.trainable.layout import unpack
 from dmt_loc_ros.training.appearance import change_appearance
 from dmt_loc_ros.training.buffer import Buffer
 from dmt_loc_ros.training.ranges import depth_ranges

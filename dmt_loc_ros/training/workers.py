@@ -17,7 +17,7 @@ def joined(runtime: RuntimeSettings) -> Iterator[RuntimeSettings]:
     if "LOCAL_RANK" not in os.environ:
         yield runtime
         return
-    on_gpu = choose_device(runtime.device).type == "cuda"
+    on_gpu = choose_device(runtime.device) != "cpu"
     if on_gpu:
         runtime = runtime.model_copy(update={"device": f"cuda:{os.environ['LOCAL_RANK']}"})
         torch.cuda.set_device(choose_device(runtime.device))

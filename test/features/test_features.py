@@ -13,15 +13,14 @@ from dmt_loc_ros.features.hybrid import Hybrid
 from dmt_loc_ros.features.landmarks import Landmarks, most_landmarks
 from dmt_loc_ros.features.matching import neighbours
 from dmt_loc_ros.features.registry import KINDS, feature_kind
-from dmt_loc_ros.networks.config import network_config
-from dmt_loc_ros.networks.network import TokenNetwork
+from dmt_loc_ros.networks.opening import untrained_network
 
 IMAGE = query(0)[0]
 
 
 @pytest.fixture(scope="module")
 def network():
-    return TokenNetwork(network_config(BuildSettings()), RuntimeSettings())
+    return untrained_network(BuildSettings(), RuntimeSettings())
 
 
 @pytest.fixture(scope="module", params=KINDS)

@@ -5,9 +5,10 @@ from scipy.spatial.transform import Rotation
 
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.transforms import compose, separation, transform_points
-from dmt_loc_ros.networks.alignment import align
-from dmt_loc_ros.networks.layout import CELLS, DESCRIPTOR_SIZE, LayoutEncoder, layout_header, share_optics, unpack
-from dmt_loc_ros.networks.rotations import rotation_angle, rotation_from_quaternion
+from dmt_loc_ros.networks.layout import CELLS, DESCRIPTOR_SIZE, layout_header, share_optics
+from dmt_loc_ros.networks.trainable.alignment import align
+from dmt_loc_ros.networks.trainable.layout import LayoutEncoder, unpack
+from dmt_loc_ros.networks.trainable.rotations import rotation_angle, rotation_from_quaternion
 from dmt_loc_ros.training.synthesis import pixel_bearings
 
 PINHOLE = Camera(width=640, height=480, fx=500, fy=510, cx=330, cy=230)

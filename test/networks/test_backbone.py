@@ -6,11 +6,15 @@ import torch
 from support.networks import photograph, place, starting_network
 
 from dmt_loc_ros.core.errors import ModelError, SettingsError
-from dmt_loc_ros.networks.backbone import Backbone, patch_grid, resize_by_area
+from dmt_loc_ros.core.transforms import unit
+from dmt_loc_ros.networks.backbone import patch_grid
 from dmt_loc_ros.networks.config import NetworkConfig
+from dmt_loc_ros.networks.cpu.backbone import OnnxBackbone
 from dmt_loc_ros.networks.device import choose_device
-from dmt_loc_ros.networks.dinov2 import DinoV2
+from dmt_loc_ros.networks.dinov2 import DinoV2Weights
 from dmt_loc_ros.networks.manifest import backbone_spec
+from dmt_loc_ros.networks.trainable.backbone import TorchBackbone, resize_by_area
+from dmt_loc_ros.networks.trainable.dinov2 import DinoV2
 from dmt_loc_ros.networks.weights import find_weights, read_weights
 
 SPEC = backbone_spec("dinov2-small")
@@ -25,22 +29,43 @@ def waves():
 
 def test_our_transformer_equals_the_reference_implementation():
     with torch.no_grad():
-        features = DinoV2(SPEC, read_weights(find_weights(SPEC, "")))(waves())
+        features = DinoV2(DinoV2Weights.of(SPEC, read_weights(find_weights(SPEC, ""))), SPEC.stride)(waves())
     np.testing.assert_allclose(features.flatten(2)[0, ::48, 100], REFERENCE, atol=2e-3)
 
 
 def test_the_fast_precision_gives_nearly_the_exact_token():
     network, image = starting_network(), photograph(*place(3))[0]
-    exact = Backbone(NetworkConfig(), torch.device("cpu"), exact=True)(image)
-    assert torch.cosine_similarity(network.backbone(image), exact).mean() > 0.98
-    assert network.trainable.mxit(exact)[0].detach().numpy() @ network.describe(image, None).token > 0.995
+    exact = TorchBackbone(NetworkConfig(), "", "cpu")(image)
+    assert np.sum(unit(network.backbone(image)) * unit(exact), axis=2).mean() > 0.98
+    assert network.describe(image, None, exact).token @ network.describe(image, None).token > 0.995
+
+
+def test_the_graph_is_cached_and_written_again_if_damaged(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    image = photograph(*place(3))[0]
+    first = OnnxBackbone(NetworkConfig(), "", 1)(image)
+    (cached,) = (tmp_path / "dmt_loc_ros").iterdir()
+    sound, inode = cached.read_bytes(), cached.stat().st_ino
+    np.testing.assert_array_equal(OnnxBackbone(NetworkConfig(), "", 1)(image), first)
+    assert cached.stat().st_ino == inode
+    cached.write_bytes(sound[:5_000_000] + bytes(4096) + sound[5_004_096:])
+    np.testing.assert_array_equal(OnnxBackbone(NetworkConfig(), "", 1)(image), first)
+    assert cached.read_bytes() == sound
+
+
+def test_a_cache_that_cannot_be_written_costs_only_time(tmp_path, monkeypatch, caplog):
+    expected = starting_network().backbone(image := photograph(*place(3))[0])
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
+    np.testing.assert_allclose(OnnxBackbone(NetworkConfig(), "", 1)(image), expected, atol=0.5)
+    assert "XDG_CACHE_HOME" in caplog.text
 
 
 def test_a_checkpoint_with_a_renamed_key_is_refused():
     weights = read_weights(find_weights(SPEC, ""))
     weights["layernorm.gamma"] = weights.pop("layernorm.weight")
     with pytest.raises(ModelError, match=r"1 missing, such as 'layernorm\.weight'; 1 unexpected"):
-        DinoV2(SPEC, weights)
+        DinoV2Weights.of(SPEC, weights)
 
 
 def test_cached_weights_need_no_download_and_a_failed_one_names_the_way_out(monkeypatch):

@@ -7,12 +7,13 @@ from support.networks import CPU, candidates, needs_gpu, needs_mambavision, phot
 
 from dmt_loc_ros.core.progress import no_progress
 from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings
-from dmt_loc_ros.core.transforms import separation
+from dmt_loc_ros.core.transforms import separation, unit
 from dmt_loc_ros.demo.robot import CAMERA
-from dmt_loc_ros.networks import scan
-from dmt_loc_ros.networks.backbone import Backbone
 from dmt_loc_ros.networks.config import NetworkConfig
-from dmt_loc_ros.networks.network import TokenNetwork
+from dmt_loc_ros.networks.opening import open_backbone, open_network, untrained_network
+from dmt_loc_ros.networks.trainable import scan
+from dmt_loc_ros.networks.trainable.backbone import TorchBackbone
+from dmt_loc_ros.networks.trainable.network import TrainableNetwork
 from dmt_loc_ros.training.fit import fit_heads
 
 pytestmark = needs_gpu
@@ -21,17 +22,17 @@ pytestmark = needs_gpu
 @pytest.fixture(scope="module")
 def networks(tmp_path_factory):
     """Trained on the GPU, and copied to the CPU."""
-    gpu = TokenNetwork(NetworkConfig(), RuntimeSettings())
+    gpu = TrainableNetwork(NetworkConfig(), open_backbone(NetworkConfig(), RuntimeSettings()))
     gpu.warm_up(CAMERA)  # The graphs are recorded before training, and must follow the weights.
     result = fit_heads(gpu, route(24), BuildSettings(), no_progress, tmp_path_factory.mktemp("training"))
     assert gpu.device == "cuda:0" and "layout" in result.stages
-    return gpu, TokenNetwork(gpu.config, CPU, gpu.heads())
+    return gpu, open_network(gpu.config, open_backbone(gpu.config, CPU), gpu.heads())
 
 
 def test_half_precision_features_equal_the_exact_ones(networks):
     image = photograph(*place(3))[0]
-    exact = Backbone(NetworkConfig(), torch.device("cpu"), exact=True)(image)
-    assert torch.cosine_similarity(networks[0].backbone(image).cpu(), exact).mean() > 0.999
+    exact = TorchBackbone(NetworkConfig(), "", "cpu")(image)
+    assert np.sum(unit(networks[0].backbone(image)) * unit(exact), axis=2).mean() > 0.999
 
 
 def test_pointing_is_the_same_on_both(networks):
@@ -65,8 +66,7 @@ def test_graphs_follow_their_inputs_through_changes_of_size(networks, caplog):
     gpu.warm_up(anchors=3)
     for width in range(200, 480, 25):
         cropped = image[:, :width]
-        with torch.no_grad():
-            eager = gpu.trainable.mxit(gpu.backbone(cropped))[0].cpu().numpy()
+        eager = gpu.describe(cropped, None, gpu.backbone(cropped)).token
         np.testing.assert_allclose(gpu.describe(cropped, None).token, eager, atol=1e-3)
     np.testing.assert_array_equal(gpu.describe(image, None).layout, first.layout)
     assert "cannot record" not in caplog.text
@@ -84,7 +84,7 @@ def test_the_fused_scan_equals_the_plain_one(length):
 
 @needs_mambavision
 def test_mambavision_gives_the_same_token_on_both(tmp_path):
-    weights, config = random_mambavision(tmp_path), NetworkConfig(backbone="mambavision-t", patches=140)
+    weights, settings = random_mambavision(tmp_path), BuildSettings(backbone="mambavision-t")
     image = photograph(*place(0))[0]
-    gpu, cpu = (TokenNetwork(config, RuntimeSettings(device=name, weights=weights)) for name in ("cuda", "cpu"))
+    gpu, cpu = (untrained_network(settings, RuntimeSettings(device=name, weights=weights)) for name in ("cuda", "cpu"))
     assert gpu.describe(image, CAMERA).token @ cpu.describe(image, CAMERA).token > 0.999

@@ -10,11 +10,10 @@ from dmt_loc_ros.core.errors import ModelError
 from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings
 from dmt_loc_ros.localization.localizer import Localizer
 from dmt_loc_ros.mapping.builder import build_map
-from dmt_loc_ros.networks.config import network_config
-from dmt_loc_ros.networks.mambavision import MambaVision, untrained_mambavision
 from dmt_loc_ros.networks.manifest import backbone_spec, backbone_specs
-from dmt_loc_ros.networks.network import TokenNetwork
-from dmt_loc_ros.networks.scan import selective_scan_fn
+from dmt_loc_ros.networks.opening import untrained_network
+from dmt_loc_ros.networks.trainable.mambavision import MambaVision, untrained_mambavision
+from dmt_loc_ros.networks.trainable.scan import selective_scan_fn
 from dmt_loc_ros.networks.weights import find_weights, read_weights
 from dmt_loc_ros.sources.opening import open_source
 
@@ -86,6 +85,6 @@ def test_the_real_weights_find_the_right_keyframe():
         find_weights(SPEC, "")
     except ModelError:
         pytest.skip("MambaVision-T's weights cannot be downloaded here")
-    network, views = TokenNetwork(network_config(BuildSettings(backbone=SPEC.name)), RuntimeSettings()), route(24)[::6]
+    network, views = untrained_network(BuildSettings(backbone=SPEC.name), RuntimeSettings()), route(24)[::6]
     query = network.describe(photograph(*place(12, aside=0.05))[0], views[0].camera)
     assert np.argmax(candidates(network, views)[0] @ query.token) == 2

@@ -3,7 +3,7 @@ import pytest
 import torch
 from scipy.optimize import brentq
 
-from dmt_loc_ros.networks.mxit import FrequencyBranch, MxIT, sparsemax
+from dmt_loc_ros.networks.trainable.mxit import FrequencyBranch, MxIT, sparsemax
 
 
 def test_sparsemax_is_the_projection_onto_the_simplex():

@@ -4,14 +4,16 @@ import torch
 from support.networks import candidates, photograph, place, route, starting_network
 
 from dmt_loc_ros.core.errors import ModelError
-from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings
+from dmt_loc_ros.core.settings import BuildSettings
 from dmt_loc_ros.demo.robot import CAMERA
-from dmt_loc_ros.networks.alignment import EVIDENCE_SIZE
-from dmt_loc_ros.networks.cmp import CausalMambaPointer
 from dmt_loc_ros.networks.config import NetworkConfig, network_config
-from dmt_loc_ros.networks.heads import Heads
+from dmt_loc_ros.networks.cpu.network import heat_map
+from dmt_loc_ros.networks.head_weights import EVIDENCE_SIZE
 from dmt_loc_ros.networks.layout import LAYOUT_BYTES
-from dmt_loc_ros.networks.network import TokenNetwork
+from dmt_loc_ros.networks.trainable.backbone import TorchBackbone
+from dmt_loc_ros.networks.trainable.cmp import CausalMambaPointer
+from dmt_loc_ros.networks.trainable.heads import Heads
+from dmt_loc_ros.networks.trainable.network import TrainableNetwork
 
 
 @pytest.mark.parametrize("count", [1, 4])
@@ -35,7 +37,7 @@ def test_any_image_is_described_within_4_kb(shape):
 
 
 def test_the_heat_map_has_one_weight_for_each_patch():
-    heat = starting_network().heat_map(photograph(*place(0))[0], CAMERA)
+    heat = heat_map(starting_network(), photograph(*place(0))[0])
     assert heat.shape == (12, 16) and 0 < heat.min() < heat.max()
 
 
@@ -74,10 +76,9 @@ def test_the_paper_preset_has_the_papers_sizes():
 
 
 @torch.no_grad()
-def test_the_device_path_never_reads_a_value_back(monkeypatch):
+def test_the_device_path_never_reads_a_value_back():
     """A CUDA graph needs that. The meta device has no values, so it shows it without a GPU."""
-    monkeypatch.setattr("dmt_loc_ros.networks.network.choose_device", lambda _: torch.device("meta"))
-    network = TokenNetwork(NetworkConfig(), RuntimeSettings())
+    network = TrainableNetwork(NetworkConfig(), TorchBackbone(NetworkConfig(), "", "meta"))
     pixels, header, layouts = (
         torch.empty(shape, dtype=torch.uint8, device="meta") for shape in [(480, 640, 3), (30,), (11, LAYOUT_BYTES)]
     )

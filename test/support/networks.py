@@ -8,13 +8,14 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from dmt_loc_ros.core.settings import RuntimeSettings
+from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings
 from dmt_loc_ros.core.transforms import planar_pose
 from dmt_loc_ros.demo import robot
 from dmt_loc_ros.networks.config import NetworkConfig
-from dmt_loc_ros.networks.mambavision import untrained_mambavision
 from dmt_loc_ros.networks.manifest import backbone_spec
-from dmt_loc_ros.networks.network import TokenNetwork
+from dmt_loc_ros.networks.opening import untrained_network
+from dmt_loc_ros.networks.trainable.mambavision import untrained_mambavision
+from dmt_loc_ros.networks.trainable.network import TrainableNetwork
 from dmt_loc_ros.training.views import TrainingView
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
@@ -25,8 +26,11 @@ CPU = RuntimeSettings(device="cpu")
 
 @cache
 def starting_network():
-    """Shared between tests: do not train it."""
-    return TokenNetwork(NetworkConfig(), CPU)
+    return untrained_network(BuildSettings(tokens_only=True), CPU)
+
+
+def learner():
+    return TrainableNetwork(NetworkConfig(), starting_network().backbone)
 
 
 @cache

@@ -3,7 +3,7 @@ import dataclasses
 import numpy as np
 import pytest
 import torch
-from support.networks import CPU, candidates, photograph, place, route, starting_network
+from support.networks import candidates, learner, photograph, place, route, starting_network
 
 from dmt_loc_ros.core.errors import ModelError
 from dmt_loc_ros.core.progress import no_progress
@@ -13,8 +13,7 @@ from dmt_loc_ros.demo.robot import CAMERA
 from dmt_loc_ros.localization.covariance import CHI2_95, mahalanobis_squared
 from dmt_loc_ros.localization.token_pose import token_pose
 from dmt_loc_ros.networks.config import NetworkConfig
-from dmt_loc_ros.networks.heads import Heads, Prediction
-from dmt_loc_ros.networks.network import TokenNetwork
+from dmt_loc_ros.networks.trainable.heads import Heads, Prediction
 from dmt_loc_ros.training.buffer import Buffer
 from dmt_loc_ros.training.episodes import make_episodes, validation_episodes
 from dmt_loc_ros.training.fit import fit_heads
@@ -28,7 +27,7 @@ VIEWS = route(24)
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
-    network = TokenNetwork(NetworkConfig(), CPU)
+    network = learner()
     return network, fit_heads(network, VIEWS, BuildSettings(), no_progress, tmp_path_factory.mktemp("fit"))
 
 
@@ -138,10 +137,10 @@ def test_tiny_or_untrained_maps_keep_the_start(count, train, tmp_path):
 
 def test_stages_that_do_not_help_are_put_back(tmp_path, monkeypatch):
     monkeypatch.setattr("dmt_loc_ros.training.judging.STANDARD_ERRORS", 1e9)
-    network = TokenNetwork(NetworkConfig(), CPU)
+    network = learner()
     views = [dataclasses.replace(view, camera=None, read_depth=None) for view in VIEWS[:8]]
     assert fit_heads(network, views, BuildSettings(train_steps=4), no_progress, tmp_path).stages == ()
-    assert network.tokenizer_sha256() == starting_network().tokenizer_sha256()
+    assert network.tokenizer_sha256() == learner().tokenizer_sha256()
     query, (tokens, layouts) = network.describe(views[0].read_image(), None), candidates(network, views[1:3])
     after, before = (each.point(query, tokens, layouts) for each in (network, starting_network()))
     np.testing.assert_array_equal(after.confidences, before.confidences)
@@ -150,10 +149,10 @@ def test_stages_that_do_not_help_are_put_back(tmp_path, monkeypatch):
 
 def test_a_build_starts_from_saved_heads(trained, tmp_path):
     save_heads(tmp_path / "heads", trained[0], trained[1].stages)
-    network = TokenNetwork(NetworkConfig(), CPU)
+    network = learner()
     settings = BuildSettings(heads=str(tmp_path / "heads"), train=False)
     assert fit_heads(network, VIEWS, settings, no_progress, tmp_path).stages == trained[1].stages
-    assert network.tokenizer_sha256() == trained[0].tokenizer_sha256() != starting_network().tokenizer_sha256()
+    assert network.tokenizer_sha256() == trained[0].tokenizer_sha256() != learner().tokenizer_sha256()
 
     assert (
         "layout"

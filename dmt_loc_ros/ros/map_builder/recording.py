@@ -34,15 +34,14 @@ class Recording:
 
     def load_network(self) -> "TokenNetwork":
         """The map's own when appending. Loading it before the drive shows that the weights are at hand."""
-        from dmt_loc_ros.networks.config import NetworkConfig, network_config
+        from dmt_loc_ros.localization.map_network import load_network
         from dmt_loc_ros.networks.device import limit_threads
-        from dmt_loc_ros.networks.network import TokenNetwork
+        from dmt_loc_ros.networks.opening import untrained_network
 
         limit_threads(self._runtime)
-        if not self.append:
-            return TokenNetwork(network_config(self._settings), self._runtime)
-        stored = StoredMap(self.map_path)
-        return TokenNetwork(NetworkConfig(**stored.info.network), self._runtime, stored.heads())
+        if self.append:
+            return load_network(StoredMap(self.map_path), self._runtime)
+        return untrained_network(self._settings, self._runtime)
 
     def known_poses(self) -> tuple[str, list[Pose]]:
         """The frame and the poses of what was mapped or recorded before this drive."""
@@ -92,7 +91,7 @@ class Recording:
         return [path for path in known if path.name not in taken and _holds_keyframes(path)]
 
     def build(self, journals: list[Path], train: bool, progress: Progress) -> str:
-        from dmt_loc_ros.mapping.builder import build_map  # Imports torch.
+        from dmt_loc_ros.mapping.builder import build_map  # Slow to import.
 
         settings = self._settings.model_copy(update={"train": train and self._settings.train})
         info = build_map(

@@ -15,6 +15,7 @@ from dmt_loc_ros.core.moment import Moment
 from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings
 from dmt_loc_ros.handoff import Handoff, HandoffSettings, State
 from dmt_loc_ros.localization.lens_watch import LensWatch
+from dmt_loc_ros.networks.device import free_gpu_memory
 from dmt_loc_ros.ros.common.inputs import Inputs
 from dmt_loc_ros.ros.common.managed import INACTIVE, TICK_S, Answer, ManagedNode
 from dmt_loc_ros.ros.common.parameters import read_settings
@@ -98,9 +99,7 @@ class Relocalizer(ManagedNode):
         self._worker.close()
         del self._worker
         gc.collect()
-        import torch
-
-        torch.cuda.empty_cache()
+        free_gpu_memory()
 
     def change(self, changes: Mapping[str, Any]) -> None:
         """The old maps stay in use if the new ones cannot be loaded."""

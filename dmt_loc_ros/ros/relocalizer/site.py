@@ -1,4 +1,4 @@
-"""The maps, grids, docks and remembered pose that the relocalizer's parameters name. Imports no ROS, and torch late."""
+"""The maps, grids, docks and remembered pose that the relocalizer's parameters name. Imports no ROS."""
 
 import os
 from collections.abc import Sequence
@@ -62,7 +62,7 @@ class Site:
             self._memory.keep(str(self.paths[floor]), pose)
 
     def load_tracker(self, settings: QuerySettings, runtime: RuntimeSettings) -> "Tracker":
-        from dmt_loc_ros.tracking.tracker import Tracker  # Imports torch, while discovery goes on.
+        from dmt_loc_ros.tracking.tracker import Tracker  # Slow to import, while discovery goes on.
 
         return Tracker.of(self.maps, self.grids, self._sequence, settings, runtime)
 

@@ -6,11 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dmt_loc_ros.networks.layout import CELLS, Cells
-
-PEAK_TEMPERATURE = 0.1
-MUTUAL_TEMPERATURE = 0.05
-CHANCE_COSINE = 0.3
+from dmt_loc_ros.networks.cpu.alignment import CHANCE_COSINE, MUTUAL_TEMPERATURE, PEAK_TEMPERATURE
+from dmt_loc_ros.networks.layout import CELLS
+from dmt_loc_ros.networks.trainable.layout import Cells
 
 
 class Matches(NamedTuple):

@@ -4,20 +4,19 @@ import torch
 from mambapy.mamba import MambaBlock, MambaConfig
 from torch import Tensor, nn
 
-from dmt_loc_ros.networks.alignment import EVIDENCE_SIZE
+from dmt_loc_ros.networks.cpu.cmp import ATTENTION_HEADS, SIMILARITY_TEMPERATURE
+from dmt_loc_ros.networks.head_weights import EVIDENCE_SIZE, MAMBA_STATES, MAMBA_TAPS
 
-SIMILARITY_TEMPERATURE = 0.02
 DROPOUT = 0.1
 TOKEN_DROPOUT = 0.5
 """Tokens name the place, so one pass lets the pointer memorise them. The evidence carries over to new views."""
-ATTENTION_HEADS = 4
 
 
 class PointerLayer(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(3))
-        self.mamba = MambaBlock(MambaConfig(d_model=width, n_layers=1, d_state=8, pscan=False))
+        self.mamba = MambaBlock(MambaConfig(width, n_layers=1, d_state=MAMBA_STATES, d_conv=MAMBA_TAPS, pscan=False))
         self.attention = nn.MultiheadAttention(width, ATTENTION_HEADS, batch_first=True)
         self.feed_forward = nn.Sequential(nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width))
         self.dropout = nn.Dropout(DROPOUT)

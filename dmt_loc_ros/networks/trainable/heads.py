@@ -3,23 +3,18 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from dmt_loc_ros.core.arrays import Array
-from dmt_loc_ros.core.errors import ModelError
-from dmt_loc_ros.networks.alignment import Alignment
-from dmt_loc_ros.networks.cmp import CausalMambaPointer
 from dmt_loc_ros.networks.config import NetworkConfig
-from dmt_loc_ros.networks.layout import LayoutEncoder
+from dmt_loc_ros.networks.head_weights import checked_heads
 from dmt_loc_ros.networks.manifest import backbone_spec
-from dmt_loc_ros.networks.mxit import MxIT
-from dmt_loc_ros.networks.ssg import PoseRegressor
-from dmt_loc_ros.networks.weights import require_fit
-
-TOKENIZER = ("mxit.", "layout.")
-"""The weights that decide what a map stores for a keyframe."""
+from dmt_loc_ros.networks.trainable.alignment import Alignment
+from dmt_loc_ros.networks.trainable.cmp import CausalMambaPointer
+from dmt_loc_ros.networks.trainable.layout import LayoutEncoder
+from dmt_loc_ros.networks.trainable.mxit import MxIT
+from dmt_loc_ros.networks.trainable.ssg import PoseRegressor
 
 
 class Prediction(NamedTuple):
@@ -65,8 +60,10 @@ class Heads(nn.Module):
         return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
 
     def load_arrays(self, arrays: Mapping[str, Array]) -> None:
-        if not all(array.dtype.kind == "f" and np.isfinite(array).all() for array in arrays.values()):
-            raise ModelError("the heads hold values that are not finite numbers: train or build them again")
-        state = {name: torch.tensor(np.asarray(array)) for name, array in arrays.items()}
-        require_fit(state, self.state_dict(), "the heads do not fit the network: use their backbone and preset")
-        self.load_state_dict(state)
+        self.load_state_dict({name: torch.tensor(array) for name, array in checked_heads(self.config, arrays).items()})
+
+
+def pointing_table(prediction: Prediction, alignment: Alignment) -> Tensor:
+    """One tensor (B, k, 15), so that one download fetches everything."""
+    scalars = torch.stack([prediction.logits.softmax(dim=-1), alignment.support, alignment.range], dim=-1)
+    return torch.cat([scalars, prediction.translation, prediction.rotation.flatten(-2)], dim=-1)

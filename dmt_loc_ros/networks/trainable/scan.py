@@ -71,6 +71,6 @@ def mamba_ssm_scan(inputs: Tensor, steps: Tensor, rates: Tensor, into: Tensor, o
 
 
 def triton_scan(inputs: Tensor, steps: Tensor, rates: Tensor, into: Tensor, out_of: Tensor) -> Tensor:
-    from dmt_loc_ros.networks.scan_kernel import launch
+    from dmt_loc_ros.networks.trainable.scan_kernel import launch
 
     return launch(inputs, steps, rates, into, out_of)

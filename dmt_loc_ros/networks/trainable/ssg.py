@@ -4,9 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dmt_loc_ros.networks.rotations import rotation_from_quaternion
-
-OUTPUT_SCALE = 0.1
+from dmt_loc_ros.networks.cpu.ssg import OUTPUT_SCALE
+from dmt_loc_ros.networks.trainable.rotations import rotation_from_quaternion
 
 
 class SwapGatedMLP(nn.Module):

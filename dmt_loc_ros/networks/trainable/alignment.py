@@ -6,31 +6,27 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dmt_loc_ros.networks.layout import Cells
-from dmt_loc_ros.networks.matching import Matches, match
-from dmt_loc_ros.networks.rotations import axis_times_sine, rotation_angle, rotation_from_quaternion, skew
-
-STRONGEST_MATCHES = 96
-FLOW_KERNEL_RAD = 0.15
-TOLERANCES_RAD = (0.3, 0.2, 0.13, 0.09, 0.07, 0.06)
-"""One Gauss-Newton step each. Matches that miss by more than the tolerance lose their say."""
-TRANSLATION_PRIOR = 0.02
-"""Pulls towards no translation, where a turn explains the flow equally well."""
-
-EVIDENCE_SIZE = 16
+from dmt_loc_ros.networks.cpu.alignment import (
+    FLOW_KERNEL_RAD,
+    NEAREST_RANGES,
+    ROTATION_PRIOR,
+    STRONGEST_MATCHES,
+    TOLERANCES_RAD,
+    TRANSLATION_PRIOR,
+)
+from dmt_loc_ros.networks.trainable.layout import Cells
+from dmt_loc_ros.networks.trainable.matching import Matches, match
+from dmt_loc_ros.networks.trainable.rotations import axis_times_sine, rotation_angle, rotation_from_quaternion, skew
 
 
 class Alignment(NamedTuple):
-    """For each anchor (B, k, ...): `anchor_from_query`, and what speaks for it."""
+    """The fields of `cpu.alignment.Alignment`, each as (B, k, ...)."""
 
     rotation: Tensor
     translation: Tensor
     range: Tensor
-    """The anchor's typical range in metres: the unit in which the heads measure translation."""
     support: Tensor
-    """The share of the anchor's cells that match and agree with the motion, weighted by how alike they look."""
     evidence: Tensor
-    """(B, k, EVIDENCE_SIZE), of order one and free of the scene's scale."""
 
 
 def align(query: Cells, anchors: Cells) -> Alignment:
@@ -74,7 +70,7 @@ def _consensus(bearings: Tensor, matches: Matches) -> Tensor:
 def _solve(points: Tensor, matches: Matches) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """Reweighted least squares for `query_from_anchor`. Also gives its covariance and the final weights."""
     identity = torch.eye(3, device=points.device)
-    prior = torch.block_diag(TRANSLATION_PRIOR * identity, 1e-3 * identity)
+    prior = torch.block_diag(TRANSLATION_PRIOR * identity, ROTATION_PRIOR * identity)
     rotation, translation = identity, torch.zeros_like(points[..., :1, :])
     directions, distances = _split(points)
     weights = _consensus(directions, matches)
@@ -106,5 +102,5 @@ def _inverse(matrices: Tensor) -> Tensor:
 
 
 def _split(points: Tensor) -> tuple[Tensor, Tensor]:
-    distances = points.norm(dim=-1, keepdim=True).clamp_min(0.05)
+    distances = points.norm(dim=-1, keepdim=True).clamp_min(NEAREST_RANGES)
     return points / distances, distances

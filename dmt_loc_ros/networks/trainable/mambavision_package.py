@@ -9,7 +9,7 @@ from functools import cache
 import torch
 
 from dmt_loc_ros.core.errors import ModelError
-from dmt_loc_ros.networks import scan
+from dmt_loc_ros.networks.trainable import scan
 
 INSTALL = "tools/setup_mambavision.sh VENV, or: pip install timm einops && pip install --no-deps mambavision==1.2.0"
 _SCAN_MODULE = "mamba_ssm.ops.selective_scan_interface"

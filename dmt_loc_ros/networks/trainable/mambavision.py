@@ -7,8 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from dmt_loc_ros.networks.mambavision_package import import_mambavision
+from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.networks.manifest import BackboneSpec
+from dmt_loc_ros.networks.trainable.mambavision_package import import_mambavision
 from dmt_loc_ros.networks.weights import require_fit
 
 
@@ -19,12 +20,13 @@ def untrained_mambavision(spec: BackboneSpec) -> Any:
 class MambaVision(nn.Module):
     """Images (B, 3, H, W) to features (B, C, H / 32, W / 32)."""
 
-    def __init__(self, spec: BackboneSpec, weights: Mapping[str, Tensor]) -> None:
+    def __init__(self, spec: BackboneSpec, weights: Mapping[str, Array]) -> None:
         super().__init__()
         model = untrained_mambavision(spec)
         given = _used({_package_name(name): tensor for name, tensor in weights.items()})
-        require_fit(given, _used(model.state_dict()), f"the weights are not those of {spec.source}")
-        model.load_state_dict(model.state_dict() | given)
+        shapes = {name: tuple(tensor.shape) for name, tensor in _used(model.state_dict()).items()}
+        require_fit(given, shapes, f"the weights are not those of {spec.source}")
+        model.load_state_dict(model.state_dict() | {name: torch.from_numpy(array) for name, array in given.items()})
         self.stages = nn.Sequential(model.patch_embed, *model.levels, model.norm)
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d):
@@ -39,6 +41,6 @@ def _package_name(name: str) -> str:
     return re.sub(r"\.g(_[12])?$", r".gamma\1", name.removeprefix("model."))
 
 
-def _used(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+def _used(weights: Mapping[str, Any]) -> dict[str, Any]:
     """Without the classifier, whose size depends on the data set, and the batch norms' counters."""
     return {name: tensor for name, tensor in weights.items() if not re.match(r"head\.|.*\.num_batches_tracked$", name)}

@@ -6,11 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-ALPHA, BETA, EPSILON = 0.5, 2.0, 1e-4
-GAMMA = 1.0
-KERNEL_CHANNELS = 32
+from dmt_loc_ros.networks.cpu.mxit import ALPHA, BETA, EPSILON, GAMMA
+from dmt_loc_ros.networks.head_weights import FREQUENCY_GROUP_CHANNELS, KERNEL_CHANNELS
+
 SPARSEMAX_STEPS = 8
-FREQUENCY_GROUP_CHANNELS = 8
 
 
 def sparsemax(scores: Tensor) -> Tensor:
@@ -78,7 +77,7 @@ class MxIT(nn.Module):
         self.frequency = FrequencyBranch(channels)
 
     def forward(self, features: Tensor) -> Tensor:
-        attended = self.attend(features)
+        attended = features if "sksa" in self._without else self.sksa(features.flatten(2).mT).mT.reshape(features.shape)
         filtered = attended if "frequency" in self._without else self.frequency(attended)
         if "spatial" not in self._without:
             filtered = filtered * spatial_weights(attended)[:, None]
@@ -86,8 +85,3 @@ class MxIT(nn.Module):
         if "channel" not in self._without:
             token = token * channel_weights(attended)
         return functional.normalize(token, dim=-1)
-
-    def attend(self, features: Tensor) -> Tensor:
-        if "sksa" in self._without:
-            return features
-        return self.sksa(features.flatten(2).mT).mT.reshape(features.shape)

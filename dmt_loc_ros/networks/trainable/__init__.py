@@ -1,0 +1,1 @@
+"""The network in torch, for training and for CUDA. It computes what `networks.cpu` does, in batches."""
