@@ -11,7 +11,7 @@ from dmt_loc_ros.core.transforms import invert, perturb, pose_error, separation,
 
 _ROBUST_SIGMAS = np.inf, np.inf, np.inf, 20.0, 5.0, 5.0
 """For each step. An edge that closes a loop starts far from its measurement, and must not be taken for an outlier."""
-_WALK_SIGMAS = np.repeat([0.03, np.radians(0.5)], 3)
+WALK_SIGMAS = np.repeat([0.03, np.radians(0.5)], 3)
 """How far a route's own account of itself strays over a metre. It grows with the root of the distance."""
 
 
@@ -28,7 +28,7 @@ class Edges:
     def along(cls, nodes: Array, poses: Pose) -> "Edges":
         """From each of these nodes to the next, as `poses` has them."""
         metres, degrees = separation(poses[1:], poses[:-1])
-        sigmas = np.sqrt(metres + np.radians(degrees) + 0.01)[:, None] * _WALK_SIGMAS
+        sigmas = np.sqrt(metres + np.radians(degrees) + 0.01)[:, None] * WALK_SIGMAS
         return cls(nodes[:-1], nodes[1:], invert(poses[:-1]) @ poses[1:], sigmas)
 
     @classmethod

@@ -1,10 +1,10 @@
 """The stretches of a recording whose pose the map itself confirms. The recording's own poses play no part."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
-from dmt_loc_ros.core.arrays import Pose
+from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.errors import ImageError, SourceError
 from dmt_loc_ros.core.estimate import Basis, Estimate
 from dmt_loc_ros.core.frame import Frame
@@ -19,7 +19,6 @@ from dmt_loc_ros.mapping.keyframes import UPDATE_SPACING, far_enough
 from dmt_loc_ros.mapping.stretches import Stretch, Stretches
 from dmt_loc_ros.sources.source import Source
 from dmt_loc_ros.tracking.floor import Floor
-from dmt_loc_ros.tracking.sighting import Sighting
 from dmt_loc_ros.tracking.tracker import Tracker
 from dmt_loc_ros.tracking.visit import Visit
 
@@ -35,6 +34,7 @@ class _Step:
     """For each, a run without keyframes."""
     odom: Pose | None
     fix: Pose | None
+    read_visit: Callable[[], dict[str, Array]]
 
 
 class ConfirmedStretches:
@@ -47,17 +47,15 @@ class ConfirmedStretches:
 
     def runs(self) -> Iterator[IngestedRun]:
         """One for each camera of each stretch. `visit` and the counts are complete once these are."""
-        steps, stretches = [], Stretches(self._stride_m)
-        for step, sighting in self._steps():
-            steps.append(step)
-            if (stretch := stretches.add(step.odom, step.fix)) and sighting:
-                stretch.visit.see(sighting)
+        steps = list(self._steps())
+        stretches = Stretches([step.odom for step in steps], [step.fix for step in steps], self._stride_m)
         for stretch in stretches.trusted():
-            self.visit.add(stretch.visit)
+            for step in stretch.fixed:
+                self.visit.add(Visit(**steps[step].read_visit()))
             self.confirmed += len(stretch.steps)
             yield from _runs_of(steps, stretch, stretches.poses(stretch))
 
-    def _steps(self) -> Iterator[tuple[_Step, Sighting | None]]:
+    def _steps(self) -> Iterator[_Step]:
         """A step apart, going by odometry or else by the fixes."""
         last: Pose | None = None
         for moment in moments(self._corrected()):
@@ -73,7 +71,10 @@ class ConfirmedStretches:
             self.views += 1
             if (here := fix if odom is None else odom) is not None:
                 last, cameras = here, [self._cameras[frame.names.camera] for frame in moment.frames]
-                yield _Step(list(self._cached(moment)), cameras, odom, fix), self._tracker.sighting
+                visit = Visit()
+                if self._tracker.sighting:
+                    visit.see(self._tracker.sighting)
+                yield _Step(list(self._cached(moment)), cameras, odom, fix, self._cache.put(visit.arrays()))
 
     def _corrected(self) -> Iterator[Frame]:
         for done, frame in enumerate(self._source.frames(), 1):
@@ -105,7 +106,7 @@ def _runs_of(steps: list[_Step], stretch: Stretch, poses: Pose) -> list[Ingested
     for step, pose in zip(stretch.steps, poses, strict=True):
         for camera, keyframe in zip(steps[step].cameras, steps[step].keyframes, strict=True):
             keyframe.pose = keyframe.given_pose = keyframe.recorded_pose = pose @ keyframe.recorded_pose
-            keyframe.interpolated = step not in stretch.fixes
+            keyframe.interpolated = step not in stretch.fixed
             runs.setdefault(id(camera), replace(camera, route=[], notes=[])).route.append(keyframe)
     return list(runs.values())
 

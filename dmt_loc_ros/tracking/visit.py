@@ -16,12 +16,16 @@ AS_MAPPED = 0.4
 _FEWEST_CELLS, _FEWEST_IN_A_CELL = 3, 4
 _NEXT_TO_NONE = 0.15
 """Single landmarks are often overlooked. They are missed only in a cell of which under this share is found."""
+_NO_POINTS = np.empty(0, np.uint64)
 
 
 class Visit:
-    def __init__(self) -> None:
-        self._found: set[int] = set()
-        self._missed: set[int] = set()
+    def __init__(self, found: Array = _NO_POINTS, missed: Array = _NO_POINTS) -> None:
+        self._found: set[int] = set(found.tolist())
+        self._missed: set[int] = set(missed.tolist())
+
+    def arrays(self) -> dict[str, Array]:
+        return {"found": np.fromiter(self._found, np.uint64), "missed": np.fromiter(self._missed, np.uint64)}
 
     def see(self, sighting: "Sighting") -> None:
         assert sighting.answer.reporting is not None
@@ -38,7 +42,7 @@ class Visit:
         self._missed |= other._missed
 
     def added_to(self, misses: Misses) -> Misses:
-        return misses.after(*(np.fromiter(points, np.uint64) for points in (self._found, self._missed)))
+        return misses.after(*self.arrays().values())
 
 
 def cell_shares(places: Array, marked: Array) -> tuple[Array, Array]:

@@ -9,10 +9,9 @@ STEP_M = 0.25
 
 def learned(offsets, odometry=True):
     """A straight drive whose fixes lie to its side by these offsets. Gives the offset learned for each step."""
-    stretches = Stretches(stride_m=1.0)
-    for step, offset in enumerate(offsets):
-        fix = None if offset is None else planar_pose(STEP_M * step, offset, 0)
-        stretches.add(planar_pose(5, STEP_M * step, np.pi / 2) if odometry else None, fix)
+    fixes = [None if offset is None else planar_pose(STEP_M * step, offset, 0) for step, offset in enumerate(offsets)]
+    driven = [planar_pose(5, STEP_M * step, np.pi / 2) if odometry else None for step in range(len(offsets))]
+    stretches = Stretches(driven, fixes, stride_m=1.0)
     result = [None] * len(offsets)
     for stretch in stretches.trusted():
         result[stretch.steps.start : stretch.steps.stop] = stretches.poses(stretch)[:, 1, 3].round(3).tolist()
@@ -21,6 +20,21 @@ def learned(offsets, odometry=True):
 
 def test_odometry_carries_the_pose_past_a_moved_cabinet_whose_fixes_agree_among_themselves():
     assert learned([0] * 12 + [None] + [0.7] * 6 + [0] * 8) == [0] * 27
+
+
+def test_a_cabinet_that_moved_less_than_odometry_may_drift_on_the_way_to_it_is_passed_over_too():
+    assert learned([0] * 20 + [None] * 5 + [0.16] * 3 + [None] * 5 + [0] * 20) == [0] * 53
+    beyond_bridging = [0] * 20 + [None] * 8 + [0.18] * 4 + [None] * 4 + [0] * 20
+    assert learned(beyond_bridging) == [0] * 20 + [None] * 16 + [0] * 20
+
+
+def test_odometry_that_drifts_costs_no_fix():
+    offsets = [round(0.015 * step, 3) for step in range(30)]
+    assert learned(offsets) == offsets
+
+
+def test_a_drive_without_a_step_or_a_fix_teaches_nothing():
+    assert learned([]) == [] and learned([None] * 3) == [None] * 3
 
 
 @pytest.mark.parametrize("unknown", [0, 20])
