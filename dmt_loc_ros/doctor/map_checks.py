@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from importlib.metadata import version
 from pathlib import Path
 
 import huggingface_hub
 import numpy as np
-import onnxruntime
 
 from dmt_loc_ros.core.errors import DmtLocError, ModelError
 from dmt_loc_ros.core.estimate import Estimate
@@ -41,7 +41,7 @@ def check_device(runtime: RuntimeSettings) -> Check:
     if runtime.device == "auto" and any(sign.exists() for sign in _GPU_SIGNS):
         fix = "install a CUDA build of torch that matches the driver (on a Jetson, NVIDIA's)"
         return Check("warning", "device", f"there is an NVIDIA GPU that cannot be used: {fix}")
-    return Check("ok", "device", f"CPU, {limit_threads(runtime)} threads, ONNX Runtime {onnxruntime.__version__}")
+    return Check("ok", "device", f"CPU, {limit_threads(runtime)} threads, ONNX Runtime {version('onnxruntime')}")
 
 
 def check_default_weights(runtime: RuntimeSettings) -> Check:

@@ -84,3 +84,14 @@ main()
     build = "build", rendered.map_bag, "-o", tmp_path / "map", "--tokens-only", "--keyframe-distance-m", 1
     assert "pip install torch" in " ".join(run(*build).stderr.split()) and not (tmp_path / "map").exists()
     assert run(*build, "--no-train").returncode == 0
+
+
+def test_onnx_runtime_is_told_not_to_report_before_it_loads():
+    program = """
+import os, sys
+sys.addaudithook(lambda event, of: event == "import" and of[0] == "onnxruntime" and print(os.environ.get(NAME)))
+NAME = "ORT_DISABLE_TELEMETRY"
+del os.environ[NAME]
+import dmt_loc_ros.doctor.map_checks
+"""
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "1\n"
