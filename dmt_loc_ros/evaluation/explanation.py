@@ -14,6 +14,7 @@ from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.evaluation.page import embed_image
 from dmt_loc_ros.evaluation.pictures import Card, Tile, heat_tile, thumbnail
 from dmt_loc_ros.evaluation.tables import Table, length, offset, percent
+from dmt_loc_ros.features.landmarks import Landmarks
 from dmt_loc_ros.localization.answer import Answer
 from dmt_loc_ros.localization.covariance import position_sigma_m
 from dmt_loc_ros.localization.decision import ACCEPTED_PROBABILITY
@@ -122,7 +123,7 @@ class Explanation:
             return Tile(f"No keyframe {role}: it is a look-alike's copy", None)
         picture = pictures.get(keyframe, 0 * thumbnail(self.frame.read_image()))
         if (reporting := self.answer.reporting) is not None:
-            places = self.localizer.map.arrays(keyframe)["pixels"] / np.iinfo(np.uint16).max
+            places = Landmarks.from_arrays(self.localizer.map.arrays(keyframe), reporting.solver.scene.kind).places
             points = reporting.solver.scene.landmarks(keyframe).points
             used = (points[:, None] == matched).all(axis=2).any(axis=1)
             picture = _dotted(_dotted(picture, places[~used], (130, 130, 130)), places[used], _MATCH)

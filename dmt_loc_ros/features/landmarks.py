@@ -9,15 +9,10 @@ from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.features.kind import FeatureKind
 
-_BYTES_PER_KEYFRAME = 30_100
-"""With its token and layout, a keyframe then stays under 35 KB."""
-_BYTES_OF_GEOMETRY = 22
-_PIXEL_STEPS = 65535
-
-
-def most_landmarks(kind: FeatureKind) -> int:
-    """How many one keyframe may store."""
-    return _BYTES_PER_KEYFRAME // (_BYTES_OF_GEOMETRY + kind.code_bytes)
+MOST_LANDMARKS = 420
+"""Of one keyframe. With its token and layout, it then stays under 20 KB."""
+FURTHEST_M = 60_000.0
+"""Points are stored as float16. That moves one by about a tenth of a feature's sigma in the image."""
 
 
 @dataclass(frozen=True)
@@ -40,9 +35,10 @@ class Landmarks:
         return len(self.points)
 
     def to_arrays(self, kind: FeatureKind) -> dict[str, Array]:
+        shrink = FURTHEST_M / np.maximum(np.linalg.norm(self.points, axis=1, keepdims=True), FURTHEST_M)
         return {
-            "pixels": np.round(np.clip(self.places, 0, 1) * _PIXEL_STEPS).astype(np.uint16),
-            "points": self.points.astype(np.float32),
+            "pixels": np.round(np.clip(self.places, 0, 1) * 255).astype(np.uint8),
+            "points": (self.points * shrink).astype(np.float16),
             "range_sigmas": self.range_sigmas.astype(np.float16),
             "point_ids": self.point_ids.astype(np.uint32),
             "descriptors": kind.encode(self),
@@ -59,10 +55,11 @@ class Landmarks:
             "descriptors": (kind.code_bytes,),
         }
         whole = all(name in arrays and arrays[name].shape == (count, *shape) for name, shape in shapes.items())
-        if not whole or arrays["descriptors"].dtype != np.uint8 or not np.isfinite(arrays["points"]).all():
+        typed = whole and arrays["descriptors"].dtype == np.uint8 and arrays["pixels"].dtype.kind == "u"
+        if not typed or not np.isfinite(arrays["points"]).all():
             raise MapError("a keyframe's landmarks are malformed: build the map again")
         return cls(
-            arrays["pixels"] / _PIXEL_STEPS,
+            arrays["pixels"] / np.iinfo(arrays["pixels"].dtype).max,
             arrays["points"].astype(np.float64),
             arrays["range_sigmas"].astype(np.float64),
             arrays["point_ids"],

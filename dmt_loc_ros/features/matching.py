@@ -56,7 +56,7 @@ def neighbours(a: Described, b: Described, ratios: Sequence[float]) -> Neighbour
         ours, theirs = np.flatnonzero(a.families == family), np.flatnonzero(b.families == family)
         if len(ours) == 0 or len(theirs) < 2:
             continue
-        similarity = a.descriptors[ours] @ b.descriptors[theirs].T
+        similarity = a.descriptors.take(ours, axis=0) @ b.descriptors.take(theirs, axis=0).T
         rows, columns = np.arange(len(ours)), similarity.argmax(axis=1)
         best = similarity[rows, columns]
         mutual = best >= similarity.max(axis=0)[columns]

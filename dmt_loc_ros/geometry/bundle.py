@@ -72,18 +72,21 @@ class Bundle:
     def where(self, keep: Array) -> "Bundle":
         return replace(self, seen=self.seen.where(keep), inverse_depths=self.inverse_depths[keep])
 
+    @cached_property
     def offsets(self) -> Array:
         """For each observation, the vector from the camera to the point, times the point's inverse depth."""
         directions = np.einsum("pij,pj->pi", self.hosts[:, :3, :2], self.points[:, :2]) + self.hosts[:, :3, 2]
-        return directions[self.seen.points] + self.points[self.seen.points, 2:] * self._baselines()
+        return directions.take(self.seen.points, axis=0) + self.points[self.seen.points, 2:] * self._baselines
 
+    @cached_property
     def in_cameras(self) -> Array:
         """`offsets` in each camera's own axes."""
-        return np.einsum("nji,nj->ni", self.poses[self.seen.views, :3, :3], self.offsets())
+        return np.einsum("nji,nj->ni", self._rotations, self.offsets)
 
+    @cached_property
     def residuals(self) -> Array:
         """(n, 3) in sigmas: two of reprojection and one of depth."""
-        local = self.in_cameras()
+        local = self.in_cameras
         z = self._along(local)
         reprojection = np.einsum("nij,nj->ni", self.seen.whiteners, local) / z[:, None]
         depth = (self.points[self.seen.points, 2] / z - self.inverse_depths) * self._depth_weights()
@@ -91,18 +94,20 @@ class Bundle:
 
     def cost(self, robust_sigmas: float) -> float:
         """Of the residuals, under a Cauchy loss."""
-        return float(robust_sigmas**2 * np.log1p(_squared(self.residuals()) / robust_sigmas**2)[:, 1:].sum())
+        return float(robust_sigmas**2 * np.log1p(_squared(self.residuals) / robust_sigmas**2)[:, 1:].sum())
 
     def jacobians(self) -> tuple[Array, Array]:
         """Of `residuals`, by pose offset (n, 3, 6) and by point (n, 3, 3)."""
-        local, rho = self.in_cameras(), self.points[self.seen.points, 2]
+        local, rho = self.in_cameras, self.points[self.seen.points, 2]
         z = self._along(local)
         numerators = np.column_stack([np.einsum("nij,nj->ni", self.seen.whiteners, local), rho * self._depth_weights()])
         by_local = (-numerators / z[:, None] ** 2)[:, :, None] * self.seen.bearings[:, None]
         by_local[:, :2] += self.seen.whiteners / z[:, None, None]
-        by_offset = by_local @ self.poses[self.seen.views, :3, :3].transpose(0, 2, 1)
-        by_pose = np.concatenate([-rho[:, None, None] * by_offset, by_offset @ skew(self.offsets())], axis=2)
-        axes = np.concatenate([self.hosts[self.seen.points, :3, :2], self._baselines()[:, :, None]], axis=2)
+        by_offset = by_local @ self._rotations.transpose(0, 2, 1).copy()
+        by_pose = np.concatenate([-rho[:, None, None] * by_offset, by_offset @ skew(self.offsets)], axis=2)
+        axes = np.concatenate(
+            [self.hosts[:, :3, :2].take(self.seen.points, axis=0), self._baselines[:, :, None]], axis=2
+        )
         by_point = by_offset @ axes
         by_point[:, 2, 2] += self._depth_weights() / z
         return by_pose, by_point
@@ -111,13 +116,13 @@ class Bundle:
         """(p,), with the poses taken as exact."""
         by_point = self.jacobians()[1]
         information = _sum_by(self.seen.points, by_point.transpose(0, 2, 1) @ by_point, len(self.points))
-        return np.sqrt(np.linalg.inv(information + 1e-2 * np.eye(3))[:, 2, 2])
+        return np.sqrt(_inverses(information + 1e-2 * np.eye(3))[:, 2, 2])
 
     def triangulated(self) -> "Bundle":
         """Each point at the inverse depth that best fits its rays, by linear least squares."""
         far = replace(self, points=self.points * [1, 1, 0])
-        rays = np.einsum("nij,nj->ni", self.poses[self.seen.views, :3, :3], self.seen.bearings)
-        miss, slide = np.cross(rays, far.offsets()), np.cross(rays, self._baselines())
+        rays = np.einsum("nij,nj->ni", self._rotations, self.seen.bearings)
+        miss, slide = np.cross(rays, far.offsets), np.cross(rays, self._baselines)
         sums = _sum_by(self.seen.points, np.stack([-miss * slide, slide**2], axis=1).sum(axis=2), len(self.points))
         inverse_depths = np.maximum(sums[:, 0] / (sums[:, 1] + 1e-4), MIN_INVERSE_DEPTH)
         return replace(self, points=np.column_stack([self.points[:, :2], inverse_depths]))
@@ -125,8 +130,13 @@ class Bundle:
     def _along(self, local: Array) -> Array:
         return np.maximum(np.einsum("ni,ni->n", local, self.seen.bearings), 1e-2)
 
+    @cached_property
     def _baselines(self) -> Array:
-        return self.hosts[self.seen.points, :3, 3] - self.poses[self.seen.views, :3, 3]
+        return self.hosts[:, :3, 3].take(self.seen.points, axis=0) - self.poses[:, :3, 3].take(self.seen.views, axis=0)
+
+    @cached_property
+    def _rotations(self) -> Array:
+        return self.poses[:, :3, :3].take(self.seen.views, axis=0)
 
     def _depth_weights(self) -> Array:
         measured = self.inverse_depths > 0
@@ -153,12 +163,12 @@ class NormalEquations:
 
     def __init__(self, bundle: Bundle, robust_sigmas: float, damping: float) -> None:
         self._bundle, points, of = bundle, len(bundle.points), bundle.seen.points
-        residuals = bundle.residuals()
+        residuals = bundle.residuals
         self._roots = 1 / np.sqrt(1 + _squared(residuals) / robust_sigmas**2)[:, :, None]
         self._by_pose, by_point = (jacobian * self._roots for jacobian in bundle.jacobians())
         self._residuals, self._by_point_t = residuals[:, :, None] * self._roots, by_point.transpose(0, 2, 1)
         point_hessians = _sum_by(of, self._by_point_t @ by_point, points) * (1 + damping * np.eye(3))
-        self._point_inverses = np.linalg.inv(point_hessians + 10 * np.eye(3))
+        self._point_inverses = _inverses(point_hessians + 10 * np.eye(3))
         self._point_steps = -self._point_inverses @ _sum_by(of, self._by_point_t @ self._residuals, points)
 
     def over_poses(self) -> tuple[Array, Array]:
@@ -219,6 +229,12 @@ def _step(bundle: Bundle, priors: PoseTerms | None, robust_sigmas: float, dampin
     gradient, hessian = (np.add(images, own) for images, own in both)
     hessian[np.diag_indices_from(hessian)] *= 1 + damping
     return equations.moved(-solve(hessian, gradient, assume_a="sym", check_finite=False))
+
+
+def _inverses(symmetric: Array) -> Array:
+    """Of many 3x3 matrices, by their cofactors: LAPACK takes several times as long."""
+    cofactors = np.cross(symmetric[:, [1, 2, 0]], symmetric[:, [2, 0, 1]])
+    return cofactors / np.einsum("ni,ni->n", symmetric[:, 0], cofactors[:, 0])[:, None, None]
 
 
 def _sum_by(groups: Array, values: Array, count: int) -> Array:

@@ -225,6 +225,6 @@ def _chance_evidence(gate: dict[str, float]) -> float:
 
 def _read_layout(keyframes: Keyframes, keyframe: int) -> Array:
     layout = keyframes.arrays(keyframe).get("layout")
-    if layout is None or layout.shape != (LAYOUT_BYTES,):
+    if layout is None or layout.ndim != 1 or len(layout) > LAYOUT_BYTES:
         raise MapError(f"keyframe {keyframe} of the map has no usable layout: build the map again")
-    return layout
+    return np.pad(layout, (0, LAYOUT_BYTES - len(layout)))  # The zeros at its end are not stored.

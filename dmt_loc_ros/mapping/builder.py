@@ -34,7 +34,7 @@ from dmt_loc_ros.maps.contents import FEATURE_TABLE, MASK_TABLE, Keyframe, MapIn
 from dmt_loc_ros.maps.corrections import Corrections, mask_table
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.maps.writer import MapWriter
-from dmt_loc_ros.networks.device import limit_threads, require_torch, thread_count
+from dmt_loc_ros.networks.device import limit_threads, require_torch
 from dmt_loc_ros.networks.network import TokenNetwork
 from dmt_loc_ros.networks.opening import untrained_network
 from dmt_loc_ros.sources.final_poses import WithFinalPoses
@@ -62,9 +62,9 @@ def build_map(
         raise SourceError("build_map needs a list of one or more sources")
     opened = [_open(Path(source), poses, source_settings or SourceSettings(), settings) for source in sources]
     painted = read_masks(settings.mask)
-    limit_threads(runtime)
+    threads = limit_threads(runtime)
     if (settings.train or settings.heads) and not append:
-        require_torch("training, which --no-train leaves out,", thread_count(runtime))
+        require_torch("training, which --no-train leaves out,", threads)
 
     with MapWriter(Path(output), append=append) as writer:
         old, checkpoints = writer.existing, Checkpoints(writer.checkpoints)
@@ -87,15 +87,17 @@ def build_map(
         kind, structure = None, {}
         if not settings.tokens_only:
             kind = (old and load_feature_kind(old)) or fit_features(network, route, checkpoints)
-            reconstruction = Reconstruction(network, kind, old.info.points if old else 0, checkpoints, progress)
+            reconstruction = Reconstruction(
+                network, kind, old.info.points if old else 0, checkpoints, threads, progress
+            )
             _reconstruct(drives, route, old, kind, reconstruction, progress)
             structure = {"features": kind.name, "points": reconstruction.next_point_id}
 
         network, info = (network, old.info) if old else train(network, runs, settings, checkpoints, progress)
         info = info.model_copy(update=structure)
-        tokens = describe_keyframes(network, route, checkpoints, progress)
+        tokens = describe_keyframes(network, route, checkpoints, threads, progress)
         if kind is not None:
-            info = _validated(DraftMap(info, old, route, tokens), drives, network, kind, progress)
+            info = _validated(DraftMap(info, old, route, tokens), drives, network, kind, threads, progress)
 
         numbers = (number for number, run in enumerate(runs, len(info.runs)) for _ in run.route)
         for number, one, token in zip(numbers, route, tokens, strict=True):
@@ -168,14 +170,14 @@ def _masks(runs: list[IngestedRun], first_run: int) -> dict[str, Array]:
 
 
 def _validated(
-    draft: DraftMap, drives: list[Drive], network: TokenNetwork, kind: FeatureKind, progress: Progress
+    draft: DraftMap, drives: list[Drive], network: TokenNetwork, kind: FeatureKind, threads: int, progress: Progress
 ) -> MapInfo:
     """The draft's description with its error model and look-alikes. What is amiss is noted in the runs."""
     info, revisits = draft.info, Revisits(draft, drives, kind)
     for drive in (drive for drive in drives if draft.old or drive.resumed):
         trials = list(revisits.anywhere(draft, drive, appending.ORIGIN_TRIALS))
         drive.runs[0].notes += filter(None, [appending.check_origin(trials, appending=draft.old is not None)])
-    found = validate(draft, Pipeline(draft, network, kind, QuerySettings()), progress)
+    found = validate(draft, Pipeline(draft, network, kind, QuerySettings()), threads, progress)
     rejection = findings.self_rejection(found.placed, found.trials)
     drives[-1].runs[-1].notes += filter(None, [findings.look_alike_places(found.look_alikes), rejection])
     model = appending.wider(info.calibration, found.error_model) if draft.old else found.error_model

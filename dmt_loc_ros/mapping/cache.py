@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import threading
 import weakref
 import zlib
 from collections.abc import Callable
@@ -33,6 +34,7 @@ class KeyframeCache:
         self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._require_room, self._count = require_room, 0
+        self._writing = threading.Lock()
 
     def add(self, frame: Frame, image: Image, depth: Depth | None) -> "CachedKeyframe":
         self._count += 1
@@ -52,9 +54,10 @@ class KeyframeCache:
 
     def put(self, arrays: dict[str, Array]) -> Callable[[], dict[str, Array]]:
         """Returns what reads them back."""
-        block, offset = pack(arrays), self._file.tell()
-        size = len(block)
-        write_all(self._file, block)
+        size = len(block := pack(arrays))
+        with self._writing:
+            offset = self._file.tell()
+            write_all(self._file, block)
         return lambda: unpack(os.pread(self._file.fileno(), size, offset))
 
 
@@ -95,6 +98,12 @@ class CachedKeyframe:
         assert bgr is not None
         image = cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
         return image if self.mask is None else self.mask.painted_out(image)
+
+    def feature_map(self, backbone: Callable[[Image], Array]) -> Array:
+        """The backbone runs only the first time."""
+        if "feature_map" not in self.blocks:
+            self.blocks["feature_map"] = self.cache.put({"values": backbone(self.read_image()).astype(np.float16)})
+        return self.blocks["feature_map"]()["values"].astype(np.float32)
 
     def read_depth(self) -> Depth:
         coarse = self.blocks["depth"]()["metres"].astype(np.float32)

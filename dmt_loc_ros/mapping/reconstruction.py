@@ -1,12 +1,14 @@
 """Reconstruction of cached runs, stretch by stretch: each keyframe gets its landmarks and a refined pose."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Depth, Image, Pose
 from dmt_loc_ros.core.camera import Camera
+from dmt_loc_ros.core.parallel import in_parallel
 from dmt_loc_ros.core.progress import Progress
 from dmt_loc_ros.features.kind import FeatureKind
 from dmt_loc_ros.features.registry import DEFAULT_KIND
@@ -35,21 +37,39 @@ def fit_features(network: TokenNetwork, route: Sequence[CachedKeyframe], checkpo
 
 class Reconstruction:
     def __init__(
-        self, network: TokenNetwork, kind: FeatureKind, next_point_id: int, checkpoints: Checkpoints, progress: Progress
+        self,
+        network: TokenNetwork,
+        kind: FeatureKind,
+        next_point_id: int,
+        checkpoints: Checkpoints,
+        threads: int,
+        progress: Progress,
     ) -> None:
         self._network, self._kind, self._checkpoints, self._progress = network, kind, checkpoints, progress
+        self._threads = threads
         self.next_point_id = next_point_id
 
     def of(self, run: IngestedRun) -> None:
-        numbers = {keyframe: number for number, keyframe in enumerate(run.route, 1)}
+        """While one stretch is adjusted, the features of the next are found."""
+        first_needed = 0  # A resumed build needs none of the stretches that it has done.
+
+        def coming() -> Generator[tuple[CachedKeyframe, Sighting], None, None]:
+            route = run.route[first_needed:]
+            with closing(in_parallel(self._sighting, route, self._threads, STRETCH)) as sightings:
+                for done, pair in enumerate(zip(route, sightings, strict=True), first_needed + 1):
+                    self._progress(f"Reconstructing {run.name}", done, len(run.route))
+                    yield pair
 
         @functools.lru_cache(OVERLAP)
         def sighting(keyframe: CachedKeyframe) -> Sighting:
-            self._progress(f"Reconstructing {run.name}", numbers[keyframe], len(numbers))
-            return self._sighting(keyframe)
+            nonlocal first_needed
+            first_needed = numbers[keyframe]
+            return next(found for one, found in stream if one is keyframe)
 
-        for stretch, carried in _stretches(run.route):
-            self._settle(run, stretch, carried, sighting)
+        numbers = {keyframe: number for number, keyframe in enumerate(run.route)}
+        with closing(coming()) as stream:
+            for stretch, carried in _stretches(run.route):
+                self._settle(run, stretch, carried, sighting)
 
     def _settle(
         self, run: IngestedRun, stretch: list[CachedKeyframe], carried: int, see: Callable[[CachedKeyframe], Sighting]
@@ -104,8 +124,7 @@ def _stretches(route: list[CachedKeyframe]) -> Iterator[tuple[list[CachedKeyfram
 
 def _with_feature_map(network: TokenNetwork, keyframe: CachedKeyframe) -> tuple[Image, Camera, Array]:
     assert keyframe.camera is not None
-    image = keyframe.read_image()
-    return image, keyframe.camera, network.describe(image, keyframe.camera).feature_map
+    return keyframe.read_image(), keyframe.camera, keyframe.feature_map(network.backbone)
 
 
 def _note(run: IngestedRun, finding: Finding) -> None:

@@ -9,7 +9,7 @@ from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.transforms import invert, separation
 from dmt_loc_ros.features.features import Features
 from dmt_loc_ros.features.kind import FeatureKind
-from dmt_loc_ros.features.landmarks import Landmarks, most_landmarks
+from dmt_loc_ros.features.landmarks import MOST_LANDMARKS, Landmarks
 from dmt_loc_ros.features.matching import best_of_each
 from dmt_loc_ros.geometry.bundle import DEPTH_SIGMA, Bundle, Observations, adjust
 from dmt_loc_ros.geometry.priors import ROUGH_SIGMAS, PosePriors
@@ -73,14 +73,13 @@ def reconstruct(views: Sequence[Sighting], kind: FeatureKind, settled: Pose, fir
     # Depth comes last and moves no pose, so that misaligned or misscaled depth cannot bend the structure.
     rows = np.cumsum([0, *(len(view.features) for view in views)])[bundle.seen.views] + bundle.seen.features
     depth_refused = _contradicts(bundle, replace(bundle, inverse_depths=inverse_depths[rows]))
-    most = most_landmarks(kind)
-    parts, landmarks = [bundle], _landmarks(views, [bundle], most, first_point_id)
+    parts, landmarks = [bundle], _landmarks(views, [bundle], first_point_id)
     inverse_depths *= np.array([len(own) < ENOUGH_TRIANGULATED for own in landmarks])[seen.views]
     if inverse_depths.any() and not depth_refused:
         alone = ~tracked & (inverse_depths > 0)
         measured = replace(bundle, inverse_depths=inverse_depths[rows])
         parts = [_with_depth(bundle, measured), Bundle.start(bundle.poses, seen.where(alone), inverse_depths[alone])]
-        landmarks = _landmarks(views, parts, most, first_point_id)
+        landmarks = _landmarks(views, parts, first_point_id)
     points = sum(len(part.points) for part in parts)
     return Structure(bundle.poses, landmarks, disagreements_deg, points, depth_refused, turn_deg)
 
@@ -102,8 +101,8 @@ def _settle(bundle: Bundle, priors: PosePriors | None) -> Bundle:
     """Adjusted, and without the observations that do not fit. With no priors, the poses stay."""
     for robust_sigmas in (4.0, 1.5):
         bundle = adjust(bundle, priors, robust_sigmas, 6)
-    errors = np.linalg.norm(bundle.residuals()[:, :2], axis=1)
-    fits = np.flatnonzero((errors < INLIER_SIGMAS) & (bundle.in_cameras()[:, 2] > 0))
+    errors = np.linalg.norm(bundle.residuals[:, :2], axis=1)
+    fits = np.flatnonzero((errors < INLIER_SIGMAS) & (bundle.in_cameras[:, 2] > 0))
     once_per_view = best_of_each(bundle.seen.points[fits] * len(bundle.poses) + bundle.seen.views[fits], -errors[fits])
     return adjust(bundle.where(fits[once_per_view]), priors, 1.5, 3)
 
@@ -114,12 +113,12 @@ def _disagreements_deg(free: Pose, settled: Pose) -> Array:
     return separation(invert(free[before]) @ free[after], invert(settled[before]) @ settled[after])[1]
 
 
-def _landmarks(views: Sequence[Sighting], parts: Sequence[Bundle], most: int, first_id: int) -> list[Landmarks]:
+def _landmarks(views: Sequence[Sighting], parts: Sequence[Bundle], first_id: int) -> list[Landmarks]:
     """For each view, the best-known of the points that it saw."""
     columns = []
     for part in parts:
         seen, rho = part.seen, part.points[part.seen.points, 2]
-        points = part.in_cameras() / rho[:, None]
+        points = part.in_cameras / rho[:, None]
         range_sigmas = (
             part.inverse_depth_sigmas()[seen.points] / rho / np.maximum(np.linalg.norm(points, axis=1) * rho, 1e-2)
         )
@@ -132,7 +131,7 @@ def _landmarks(views: Sequence[Sighting], parts: Sequence[Bundle], most: int, fi
     landmarks = []
     for index, view in enumerate(views):
         own = np.flatnonzero(usable & (view_ids == index))
-        own = own[_best_first(view.features, feature_ids[own], sightings[own])[:most]]
+        own = own[_best_first(view.features, feature_ids[own], sightings[own])[:MOST_LANDMARKS]]
         kept = view.features.where(feature_ids[own])
         geometry = points[own], range_sigmas[own], point_ids[own]
         landmarks.append(Landmarks(kept.places, *geometry, kept.families, kept.descriptors))
@@ -154,7 +153,7 @@ def _contradicts(bundle: Bundle, measured: Bundle) -> bool:
     """Whether most measured depths are off, at the points that triangulation has pinned down."""
     pinned = bundle.inverse_depth_sigmas() < DEPTH_SIGMA * bundle.points[:, 2]
     both = (measured.inverse_depths > 0) & pinned[bundle.seen.points]
-    return bool(both.sum() >= 100 and np.median(np.abs(measured.residuals()[both, 2])) > 4)
+    return bool(both.sum() >= 100 and np.median(np.abs(measured.residuals[both, 2])) > 4)
 
 
 def _with_depth(bundle: Bundle, measured: Bundle) -> Bundle:
@@ -164,4 +163,4 @@ def _with_depth(bundle: Bundle, measured: Bundle) -> Bundle:
     points = bundle.points.copy()
     points[bundle.seen.points[rows], 2] = measured.inverse_depths[rows]
     measured = adjust(replace(measured, points=points, inverse_depths=measured.inverse_depths * rows), None, 1.5, 4)
-    return measured.where(np.linalg.norm(measured.residuals()[:, :2], axis=1) < INLIER_SIGMAS)
+    return measured.where(np.linalg.norm(measured.residuals[:, :2], axis=1) < INLIER_SIGMAS)

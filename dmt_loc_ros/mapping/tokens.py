@@ -6,13 +6,14 @@ from functools import partial
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array
+from dmt_loc_ros.core.parallel import in_parallel
 from dmt_loc_ros.core.progress import Progress
 from dmt_loc_ros.core.settings import BuildSettings
 from dmt_loc_ros.mapping.cache import CachedKeyframe
 from dmt_loc_ros.mapping.checkpoints import Arrays, Checkpoints
 from dmt_loc_ros.mapping.ingestion import IngestedRun
 from dmt_loc_ros.maps.contents import ErrorModel, MapInfo
-from dmt_loc_ros.networks.network import TokenNetwork
+from dmt_loc_ros.networks.network import Description, TokenNetwork
 from dmt_loc_ros.networks.opening import open_network
 from dmt_loc_ros.training.views import TrainingView
 
@@ -52,23 +53,26 @@ def train(
 
 
 def describe_keyframes(
-    network: TokenNetwork, route: Sequence[CachedKeyframe], checkpoints: Checkpoints, progress: Progress
+    network: TokenNetwork, route: Sequence[CachedKeyframe], checkpoints: Checkpoints, threads: int, progress: Progress
 ) -> Array:
     """Returns the tokens, and stores each layout with its keyframe."""
     tokenizer, tokens = network.tokenizer_sha256(), []
     for start in range(0, len(route), _PER_CHECKPOINT):
         batch = route[start : start + _PER_CHECKPOINT]
         inputs = ["tokens", tokenizer, *(keyframe.fingerprint() for keyframe in batch)]
-        found = checkpoints.result(inputs, partial(_describe, network, batch))
+        found = checkpoints.result(inputs, partial(_describe, network, batch, threads))
         for keyframe, layout in zip(batch, found["layouts"], strict=True):
-            keyframe.store({"layout": layout})
+            keyframe.store({"layout": np.trim_zeros(layout, "b")})
         tokens += list(found["tokens"])
         progress("Writing tokens", len(tokens), len(route))
     return np.array(tokens)
 
 
-def _describe(network: TokenNetwork, keyframes: Sequence[CachedKeyframe]) -> Arrays:
-    descriptions = (network.describe(keyframe.read_image(), keyframe.camera) for keyframe in keyframes)
+def _describe(network: TokenNetwork, keyframes: Sequence[CachedKeyframe], threads: int) -> Arrays:
+    def describe(keyframe: CachedKeyframe) -> Description:
+        return network.describe(keyframe.read_image(), keyframe.camera, keyframe.feature_map(network.backbone))
+
+    descriptions = in_parallel(describe, keyframes, threads)
     tokens, layouts = zip(*((one.token, one.layout) for one in descriptions), strict=True)
     return {"tokens": np.array(tokens), "layouts": np.array(layouts)}
 
@@ -81,5 +85,5 @@ def _training_view(run: int, keyframe: CachedKeyframe) -> TrainingView:
         camera=keyframe.camera,
         read_image=keyframe.read_image,
         read_depth=keyframe.read_depth if keyframe.has_depth and not keyframe.landmark_count else None,
-        points=keyframe.arrays()["points"] if keyframe.landmark_count else None,
+        points=keyframe.arrays()["points"].astype(np.float32) if keyframe.landmark_count else None,
     )

@@ -91,7 +91,7 @@ class Tracks:
         rho = np.where(bundle.inverse_depth_sigmas() < 0.1 * rho, rho, np.nan)[seen.points, None]
         starts = np.cumsum([0, *map(len, self.features)])
         points = np.full((starts[-1], 3), np.nan)
-        points[starts[seen.views] + seen.features] = poses[seen.views, :3, 3] + bundle.offsets() / rho
+        points[starts[seen.views] + seen.features] = poses[seen.views, :3, 3] + bundle.offsets / rho
         return np.split(points, starts[1:-1])
 
     def fitting(self, poses: Pose) -> Pairs:

@@ -31,6 +31,7 @@ from dmt_loc_ros.maps.corrections import Masks, mask_table
 from dmt_loc_ros.maps.misses import GONE, MISSES_TABLE, Misses
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.maps.writer import MapWriter
+from dmt_loc_ros.networks.device import limit_threads
 from dmt_loc_ros.tracking.visit import cell_shares
 
 KNOWN, NOVEL = 0.3, 0.25
@@ -71,7 +72,8 @@ def update_map(
         if not runs:
             return update
 
-        reconstruction = Reconstruction(localizer.network, kind, old.info.points, checkpoints, progress)
+        threads = limit_threads(runtime or RuntimeSettings())
+        reconstruction = Reconstruction(localizer.network, kind, old.info.points, checkpoints, threads, progress)
         for run in runs:
             reconstruction.of(run)
         route, drives = [keyframe for run in runs for keyframe in run.route], [Drive([run]) for run in runs]
@@ -83,8 +85,8 @@ def update_map(
         gone = misses.counts >= GONE
         info = rewrite(writer, kept[: len(old)], lambda keyframe: _without(keyframe, old, misses))
         new = [keyframe for keyframe in route if kept[revisits.draft.index[keyframe]]]
-        tokens = dict(zip(new, describe_keyframes(localizer.network, new, checkpoints, progress), strict=True))
-        info, masks = _add(writer, info, runs, tokens)
+        tokens = describe_keyframes(localizer.network, new, checkpoints, threads, progress)
+        info, masks = _add(writer, info, runs, dict(zip(new, tokens, strict=True)))
         tables = {MASK_TABLE: old.table(MASK_TABLE) | masks, MISSES_TABLE: misses.where(~gone).table}
         writer.commit(info.model_copy(update={"points": reconstruction.next_point_id}), None, tables)
     return replace(update, added=len(new), retired=int(np.sum(~kept[: len(old)])), retired_points=int(gone.sum()))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Pose
+from dmt_loc_ros.core.parallel import in_parallel
 from dmt_loc_ros.core.progress import Progress
 from dmt_loc_ros.core.transforms import pose_error, separation
 from dmt_loc_ros.localization.answer import Answer
@@ -39,21 +40,25 @@ class Validation:
     """The trials that were accepted at their own place."""
 
 
-def validate(draft: DraftMap, pipeline: Pipeline, progress: Progress) -> Validation:
+def validate(draft: DraftMap, pipeline: Pipeline, threads: int, progress: Progress) -> Validation:
     """Each trial hides a keyframe with a few neighbours, which shows the error of a pose and any rival to it."""
     route = draft.route
     count = min(len(route), max(_TRIALS, len(route) // _KEYFRAMES_PER_TRIAL))
+    indices = np.linspace(0, len(route) - 1, count).round().astype(int).tolist()
+
+    def trial(number: int) -> Answer | None:
+        index, hidden = indices[number], min((number + 1) % 3, len(route) // 10)
+        usable = np.abs(np.arange(len(draft.poses)) - draft.first_new - index) > hidden
+        return pipeline.answer([pipeline.describe(route[index].view())], usable=usable) if usable.any() else None
+
     errors, covariances, chance, look_alikes = [], [], [], []
-    for done, index in enumerate(np.linspace(0, len(route) - 1, count).round().astype(int).tolist(), 1):
-        keyframe, own = route[index], draft.first_new + index
-        usable = np.abs(np.arange(len(draft.poses)) - own) > min(done % 3, len(route) // 10)
-        if usable.any():
-            answer = pipeline.answer([pipeline.describe(keyframe.view())], usable=usable)
-            estimate = answer.estimate
+    for done, (index, answer) in enumerate(zip(indices, in_parallel(trial, range(count), threads), strict=True), 1):
+        if answer is not None:
+            keyframe, estimate = route[index], answer.estimate
             if estimate.accepted and estimate.pose is not None and not elsewhere(estimate.pose, keyframe):
                 errors.append(pose_error(estimate.pose, keyframe.given_pose))
                 covariances.append(answer.raw_covariance(answer.decision.standing[0]))
-            look_alikes += _look_alikes(answer, keyframe, own)
+            look_alikes += _look_alikes(answer, keyframe, draft.first_new + index)
             wrong = [place.fit for place in answer.places if elsewhere(place.pose, keyframe)]
             chance.append(max((fit.spread_evidence for fit in wrong if fit.evidence < LOOK_ALIKE_EVIDENCE), default=0))
         progress("Validating", done, count)
@@ -91,6 +96,6 @@ def _disagreement_floors(route: Sequence[CachedKeyframe]) -> tuple[float, float]
     Held-out keyframes do not show this: they lie on the route, where the structure was bent to fit.
     """
     sample = [keyframe for keyframe in route[:: len(route) // _TRIALS + 1] if keyframe.landmark_count]
-    nearest_m = [np.quantile(keyframe.arrays()["points"][:, 2], 0.1) for keyframe in sample]
+    nearest_m = [np.quantile(keyframe.arrays()["points"][:, 2].astype(float), 0.1) for keyframe in sample]
     degrees = float(np.median([keyframe.disagreement_deg for keyframe in route]))
     return np.radians(degrees) * float(np.median(nearest_m or [0.0])), degrees

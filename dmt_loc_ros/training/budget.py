@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from dmt_loc_ros.core.settings import BuildSettings
 
-DEFAULT_MAP_STEPS, TOKENS_ONLY_STEPS = 160, 800
+DEFAULT_MAP_STEPS, TOKENS_ONLY_STEPS = 40, 800
+"""A default map's pose comes from geometry. Its heads only order the candidates, so they get little training."""
 MOST_VIEWS = 20_000
 
 

@@ -7,10 +7,11 @@ from support.scenes import query
 
 from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings
+from dmt_loc_ros.core.transforms import unit
 from dmt_loc_ros.demo.robot import CAMERA
 from dmt_loc_ros.features.features import Features
 from dmt_loc_ros.features.hybrid import Hybrid
-from dmt_loc_ros.features.landmarks import Landmarks, most_landmarks
+from dmt_loc_ros.features.landmarks import MOST_LANDMARKS, Landmarks
 from dmt_loc_ros.features.matching import neighbours
 from dmt_loc_ros.features.registry import KINDS, feature_kind
 from dmt_loc_ros.networks.opening import untrained_network
@@ -89,15 +90,18 @@ def test_only_features_of_one_family_are_compared():
 
 
 def landmark_arrays(kind, extract):
-    n = most_landmarks(kind)
+    n = MOST_LANDMARKS
     kept = extract(IMAGE).where(np.arange(n))
     return Landmarks(kept.places, np.ones((n, 3)), np.ones(n), np.arange(n), kept.families, kept.descriptors).to_arrays(
         kind
     )
 
 
-def test_a_full_set_of_landmarks_takes_30_kb(kind, extract):
-    assert 30_000 < sum(array.nbytes for array in landmark_arrays(kind, extract).values()) <= 30_100
+def test_stored_points_keep_their_bearings_however_far_they_are(kind, extract):
+    landmarks = Landmarks.from_arrays(landmark_arrays(kind, extract), kind)
+    points = extract(IMAGE).bearings[: len(landmarks)] * np.geomspace(0.1, 1e7, len(landmarks))[:, None]
+    read = Landmarks.from_arrays(replace(landmarks, points=points).to_arrays(kind), kind)
+    assert np.linalg.norm(unit(read.points) - unit(points), axis=1).max() < 7e-4
 
 
 @pytest.mark.parametrize("name", ["points", "descriptors", "range_sigmas"])

@@ -119,4 +119,4 @@ def test_no_calibration_points_to_tokens_only(tmp_path):
 
 def test_a_default_map_stays_under_35_kb_a_keyframe(rendered_map):
     stored = StoredMap(rendered_map)
-    assert stored.sizes()["keyframes"] / len(stored) <= 35_000
+    assert stored.sizes()["keyframes"] / len(stored) <= 20_000

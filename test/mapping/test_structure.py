@@ -97,7 +97,7 @@ def test_bundle_jacobians_equal_finite_differences():
     bundle = Bundle(TRUTH[[0, 3]], np.array([[0.1, -0.2, 0.4]]), TRUTH[:1], seen, np.array([0.4, 0.5]))
     moved = [replace(bundle, poses=perturb(bundle.poses, np.tile(step, (2, 1)))) for step in 1e-7 * np.eye(6)]
     moved += [replace(bundle, points=bundle.points + step) for step in 1e-7 * np.eye(3)]
-    numeric = np.stack([(other.residuals() - bundle.residuals()) / 1e-7 for other in moved], axis=2)
+    numeric = np.stack([(other.residuals - bundle.residuals) / 1e-7 for other in moved], axis=2)
     np.testing.assert_allclose(np.concatenate(bundle.jacobians(), axis=2), numeric, atol=1e-2)
 
 

@@ -24,7 +24,7 @@ def networks(tmp_path_factory):
     """Trained on the GPU, and copied to the CPU."""
     gpu = TrainableNetwork(NetworkConfig(), open_backbone(NetworkConfig(), RuntimeSettings()))
     gpu.warm_up(CAMERA)  # The graphs are recorded before training, and must follow the weights.
-    result = fit_heads(gpu, route(24), BuildSettings(), no_progress, tmp_path_factory.mktemp("training"))
+    result = fit_heads(gpu, route(24), BuildSettings(train_steps=160), no_progress, tmp_path_factory.mktemp("training"))
     assert gpu.device == "cuda:0" and "layout" in result.stages
     return gpu, open_network(gpu.config, open_backbone(gpu.config, CPU), gpu.heads())
 

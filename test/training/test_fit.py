@@ -28,7 +28,9 @@ VIEWS = route(24)
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     network = learner()
-    return network, fit_heads(network, VIEWS, BuildSettings(), no_progress, tmp_path_factory.mktemp("fit"))
+    return network, fit_heads(
+        network, VIEWS, BuildSettings(train_steps=160), no_progress, tmp_path_factory.mktemp("fit")
+    )
 
 
 @pytest.fixture(scope="module")
