@@ -1,4 +1,4 @@
-"""`dmt-loc map`: the commands that change a stored map."""
+"""`dmt-loc map`: the commands that change or export a stored map."""
 
 import math
 import shlex
@@ -12,7 +12,7 @@ from dmt_loc_ros.cli.options import MapPath, with_settings
 from dmt_loc_ros.core.errors import SettingsError
 from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings, SourceSettings
 
-map_app = typer.Typer(help="Edit a map, keep it up to date, or undo its last change.", no_args_is_help=True)
+map_app = typer.Typer(help="Edit a map, keep it up to date, undo its last change, or export it.", no_args_is_help=True)
 
 
 def undo_advice(map_path: Path) -> str:
@@ -119,3 +119,16 @@ def undo(map_path: MapPath) -> None:
     undone, restored = edits.undo(map_path)
     instead = f", not {len(undone)}" if len(undone) != len(restored) else ""
     console.print(f"{map_path} is as it was before its last change: {len(restored)} keyframes{instead}.")
+
+
+@map_app.command()
+def export(
+    map_path: MapPath,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to make.")],
+    weights: Annotated[str, typer.Option(help=RuntimeSettings.model_fields["weights"].description)] = "",
+) -> None:
+    """Copy a map together with its backbone's weights, for a robot that is never online."""
+    from dmt_loc_ros.mapping.export import export_for_robot
+
+    megabytes = export_for_robot(map_path, output, weights) / 1e6
+    console.print(f"Wrote {output}, {megabytes:.0f} MB. Copy the whole folder to the robot, and give it as the map.")

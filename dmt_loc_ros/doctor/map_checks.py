@@ -72,14 +72,26 @@ def check_fit(stored: StoredMap, runtime: RuntimeSettings, samples: list[Sample]
         yield Check("error", "model", str(error))
         return
     yield Check("ok", "model", "the backbone's weights are those that the map was built with")
+    localizer.warm_up()
+    latencies_ms = []
     for sample in samples:
         frames, lenses = list(map(localizer.corrected, sample.frames)), LensWatch()
         answers = [(frame, localizer.localize_views(localizer.views_of(Moment((frame,))))) for frame in frames]
         yield _check_queries(localizer, sample, answers)
         for frame, estimate in answers:
             lenses.see(frame.camera, estimate)
+            latencies_ms.append(estimate.latency_ms)
         if lenses.warning:
             yield Check("warning", "calibration", lenses.warning)
+    yield _check_speed(localizer, latencies_ms)
+
+
+def _check_speed(localizer: Localizer, latencies_ms: list[float]) -> Check:
+    if latencies_ms:
+        typical, most = np.percentile(latencies_ms, [50, 100])
+        return Check("ok", "speed", f"a query of the sampled images takes {typical:.0f} ms, and at most {most:.0f} ms")
+    typical = np.median([localizer.localize_noise().latency_ms for _ in range(3)])
+    return Check("ok", "speed", f"rejecting an image of noise takes {typical:.0f} ms; a recording times real queries")
 
 
 def _check_queries(localizer: Localizer, sample: Sample, answers: list[tuple[Frame, Estimate]]) -> Check:

@@ -58,10 +58,7 @@ class Localizer:
 
     def warm_up(self) -> None:
         """Pay every first-use cost now, so that the first real query is as quick as the rest."""
-        camera = self.map.info.runs[0].camera
-        self.network.warm_up(camera, min(self._pipeline.k, len(self.map)))
-        noise = np.random.default_rng(0).integers(0, 256, (120, 160, 3), dtype=np.uint8)
-        self.localize_views([View(cv2.resize(noise, (camera.width, camera.height)) if camera else noise, camera)])
+        self.localize_noise()
 
     def localize(self, image: Image, camera: Camera | None, stamp: float = 0.0) -> Estimate:
         """The pose of the camera's optical frame in the map, from an RGB image."""
@@ -74,6 +71,13 @@ class Localizer:
     @property
     def max_sigma_m(self) -> float:
         return self._settings.max_position_sigma_m
+
+    def localize_noise(self) -> Estimate:
+        """Through the map's first camera."""
+        camera = self.map.info.runs[0].camera
+        noise = np.random.default_rng(0).integers(0, 256, (120, 160, 3), dtype=np.uint8)
+        size = (camera.width, camera.height) if camera else (640, 480)
+        return self.localize_views([View(cv2.resize(noise, size), camera)])
 
     def localize_frame(self, frame: Frame, *, base: bool = True) -> Estimate:
         """The pose of the robot's base where the frame knows the camera's mount, and else the camera's."""

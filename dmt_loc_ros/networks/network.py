@@ -44,13 +44,6 @@ class TokenNetwork(ABC):
                 digest.update(name.encode() + array.tobytes())
         return digest.hexdigest()
 
-    def warm_up(self, camera: Camera | None = None, anchors: int = 0) -> None:
-        """Answer one blank query, so that the first real one of that size pays for no set-up."""
-        shape = (480, 640, 3) if camera is None else (camera.height, camera.width, 3)
-        blank = self.describe(np.zeros(shape, dtype=np.uint8), camera)
-        count = anchors or self.config.anchors
-        self.point(blank, np.stack(count * [blank.token]), np.stack(count * [blank.layout]))
-
     def describe(self, image: Image, camera: Camera | None, feature_map: Array | None = None) -> Description:
         """Given the image's `feature_map`, only the heads run."""
         header = self.header(image, camera)

@@ -1,5 +1,6 @@
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import cv2
@@ -163,3 +164,17 @@ def test_explain_shows_one_query(run, halves, tmp_path):
     assert re.search(r"cm, [\d.]+°", text)
     (drive / "groundtruth.txt").unlink()
     assert run(*arguments, "--at", 2)[0] == 0 and not re.search(r"cm, [\d.]+°", page.read_text())
+
+
+def test_an_exported_map_needs_nothing_else(run, tmp_path, monkeypatch):
+    path, packed = shutil.copytree(RELEASED / "default", tmp_path / "map"), tmp_path / "robot" / "site"
+    assert run("map", "remove", path, "--run", 1)[0] == 0 and run("map", "export", path, "-o", packed)[0] == 0
+    before = files_of(packed)
+    assert "exists already" in run("map", "export", path, "-o", packed)[1] and files_of(packed) == before
+    assert list(packed.parent.iterdir()) == [packed] and StoredMap(packed).manifest.previous is None
+
+    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "empty"))
+    assert run("map", "transform", packed, "--x", 1)[0] == 0
+    image, truth = query(5.5)
+    assert separation(Localizer(packed).localize(image, CAMERA).pose, planar_pose(1, 0, 0) @ truth)[0] < 0.05

@@ -54,6 +54,7 @@ def test_a_good_bag_and_its_map(rendered, rendered_map):
         "optical axes",
         "model",
         "fit",
+        "speed",
     }
     assert lines.keys() == subjects and all(line.startswith("ok") for line in lines.values()), lines
     has(lines, "TF", "ok", "map -> odom -> base_link -> camera_link -> camera_optical")

@@ -23,7 +23,9 @@ pytestmark = needs_gpu
 def networks(tmp_path_factory):
     """Trained on the GPU, and copied to the CPU."""
     gpu = TrainableNetwork(NetworkConfig(), open_backbone(NetworkConfig(), RuntimeSettings()))
-    gpu.warm_up(CAMERA)  # The graphs are recorded before training, and must follow the weights.
+    # The graphs are recorded before training, and must follow the weights.
+    query = gpu.describe(photograph(*place(0))[0], CAMERA)
+    gpu.point(query, *candidates(gpu, route(10)))
     result = fit_heads(gpu, route(24), BuildSettings(train_steps=160), no_progress, tmp_path_factory.mktemp("training"))
     assert gpu.device == "cuda:0" and "layout" in result.stages
     return gpu, open_network(gpu.config, open_backbone(gpu.config, CPU), gpu.heads())
@@ -63,7 +65,7 @@ def test_graphs_follow_their_inputs_through_changes_of_size(networks, caplog):
     gpu = networks[0]
     image = photograph(*place(2))[0]
     first = gpu.describe(image, None)
-    gpu.warm_up(anchors=3)
+    gpu.point(first, *candidates(gpu, route(3)))
     for width in range(200, 480, 25):
         cropped = image[:, :width]
         eager = gpu.describe(cropped, None, gpu.backbone(cropped)).token
