@@ -1,8 +1,8 @@
 """DINOv2 in ONNX Runtime. Its graph is written from the weights on first use, and kept in the user's cache."""
 
+import hashlib
 import logging
 import tempfile
-import zlib
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from dmt_loc_ros.core.arrays import Array, Image
 from dmt_loc_ros.networks.backbone import IMAGENET_DEVIATION, IMAGENET_MEAN, Backbone
 from dmt_loc_ros.networks.config import NetworkConfig
 from dmt_loc_ros.networks.dinov2 import POSITIONS, DinoV2Weights, patch_positions
-from dmt_loc_ros.networks.weights import read_weights
+from dmt_loc_ros.networks.weights import file_sha256, read_weights
 
 GRAPH_VERSION = 1
 """Raise it with any change to what `cpu.dinov2` writes."""
@@ -48,7 +48,7 @@ class OnnxBackbone(Backbone):
         folder, stem = user_cache_path("dmt_loc_ros"), f"{self.sha256[:32]}-{self.spec.blocks}-{GRAPH_VERSION}"
         try:
             for path in folder.glob(f"{stem}-*.onnx"):
-                if path.name == _file_name(stem, path.read_bytes()):
+                if path.name == f"{stem}-{file_sha256(path)}.onnx":
                     return str(path)
         except OSError as error:
             _log.warning("cannot read %s (%s)", error.filename, error.strerror)
@@ -56,14 +56,10 @@ class OnnxBackbone(Backbone):
 
         graph = onnx_model(DinoV2Weights.of(self.spec, read_weights(self.path)))
         try:
-            _store(folder / _file_name(stem, graph), graph)
+            _store(folder / f"{stem}-{hashlib.sha256(graph).hexdigest()}.onnx", graph)
         except OSError as error:
             _log.warning("cannot write to %s (%s), so each start is slow: set XDG_CACHE_HOME", folder, error.strerror)
         return graph
-
-
-def _file_name(stem: str, graph: bytes) -> str:
-    return f"{stem}-{zlib.crc32(graph):08x}.onnx"
 
 
 def _store(path: Path, data: bytes) -> None:
