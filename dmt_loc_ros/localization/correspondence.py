@@ -1,7 +1,7 @@
 """The features of one view of a query, paired with the landmarks of the map."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial import cKDTree
@@ -11,6 +11,7 @@ from dmt_loc_ros.core.transforms import unit
 from dmt_loc_ros.features.features import Features
 from dmt_loc_ros.features.matching import Neighbours
 from dmt_loc_ros.geometry.pnp import Matches
+from dmt_loc_ros.localization.fit import WELL_TESTED
 from dmt_loc_ros.localization.scene import Scene
 
 NEARBY_SIGMAS = 8.0
@@ -18,6 +19,8 @@ NEARBY_SHARE = 0.017
 """Of the view's side, at most. In a small image a sigma spans more, and any feature would be near by chance."""
 SCREEN_FEATURES = 400
 RECOGNISABLE_DEG, RECOGNISABLE_ZOOM = 35.0, 2.0
+OTHER_LIGHT = 0.5
+"""Keyframes that agree less than this share as well as others do are taken to show another light."""
 _FAMILY_GAP = 10.0
 """A fourth coordinate that keeps the families apart in the tree of bearings."""
 
@@ -32,6 +35,16 @@ class Check:
     """The landmarks whose feature there is the most similar in the whole image."""
     tested: Array
     """The features that lie where a recognisable landmark should be."""
+
+    @property
+    def agreement(self) -> float:
+        """The share of the tested features that agree. A handful of them give a low one."""
+        return self.agreed.distinct() / max(len(np.union1d(self.tested, self.agreed.features)), WELL_TESTED)
+
+    @classmethod
+    def join(cls, parts: list["Check"]) -> "Check":
+        guided, agreed = Matches.join([one.guided for one in parts]), Matches.join([one.agreed for one in parts])
+        return cls(guided, agreed, np.concatenate([one.tested for one in parts]))
 
 
 class ViewMatcher:
@@ -66,8 +79,11 @@ class ViewMatcher:
         return votes
 
     def check(self, anchors: Sequence[int], pose: Pose) -> Check:
-        guided, agreed, tested = zip(*(self._check(anchor, pose) for anchor in anchors), strict=True)
-        return Check(Matches.join(list(guided)), Matches.join(list(agreed)), np.concatenate(tested))
+        """The built keyframes and the learned ones may show a place in two lights, and only today's can test it."""
+        layers = [[anchor for anchor in anchors if self._scene.learned[anchor] == learned] for learned in (False, True)]
+        checks = [Check.join([self._check(anchor, pose) for anchor in layer]) for layer in layers if layer]
+        least = OTHER_LIGHT * max(check.agreement for check in checks)
+        return Check.join([one if one.agreement >= least else replace(one, tested=one.tested[:0]) for one in checks])
 
     def expected(self, anchor: int, pose: Pose) -> tuple[Array, Array, Array]:
         """Its landmarks that should be in view: their indices, about where in the image, and whether each was found."""
@@ -77,7 +93,7 @@ class ViewMatcher:
         rows = np.flatnonzero(recognisable & (bearings[:, 2] > 0) & ((places >= 0) & (places < 1)).all(axis=1))
         return rows, places[rows], self._in_place(anchor, bearings)[rows]
 
-    def _check(self, anchor: int, pose: Pose) -> tuple[Matches, Matches, Array]:
+    def _check(self, anchor: int, pose: Pose) -> Check:
         landmarks, found = self._scene.landmarks(anchor), self._nearest(anchor)
         bearings, recognisable = self._expected(anchor, pose)
         where = np.column_stack([bearings, _FAMILY_GAP * landmarks.families])
@@ -87,7 +103,7 @@ class ViewMatcher:
         distance = 2 - 2 * np.einsum("ij,ij->i", landmarks.descriptors[rows], self.features.descriptors[features])
         similar = distance <= found.runner_up[rows] + 1e-4
         agreeing = np.flatnonzero(self._in_place(anchor, bearings) & (recognisable | found.sure))
-        return (
+        return Check(
             self._pair(anchor, rows[similar], features[similar]),
             self._pair(anchor, agreeing, found.nearest[agreeing]),
             features[(columns == 0) & recognisable[rows]] + self.first_id,

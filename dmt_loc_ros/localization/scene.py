@@ -23,6 +23,9 @@ class Route(Protocol):
     @property
     def poses(self) -> Pose: ...
 
+    @property
+    def learned(self) -> Array: ...
+
     def spacing_m(self, quantile: float) -> float: ...
 
     def arrays(self, keyframe: int) -> dict[str, Array]: ...
@@ -60,6 +63,7 @@ class Scene:
 
     def __init__(self, keyframes: Route, kind: FeatureKind) -> None:
         self.poses, self.kind, self.spacing_m = keyframes.poses, kind, keyframes.spacing_m(0.9)
+        self.learned = keyframes.learned
         self.landmarks = functools.lru_cache(_CACHED_KEYFRAMES)(functools.partial(_read, keyframes, kind))
 
 

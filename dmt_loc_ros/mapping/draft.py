@@ -18,6 +18,7 @@ class DraftRoute:
         self.old, self.route, self.first_new = old, route, len(old or ())
         self.index = {keyframe: index for index, keyframe in enumerate(route, self.first_new)}
         self.poses = np.array([*(old.poses if old else ()), *(keyframe.pose for keyframe in route)])
+        self.learned = np.pad(old.learned, (0, len(route))) if old else np.zeros(len(route), dtype=bool)
 
     def spacing_m(self, quantile: float) -> float:
         steps = np.linalg.norm(np.diff(self.poses[:, :3, 3], axis=0), axis=1)

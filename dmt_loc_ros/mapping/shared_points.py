@@ -6,6 +6,7 @@ from scipy.sparse.csgraph import connected_components
 
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.transforms import unit
+from dmt_loc_ros.localization.scene import MapLandmarks
 from dmt_loc_ros.mapping.revisits import Revisits
 
 NEIGHBOURS = 2
@@ -17,13 +18,19 @@ def same_points(revisits: Revisits, keyframe: int, other: int) -> Array:
     """Index pairs (n, 2) of the landmarks of two keyframes that look alike and lie in one place."""
     scene = revisits.scene
     ours, theirs = scene.landmarks(keyframe), scene.landmarks(other)
-    a, b = (pairs := scene.kind.match(ours, theirs).pairs).T
+    pairs = scene.kind.match(ours, theirs).pairs
+    return pairs[coincide(ours, theirs, pairs, ACROSS_M)]
+
+
+def coincide(ours: MapLandmarks, theirs: MapLandmarks, pairs: Array, metres: float) -> Array:
+    """For each index pair, whether its two lie in one place, if the poses may be off by that much."""
+    a, b = pairs.T
     gaps = theirs.points[b] - ours.points[a]
-    sights, tolerance = unit(ours.slides[a]), ACROSS_M + ACROSS_RAD * ours.ranges[a]
+    sights, tolerance = unit(ours.slides[a]), metres + ACROSS_RAD * ours.ranges[a]
     along = np.einsum("ij,ij->i", gaps, sights)
     doubt = ALONG_SIGMAS * np.linalg.norm(np.hstack([ours.slides[a], theirs.slides[b]]), axis=1)
     across = np.linalg.norm(gaps - along[:, None] * sights, axis=1)
-    return pairs[(np.abs(along) < tolerance + doubt) & (across < tolerance)]
+    return (np.abs(along) < tolerance + doubt) & (across < tolerance)
 
 
 def share_points(revisits: Revisits, first_shared_point: int) -> None:

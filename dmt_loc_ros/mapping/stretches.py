@@ -11,9 +11,9 @@ from dmt_loc_ros.core.transforms import invert, separation
 from dmt_loc_ros.geometry.pose_graph import WALK_SIGMAS, Edges, relax
 from dmt_loc_ros.mapping.drive import distance_m
 
-BRIDGED_M = 4.0
+BRIDGED_M = 8.0
 """Odometry places the views between two fixes that are at most this much travel apart, if it agrees with both."""
-COMPARED_M = 2 * BRIDGED_M
+COMPARED_M = 1.5 * BRIDGED_M
 """Fixes are compared across more than that, or a wrong one would be kept for the sake of bridging a gap."""
 AGREEMENT_M, AGREEMENT_DEG, ODOMETRY_ERROR = 0.1, 3.0, 0.05
 FIX_SIGMA_M, WORTH_OF_A_FIX = 0.02, 6.0

@@ -21,6 +21,7 @@ from dmt_loc_ros.mapping.drive import Drive
 from dmt_loc_ros.mapping.edits import rewrite
 from dmt_loc_ros.mapping.findings import WEAK_LANDMARKS
 from dmt_loc_ros.mapping.ingestion import IngestedRun
+from dmt_loc_ros.mapping.moved import moved_points
 from dmt_loc_ros.mapping.reconstruction import Reconstruction
 from dmt_loc_ros.mapping.recordings import open_recording
 from dmt_loc_ros.mapping.revisits import Revisits
@@ -79,6 +80,7 @@ def update_map(
         route, drives = [keyframe for run in runs for keyframe in run.route], [Drive([run]) for run in runs]
         revisits = Revisits(DraftRoute(old, route), drives, kind)
         misses = stretches.visit.added_to(Misses.from_table(old.table(MISSES_TABLE)))
+        misses = misses.with_gone(moved_points(revisits, old))
         kept = _choose(revisits, old, misses)
         share_points(revisits, old.info.first_shared_point)
 
@@ -95,8 +97,8 @@ def update_map(
 def _choose(revisits: Revisits, old: StoredMap, misses: Misses) -> Array:
     """A mask of the old and new keyframes that the map will have."""
     poses, new = revisits.draft.poses, list(revisits.draft.index.values())
-    kept, learned = np.arange(len(poses)) < len(old), np.ones(len(poses), dtype=bool)
-    learned[: len(old)] = np.array([run.learned for run in old.info.runs])[old.runs]
+    kept = np.arange(len(poses)) < len(old)
+    learned = revisits.draft.learned | ~kept
     for keyframe in range(len(old)):
         gone = misses.of(old.point_keys(keyframe)) >= GONE
         kept[keyframe] = not gone.any() or np.count_nonzero(~gone) >= WEAK_LANDMARKS

@@ -67,10 +67,15 @@ class StoredMap:
     def given_poses(self) -> Array:
         return self._poses("given_pose")
 
+    @cached_property
+    def learned(self) -> Array:
+        """A mask of the keyframes that updates have added."""
+        return np.array([run.learned for run in self.info.runs], dtype=bool)[self.runs]
+
     def spacing_m(self, quantile: float = 0.5) -> float:
         """The step between keyframes of one camera in one recording: by default, the median."""
         order = np.lexsort((self.cameras, self.runs))
-        order = order[~np.array([run.learned for run in self.info.runs])[self.runs[order]]]
+        order = order[~self.learned[order]]
         same = (np.diff(self.runs[order]) == 0) & (np.diff(self.cameras[order]) == 0)
         steps = np.linalg.norm(np.diff(self.given_poses[order, :3, 3], axis=0), axis=1)[same]
         return float(np.quantile(steps, quantile)) if len(steps) else 0.0

@@ -24,8 +24,8 @@ def test_odometry_carries_the_pose_past_a_moved_cabinet_whose_fixes_agree_among_
 
 def test_a_cabinet_that_moved_less_than_odometry_may_drift_on_the_way_to_it_is_passed_over_too():
     assert learned([0] * 20 + [None] * 5 + [0.16] * 3 + [None] * 5 + [0] * 20) == [0] * 53
-    beyond_bridging = [0] * 20 + [None] * 8 + [0.18] * 4 + [None] * 4 + [0] * 20
-    assert learned(beyond_bridging) == [0] * 20 + [None] * 16 + [0] * 20
+    beyond_bridging = [0] * 20 + [None] * 18 + [0.25] * 4 + [None] * 12 + [0] * 20
+    assert learned(beyond_bridging) == [0] * 20 + [None] * 34 + [0] * 20
 
 
 def test_odometry_that_drifts_costs_no_fix():
@@ -45,7 +45,7 @@ def test_a_short_stretch_that_odometry_contradicts_is_not_learned(unknown):
 
 
 def test_short_stretches_that_odometry_links_are_learned_but_not_the_long_gap_between_them():
-    offsets = [0] * 5 + [None] * 24 + [0] * 5
+    offsets = [0] * 5 + [None] * 40 + [0] * 5
     assert learned(offsets) == offsets
 
 

@@ -75,6 +75,10 @@ class GeneratedMap:
     def __init__(self, keyframes):
         self.poses, self._patches = np.array([pose for pose, _ in keyframes]), [seen for _, seen in keyframes]
 
+    @property
+    def learned(self):
+        return np.zeros(len(self.poses), dtype=bool)
+
     def spacing_m(self, quantile):
         return 0.1
 
