@@ -11,7 +11,7 @@ from dmt_loc_ros.core.transforms import unit
 from dmt_loc_ros.features.features import Features
 from dmt_loc_ros.features.matching import Neighbours
 from dmt_loc_ros.geometry.pnp import Matches
-from dmt_loc_ros.localization.fit import WELL_TESTED
+from dmt_loc_ros.localization.fit import STYLE_RATE
 from dmt_loc_ros.localization.scene import Scene
 
 NEARBY_SIGMAS = 8.0
@@ -19,8 +19,6 @@ NEARBY_SHARE = 0.017
 """Of the view's side, at most. In a small image a sigma spans more, and any feature would be near by chance."""
 SCREEN_FEATURES = 400
 RECOGNISABLE_DEG, RECOGNISABLE_ZOOM = 35.0, 2.0
-OTHER_LIGHT = 0.5
-"""Keyframes that agree less than this share as well as others do are taken to show another light."""
 _FAMILY_GAP = 10.0
 """A fourth coordinate that keeps the families apart in the tree of bearings."""
 
@@ -38,8 +36,8 @@ class Check:
 
     @property
     def agreement(self) -> float:
-        """The share of the tested features that agree. A handful of them give a low one."""
-        return self.agreed.distinct() / max(len(np.union1d(self.tested, self.agreed.features)), WELL_TESTED)
+        """The share of the tested features that agree."""
+        return self.agreed.distinct() / max(len(np.union1d(self.tested, self.agreed.features)), 1)
 
     @classmethod
     def join(cls, parts: list["Check"]) -> "Check":
@@ -79,11 +77,12 @@ class ViewMatcher:
         return votes
 
     def check(self, anchors: Sequence[int], pose: Pose) -> Check:
-        """The built keyframes and the learned ones may show a place in two lights, and only today's can test it."""
+        """Built and learned keyframes may show a place on different days. Where one kind clearly fits, what is
+        missing of the other does not count: that shows another light, or what has gone."""
         layers = [[anchor for anchor in anchors if self._scene.learned[anchor] == learned] for learned in (False, True)]
         checks = [Check.join([self._check(anchor, pose) for anchor in layer]) for layer in layers if layer]
-        least = OTHER_LIGHT * max(check.agreement for check in checks)
-        return Check.join([one if one.agreement >= least else replace(one, tested=one.tested[:0]) for one in checks])
+        first, both = max(checks, key=lambda check: check.agreed.distinct()), Check.join(checks)
+        return replace(both, tested=first.tested) if first.agreement > max(both.agreement, STYLE_RATE) else both
 
     def expected(self, anchor: int, pose: Pose) -> tuple[Array, Array, Array]:
         """Its landmarks that should be in view: their indices, about where in the image, and whether each was found."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -140,11 +141,13 @@ class PlaceSolver:
         return max(solutions, key=lambda solution: solution[1].distinct(), default=(None, matches))
 
     def _expanded(self, pose: Pose, anchors: Sequence[int], most: int = MOST_ANCHORS) -> list[int]:
+        """Built and learned keyframes each fill the view, since only one of the two may show it in today's light."""
         chosen: list[int] = []
-        for view in self.views:
-            candidates = around(self.scene.poses, pose @ view.body_from_camera, self._usable)
+        layers = [layer for layer in (~self.scene.learned, self.scene.learned) if layer.any()]
+        for view, layer in product(self.views, layers):
+            candidates = around(self.scene.poses, pose @ view.body_from_camera, self._usable & layer)
             own = self.overlapping(pose, anchors).get(view, []) if anchors else []
-            chosen += covering(view, pose, own, candidates, most)
+            chosen += covering(view, pose, [anchor for anchor in own if layer[anchor]], candidates, most)
         return list(dict.fromkeys(chosen))
 
     def _examined(self, pose: Pose, anchors: list[int], *, refine: bool = True) -> Place:
