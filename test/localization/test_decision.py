@@ -212,3 +212,11 @@ def test_a_rigs_cameras_may_disagree_a_little_without_refuting_their_place():
     views = [(features_of(WHOLE_SHELF), np.eye(4)), (features_of(behind), rear)]
     skewed = [(HERE, WHOLE_SHELF), (turned(rear, "y", 2.5), behind)]
     assert decided(views, [*skewed, (THERE, WHOLE_SHELF), (THERE @ rear, behind)])[0].reason is Reason.AMBIGUOUS
+
+
+def test_what_an_update_learned_in_another_light_does_not_count_against_a_view():
+    middle, whole = patch(20, 0.2, 0.8, 300, 0.2, 0.8), patch(21, 0, 1, 900)
+    by_night, beside = replace(whole, descriptors=patch(22, 0, 1, 900).descriptors), planar_pose(0.25, 0, 0)
+    keyframes = (HERE, middle), (beside, by_night.seen_from(beside))
+    assert verdict(middle + whole, *keyframes)[0] is Reason.UNCONFIRMED
+    assert verdict(middle + whole, *keyframes, learned=[1]) == (None, [0])

@@ -3,15 +3,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.maps import files_of
+from support.scenes import record
 
 from dmt_loc_ros import BuildSettings, Localizer, MapError, build_map
-from dmt_loc_ros.core.frame import Frame, FrameNames
 from dmt_loc_ros.core.transforms import invert, planar_pose, separation
 from dmt_loc_ros.demo import robot
 from dmt_loc_ros.demo.world import World, building
 from dmt_loc_ros.evaluation.staleness import Staleness
 from dmt_loc_ros.mapping.updating import update_map
-from dmt_loc_ros.maps.journal import JournalWriter
 from dmt_loc_ros.maps.misses import GONE, Misses
 from dmt_loc_ros.maps.stored import StoredMap
 
@@ -28,16 +27,6 @@ def repainted():
         return bool(one.down[2]) and (north or one.style == "books")
 
     return World(replace(one, seed=(one.seed[0] + 300 * is_new(one), one.seed[1])) for one in building().surfaces)
-
-
-def record(path, route, world=None, odometry=None, believed=None):
-    with JournalWriter(path) as journal:
-        for stamp, poses in enumerate(zip(route, believed or route, odometry or route, strict=True)):
-            image = robot.photograph(poses[0], np.random.default_rng(stamp), world=world)[0]
-            in_map, in_odom = np.array(poses[1:]) @ robot.BASE_FROM_CAMERA
-            rest = in_map, robot.BASE_FROM_CAMERA, in_odom, None, FrameNames("map", "optical", "base")
-            journal.add(Frame(float(stamp), lambda image=image: image, robot.CAMERA, None, *rest))
-    return path
 
 
 @pytest.fixture

@@ -72,12 +72,9 @@ def features_of(seen, camera=PINHOLE):
 
 
 class GeneratedMap:
-    def __init__(self, keyframes):
+    def __init__(self, keyframes, learned=()):
         self.poses, self._patches = np.array([pose for pose, _ in keyframes]), [seen for _, seen in keyframes]
-
-    @property
-    def learned(self):
-        return np.zeros(len(self.poses), dtype=bool)
+        self.learned = np.isin(np.arange(len(keyframes)), learned)
 
     def spacing_m(self, quantile):
         return 0.1
@@ -89,12 +86,12 @@ class GeneratedMap:
         return Landmarks(*geometry, np.zeros(count, np.uint8), seen.descriptors).to_arrays(Plain())
 
 
-def weighed(views, keyframes, *, retrieved=None, look_alikes=(), chance=CHANCE_EVIDENCE):
+def weighed(views, keyframes, *, retrieved=None, look_alikes=(), learned=(), chance=CHANCE_EVIDENCE):
     """The candidates and the search's result, for views (features, body_from_camera) and keyframes (pose, patch).
 
     Retrieval gives the first `retrieved` keyframes, in their order.
     """
-    scene = Scene(GeneratedMap(keyframes), Plain())
+    scene = Scene(GeneratedMap(keyframes, learned), Plain())
     solver = PlaceSolver(view_matchers(views, scene), scene, np.ones(len(keyframes), dtype=bool))
     ranked = list(range(len(keyframes)))[:retrieved]
     found = find_places(solver, ranked, lambda cells: ranked, LookAlikes(look_alikes, scene))

@@ -6,8 +6,10 @@ from scipy.spatial.transform import Rotation
 from support.networks import photograph, place
 from support.recordings import calibration_text
 
+from dmt_loc_ros.core.frame import Frame, FrameNames
 from dmt_loc_ros.core.transforms import perturb, planar_pose, quaternion_xyzw
 from dmt_loc_ros.demo import robot
+from dmt_loc_ros.maps.journal import JournalWriter
 
 
 def camera_pose(step, aside=0.0, turn=0.0):
@@ -50,3 +52,14 @@ def write_scene(folder, steps, *, poses=None, depth_scale=None, camera=robot.CAM
     if camera:
         (folder / "camera.yaml").write_text(calibration_text(camera))
     return folder
+
+
+def record(path, route, world=None, odometry=None, believed=None):
+    """A journal of the base's poses on `route`."""
+    with JournalWriter(path) as journal:
+        for stamp, poses in enumerate(zip(route, believed or route, odometry or route, strict=True)):
+            image = robot.photograph(poses[0], np.random.default_rng(stamp), world=world)[0]
+            in_map, in_odom = np.array(poses[1:]) @ robot.BASE_FROM_CAMERA
+            rest = in_map, robot.BASE_FROM_CAMERA, in_odom, None, FrameNames("map", "optical", "base")
+            journal.add(Frame(float(stamp), lambda image=image: image, robot.CAMERA, None, *rest))
+    return path
