@@ -28,6 +28,8 @@ MOST_ANCHORS = 7
 SAME_PLACE_M, SAME_PLACE_RANGES, SAME_PLACE_DEG = 0.5, 0.15, 15.0
 """Two poses are one place within the metres or that share of the range of what they see, and within the degrees."""
 
+MOST_MATCHES = 0.8
+
 Pairing = dict[ViewMatcher, Sequence[int]]
 """The keyframes that each view is matched to."""
 
@@ -46,6 +48,11 @@ class Place:
         metres, degrees = separation(self.pose, pose)
         range_m = float(np.median(self.support.ranges)) if len(self.support) else 0.0
         return bool(metres < max(SAME_PLACE_M, SAME_PLACE_RANGES * range_m) and degrees < SAME_PLACE_DEG)
+
+    def may_be_at(self, pose: Pose) -> bool:
+        """Also beyond that, if its matches lie in one small part of the view and fit that pose too."""
+        fitting = len(_inliers(pose, self.support)) > MOST_MATCHES * len(self.support)
+        return self.holds(pose) or bool(fitting and self.fit.against_objects[0] < 0)
 
 
 class PlaceSolver:

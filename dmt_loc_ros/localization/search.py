@@ -78,7 +78,7 @@ def find_places(
         solved = any(metres < SOLVED_M and degrees < SOLVED_DEG for metres, degrees in apart)
         if not solved and (there := solver.near(pose)):
             if there.fit.agrees:  # A few matches in one corner fit many poses, and this one has more behind it.
-                places[:] = [place for place in places if place.holds(pose) or not place.holds(there.pose)]
+                places[:] = [place for place in places if place.holds(pose) or not place.may_be_at(there.pose)]
             _add(places, there)
     if found := _conclusive(places):
         if all(place.fit.against_objects.min() < NO_OBJECT_EVIDENCE for place in found):

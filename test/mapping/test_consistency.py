@@ -89,7 +89,8 @@ def test_such_a_run_is_refused_if_it_goes_too_far_to_be_aligned(path, tmp_path, 
 def test_the_doctor_warns_of_such_a_run(first_map, shifted):
     source = open_source(shifted)
     frames = list(source.frames())[2::3]
-    *_, fit = check_fit(StoredMap(first_map), RuntimeSettings(), [Sample(source, frames)])
+    checks = check_fit(StoredMap(first_map), RuntimeSettings(), [Sample(source, frames)])
+    (fit,) = (check for check in checks if check.subject == "fit")
     assert fit.status == "warning" and "0.7" in fit.message
 
 

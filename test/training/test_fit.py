@@ -144,7 +144,7 @@ def test_stages_that_do_not_help_are_put_back(tmp_path, monkeypatch):
     assert fit_heads(network, views, BuildSettings(train_steps=4), no_progress, tmp_path).stages == ()
     assert network.tokenizer_sha256() == learner().tokenizer_sha256()
     query, (tokens, layouts) = network.describe(views[0].read_image(), None), candidates(network, views[1:3])
-    after, before = (each.point(query, tokens, layouts) for each in (network, starting_network()))
+    after, before = (each.point(query, tokens, layouts) for each in (network, learner()))
     np.testing.assert_array_equal(after.confidences, before.confidences)
     np.testing.assert_array_equal(after.anchor_from_query, before.anchor_from_query)
 

@@ -74,7 +74,7 @@ def test_it_runs_under_torchrun(rendered, tmp_path):
     environment = loopback_environment() | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
     done = subprocess.run(loopback_command(command), env=environment, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0 and done.stderr.count("Wrote") == 1, done.stderr
-    assert all(np.isfinite(tensor.numpy()).all() for tensor in read_weights(tmp_path / "heads").values())
+    assert all(np.isfinite(array).all() for array in read_weights(tmp_path / "heads").values())
 
 
 def test_bad_requests_are_refused_and_leave_nothing_behind(rendered, tmp_path):
