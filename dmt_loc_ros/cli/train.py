@@ -40,6 +40,9 @@ def train(
     runtime: RuntimeSettings,
 ) -> None:
     """Train heads for `build --heads`. The same command resumes an interrupted run. Several GPUs: use torchrun."""
+    from dmt_loc_ros.networks.device import require_torch
+
+    require_torch("training")
     from dmt_loc_ros.mapping.pretraining import train_heads
     from dmt_loc_ros.training import workers
 

@@ -27,8 +27,8 @@ MOST_ANCHORS = 7
 """For each view. Twice as many are compared where all that these confirm might be one small object."""
 SAME_PLACE_M, SAME_PLACE_RANGES, SAME_PLACE_DEG = 0.5, 0.15, 15.0
 """Two poses are one place within the metres or that share of the range of what they see, and within the degrees."""
-
-MOST_MATCHES = 0.8
+FITTING_SHARE = 0.8
+"""A pose fits a place's matches if this share of them are its inliers."""
 
 Pairing = dict[ViewMatcher, Sequence[int]]
 """The keyframes that each view is matched to."""
@@ -50,8 +50,8 @@ class Place:
         return bool(metres < max(SAME_PLACE_M, SAME_PLACE_RANGES * range_m) and degrees < SAME_PLACE_DEG)
 
     def may_be_at(self, pose: Pose) -> bool:
-        """Also beyond that, if its matches lie in one small part of the view and fit that pose too."""
-        fitting = len(_inliers(pose, self.support)) > MOST_MATCHES * len(self.support)
+        """Whether it holds the pose, or rests on one small part of the view, which fits that pose too."""
+        fitting = len(_inliers(pose, self.support)) > FITTING_SHARE * len(self.support)
         return self.holds(pose) or bool(fitting and self.fit.against_objects[0] < 0)
 
 

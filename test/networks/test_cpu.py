@@ -54,7 +54,9 @@ def test_other_sizes_and_a_feature_map_that_is_larger_than_a_layout(keyframes):
 
 
 def test_untrained_heads_give_what_training_starts_from(keyframes):
-    assert_alike(starting_network(), learner(), keyframes, None)
+    untrained = starting_network()
+    assert_alike(untrained, learner(), keyframes, None)
+    assert_alike(untrained, TrainableNetwork(untrained.config, untrained.backbone, untrained.heads()), keyframes, None)
 
 
 def test_a_layout_with_fewer_cells_than_the_alignment_takes(keyframes):
@@ -83,6 +85,7 @@ main()
     assert " accepted" in run("localize", rendered_map, rendered.query_bag, "-o", tmp_path / "poses").stderr
     build = "build", rendered.map_bag, "-o", tmp_path / "map", "--tokens-only", "--keyframe-distance-m", 1
     assert "pip install torch" in " ".join(run(*build).stderr.split()) and not (tmp_path / "map").exists()
+    assert "needs torch" in run("train", rendered.map_bag, "-o", tmp_path / "heads").stderr
     assert run(*build, "--no-train").returncode == 0
 
 
