@@ -51,8 +51,8 @@
     backbone: "dinov2-small"
     # 'paper' takes the paper's backbone and sizes.
     preset: "default"
-    # Travel after which a frame becomes a keyframe.
-    keyframe_distance_m: 0.1
+    # Travel after which a frame becomes a keyframe; 0 takes 0.1 to 0.5 m, by how the view changes.
+    keyframe_distance_m: 0.0
     # Turn after which a frame becomes a keyframe.
     keyframe_angle_deg: 5.0
     # Train MxIT, CMP and SSG on the map.

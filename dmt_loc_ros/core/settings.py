@@ -96,7 +96,11 @@ class BuildSettings(Settings):
     preset: Literal["default", "paper"] = Field(
         default="default", description="'paper' takes the paper's backbone and sizes."
     )
-    keyframe_distance_m: float = Field(default=0.1, gt=0, description="Travel after which a frame becomes a keyframe.")
+    keyframe_distance_m: float = Field(
+        default=0.0,
+        ge=0,
+        description="Travel after which a frame becomes a keyframe; 0 takes 0.1 to 0.5 m, by how the view changes.",
+    )
     keyframe_angle_deg: float = Field(default=5.0, gt=0, description="Turn after which a frame becomes a keyframe.")
     train: bool = Field(default=True, description="Train MxIT, CMP and SSG on the map.")
     train_steps: int = Field(default=0, ge=0, description="Training steps; 0 chooses by the kind of map.")

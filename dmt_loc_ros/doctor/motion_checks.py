@@ -17,12 +17,12 @@ from dmt_loc_ros.mapping.cache import KeyframeCache
 from dmt_loc_ros.mapping.camera_setup import mend_camera
 from dmt_loc_ros.mapping.conventions import MisreadPoses
 from dmt_loc_ros.mapping.ingestion import Ingestion
-from dmt_loc_ros.mapping.keyframes import KeyframeSelector
+from dmt_loc_ros.mapping.keyframes import LEAST_TRAVEL_M, KeyframeSelector
 
 FEWEST_KEYFRAMES, MOST_KEYFRAMES = 10, 300
 _AXES = "optical axes"
 _SUBJECTS = {"mask": "images", "calibration": "calibration", "time_offset": "clocks", "mount": _AXES}
-_SETTINGS = BuildSettings(depth=False)
+_SETTINGS = BuildSettings(depth=False, keyframe_distance_m=LEAST_TRAVEL_M)
 
 
 def check_motion(sample: Sample) -> Iterator[Check]:

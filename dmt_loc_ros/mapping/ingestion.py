@@ -17,6 +17,7 @@ from dmt_loc_ros.mapping import findings
 from dmt_loc_ros.mapping.cache import CachedKeyframe, KeyframeCache
 from dmt_loc_ros.mapping.jumps import breaks_off
 from dmt_loc_ros.mapping.keyframes import KeyframeSelector
+from dmt_loc_ros.mapping.novelty import Novelty
 from dmt_loc_ros.maps.contents import Finding, Run, RunCamera
 from dmt_loc_ros.maps.corrections import SAME_MOUNT_DEG, camera_record
 from dmt_loc_ros.sources.source import Source
@@ -108,7 +109,7 @@ class Ingestion:
         return runs
 
     def _keyframes(self) -> Iterator[tuple[Frame, Image, Depth | None]]:
-        selector, last = KeyframeSelector(self._settings), dict[str, Image]()
+        selector, novelty, last = KeyframeSelector(self._settings), Novelty(self._settings), dict[str, Image]()
         for done, frame in enumerate(self._source.frames(), 1):
             self._progress(f"Reading {self._source.name}", done, self._source.count)
             if (frame.position_sigma_m or 0.0) > UNCONVERGED_SIGMA_M:
@@ -125,7 +126,8 @@ class Ingestion:
                 else:
                     selector.take(frame)
                     last[frame.names.camera] = image
-                    yield frame, image, depth
+                    if novelty.take(frame, image):
+                        yield frame, image, depth
 
     def _new_run(self, first: Frame, drive: int) -> IngestedRun:
         if first.camera is None and not self._settings.tokens_only:

@@ -1,10 +1,12 @@
-"""Which frames a map keeps."""
+"""Which frames a map may keep, going by their poses."""
 
 from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.settings import BuildSettings
 from dmt_loc_ros.core.transforms import separation
 
+LEAST_TRAVEL_M = 0.1
+"""Unless the settings give a distance."""
 UPDATE_SPACING = BuildSettings(keyframe_distance_m=0.2, keyframe_angle_deg=10.0)
 """Between the views that an update looks at."""
 
@@ -36,4 +38,4 @@ def far_enough(last: Pose | None, pose: Pose, settings: BuildSettings) -> bool:
     if last is None:
         return True
     metres, degrees = separation(pose, last)
-    return bool(metres >= settings.keyframe_distance_m or degrees >= settings.keyframe_angle_deg)
+    return bool(metres >= (settings.keyframe_distance_m or LEAST_TRAVEL_M) or degrees >= settings.keyframe_angle_deg)
