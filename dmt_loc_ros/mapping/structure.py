@@ -21,6 +21,8 @@ MAX_RANGE_SIGMA = 0.25
 NEAREST_M = 0.1
 DISAGREEMENT_REACH = 3
 SPREAD_GRID = 4, 3
+DRAWN_POINTS = 40_000
+"""The poses are adjusted to a sample of the points, of which each view draws its share. This bounds the time."""
 ENOUGH_TRIANGULATED = 150
 """A keyframe with fewer landmarks fills up from its depth image. Triangulated ones give the better poses."""
 
@@ -89,12 +91,20 @@ def _adjusted_poses(seen: Observations, priors: PosePriors, measured: Array) -> 
     seen = seen.where(seen.tracked)
     if not len(seen):
         return priors.given, np.zeros(len(priors.given))
+    seen = _sampled(seen, DRAWN_POINTS // len(priors.given))
     # Loose priors and a forgiving loss let rough poses follow the images. Tight ones bring back the user's frame.
     free = adjust(Bundle.start(priors.given, seen, np.zeros(len(seen))).triangulated(), None, 20.0, 2)
     for robust_sigmas in (20.0, 5.0):
         free = adjust(free, priors, robust_sigmas, 8)
     poses = _settle(free, priors.tightened(free.poses, measured)).poses
     return poses, _disagreements_deg(free.poses, poses)
+
+
+def _sampled(seen: Observations, per_view: int) -> Observations:
+    """All views draw their points in one random order, so that they mostly draw the same."""
+    order = np.argsort(np.random.default_rng(0).permutation(seen.points.max() + 1)[seen.points], kind="stable")
+    drawn = order[_turns(seen.views[order]) < per_view]
+    return seen.where(np.isin(seen.points, seen.points[drawn]))
 
 
 def _settle(bundle: Bundle, priors: PosePriors | None) -> Bundle:
@@ -143,10 +153,15 @@ def _best_first(features: Features, ids: Array, sightings: Array) -> Array:
     order = np.lexsort((ids, -np.minimum(sightings, 4)))
     cells = (features.places[ids[order]] * SPREAD_GRID).astype(int) @ [SPREAD_GRID[1], 1]
     groups = cells * (features.families.max(initial=0) + 1) + features.families[ids[order]]
+    return order[np.argsort(_turns(groups), kind="stable")]
+
+
+def _turns(groups: Array) -> Array:
+    """For each row, how many of its group come before it."""
     by_group = np.argsort(groups, kind="stable")
-    turns = np.empty(len(ids), dtype=int)
-    turns[by_group] = np.arange(len(ids)) - np.searchsorted(groups[by_group], groups[by_group])
-    return order[np.argsort(turns, kind="stable")]
+    turns = np.empty(len(groups), dtype=int)
+    turns[by_group] = np.arange(len(groups)) - np.searchsorted(groups[by_group], groups[by_group])
+    return turns
 
 
 def _contradicts(bundle: Bundle, measured: Bundle) -> bool:

@@ -50,7 +50,9 @@ def test_exact_poses_stay_and_points_lie_on_the_walls():
     assert np.median(depth_errors(structure, 8)) < 0.02
 
 
-def test_noisy_poses_become_consistent_in_the_users_frame():
+@pytest.mark.parametrize("drawn_points", [40_000, 2_000])
+def test_noisy_poses_become_consistent_in_the_users_frame(drawn_points, monkeypatch):
+    monkeypatch.setattr("dmt_loc_ros.mapping.structure.DRAWN_POINTS", drawn_points)
     given = jittered(TRUTH)
     structure = reconstruct(views(given), KIND, NOTHING_SETTLED, 0)
 
