@@ -1,8 +1,9 @@
-"""Time and memory of `dmt-loc build` on a rendered drive, and on one ten times as long.
+"""Time, memory and size of `dmt-loc build` on a rendered route, and on its first tenth.
 
-    python benchmarks/build_scaling.py [--seconds 25] [FLAGS FOR BUILD]
+    python benchmarks/build_scaling.py BAGS [--metres 500] [FLAGS FOR BUILD]
 
-Training takes the same time for any route, which flatters the ratio. Pass --no-train to see the part that grows.
+The routes are rendered into the folder BAGS, where a later run finds them. Each map is then asked for views from beside
+its route.
 """
 
 import argparse
@@ -14,37 +15,61 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+from long_route import Suite
+
+from dmt_loc_ros import Localizer
+from dmt_loc_ros.core.transforms import planar_pose, separation
+from dmt_loc_ros.demo import robot
 from dmt_loc_ros.demo.recording import write_bag
-from dmt_loc_ros.demo.routes import patrol
 from dmt_loc_ros.maps.stored import StoredMap
 
+QUERIES = 60
 
-def measure(seconds: float, flags: list[str], work: Path) -> dict[str, float]:
-    bag = write_bag(patrol(seconds, seed=0), work / "bag", image_hz=4)
+
+def build(bag: Path, path: Path, flags: list[str]) -> dict[str, float]:
     start = time.perf_counter()
-    command = [sys.executable, "-m", "dmt_loc_ros", "build", str(bag), "-o", str(work / "map"), *flags]
+    command = [sys.executable, "-m", "dmt_loc_ros", "build", str(bag), "-o", str(path), *flags]
     _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
     if status:
         raise SystemExit("the build failed")
     return {
-        "drive_s": seconds,
-        "keyframes": len(StoredMap(work / "map")),
         "wall_s": round(time.perf_counter() - start, 1),
         "cpu_s": round(usage.ru_utime + usage.ru_stime, 1),
         "peak_mb": usage.ru_maxrss // 1024,
+        "keyframes": len(StoredMap(path)),
+        "map_mb": round(sum(file.stat().st_size for file in path.rglob("*") if file.is_file()) / 1e6, 1),
+    }
+
+
+def query(suite: Suite, path: Path) -> dict[str, float]:
+    """Up to 30 cm and 15° off the route."""
+    localizer, rng, errors = Localizer(path), np.random.default_rng(1), []
+    for tick in np.linspace(0, len(suite.drive) - 1, QUERIES).astype(int):
+        base = suite.drive.map_from_base[tick] @ planar_pose(*rng.uniform(-1, 1, 3) * [0.3, 0.3, np.radians(15)])
+        estimate = localizer.localize(robot.photograph(base, rng, world=suite.world_at(base))[0], robot.CAMERA)
+        errors.append(separation(estimate.pose, base @ robot.BASE_FROM_CAMERA)[0] if estimate.accepted else np.inf)
+    metres = np.array(errors)
+    return {
+        "queries": QUERIES,
+        "within_25cm": int(np.sum(metres < 0.25)),
+        "wrong": int(np.sum(np.isfinite(metres) & (metres > 1))),
+        "median_cm": round(100 * np.median(metres), 2),
     }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--seconds", type=float, default=25.0, help="length of the short drive")
+    parser.add_argument("bags", type=Path)
+    parser.add_argument("--metres", type=float, default=500.0, help="length of the whole route")
     arguments, flags = parser.parse_known_args()
-    runs = []
-    for seconds in (arguments.seconds, 10 * arguments.seconds):
+    for metres in (arguments.metres / 10, arguments.metres):
+        suite, bag = Suite(metres), arguments.bags / f"{metres:g}m"
+        if not bag.exists():
+            write_bag(suite.drive, bag, world=suite.world_at)
         with tempfile.TemporaryDirectory() as work:
-            runs.append(measure(seconds, flags, Path(work)))
-    short, long = runs
-    print(json.dumps({"short": short, "long": long, "ratio": {key: round(long[key] / short[key], 2) for key in short}}))
+            figures = build(bag, Path(work) / "map", flags) | query(suite, Path(work) / "map")
+        print(json.dumps({"metres": metres} | figures), flush=True)
 
 
 if __name__ == "__main__":

@@ -182,7 +182,8 @@ def map_of(floor: str, cameras: int, folder: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     if not bag.exists():
         drive, world = follow(MAPPING_ROUTES[floor]), World([*_surfaces(floor, rooms(floor)), *_mapped_posters(floor)])
-        write_bag(drive, bag, rear=True, world=world, believed=as_amcl_has_it(drive, np.random.default_rng(0)))
+        believed = as_amcl_has_it(drive, np.random.default_rng(0))
+        write_bag(drive, bag, rear=True, world=lambda _: world, believed=believed)
     if not (path / "manifest.json").exists():
         topics = ",".join(["/camera/image_raw", "/rear/image_raw"][:cameras])
         build_map(

@@ -47,6 +47,8 @@ def upstairs_map(tmp_path_factory):
     from dmt_loc_ros.demo.recording import write_bag
 
     folder = tmp_path_factory.mktemp("floors")
-    bag = write_bag(follow([(4.6, 4.1), (1.3, 4.1), (1.3, 2.4)]), folder / "bag", image_hz=2, world=upstairs())
+    bag = write_bag(
+        follow([(4.6, 4.1), (1.3, 4.1), (1.3, 2.4)]), folder / "bag", image_hz=2, world=lambda _: upstairs()
+    )
     build_map([bag], folder / "upstairs", BuildSettings(train=False))
     return folder / "upstairs"

@@ -1,6 +1,6 @@
 """A drive as a real rosbag."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -16,7 +16,7 @@ from dmt_loc_ros.demo import messages, robot
 from dmt_loc_ros.demo.drives import TICK_HZ, Drive
 from dmt_loc_ros.demo.laser_map import occupancy_grid
 from dmt_loc_ros.demo.messages import BASE_FRAME, CAMERA_FRAME, LASER_FRAME, REAR_CAMERA_FRAME, TYPES, Message
-from dmt_loc_ros.demo.world import World
+from dmt_loc_ros.demo.world import World, building
 
 START_S = 1_700_000_000
 """The stamp of a bag's first tick."""
@@ -39,20 +39,22 @@ def write_bag(
     light: float = 1.0,
     seed: int = 0,
     rear: bool = False,
-    world: World | None = None,
+    world: Callable[[Pose], World] = lambda map_from_base: building(),
     believed: Array | None = None,
     progress: Progress = no_progress,
 ) -> Path:
     """Write a new bag folder. Its `map -> odom` transform makes the base's pose the exact truth at every tick.
 
     `believed` replaces those poses. `rear` adds a second camera, which is not synchronised with the first.
+    `world` gives what surrounds the robot at a pose.
     """
     rng = np.random.default_rng(seed)
     poses = drive.map_from_base if believed is None else believed
     image_ticks = max(round(TICK_HZ / image_hz), 1)
 
     def camera_messages(tick: int, stamp_ns: int, name: str, frame: str, mount: Pose) -> Published:
-        image, metres = robot.photograph(drive.map_from_base[tick], rng, camera, light, world, mount)
+        base = drive.map_from_base[tick]
+        image, metres = robot.photograph(base, rng, camera, light, world(base), mount)
         if drive.covered[tick]:
             image, metres = robot.covered(rng, camera), np.zeros_like(metres)
         yield f"/{name}/camera_info", messages.camera_info(stamp_ns, camera, frame)
@@ -69,7 +71,7 @@ def write_bag(
             stamp_ns = START_S * 10**9 + tick * 10**9 // TICK_HZ
             published = list(_base_messages(drive, tick, stamp_ns, poses[tick]))
             if tick % _SCAN_TICKS == 0:
-                ranges = rng.normal(robot.laser_scan(drive.map_from_base[tick], world), 0.01)
+                ranges = rng.normal(robot.laser_scan(drive.map_from_base[tick], world(drive.map_from_base[tick])), 0.01)
                 published.append(("/scan", messages.scan(stamp_ns, ranges)))
             if tick % image_ticks == 0:
                 published += camera_messages(tick, stamp_ns, "camera", CAMERA_FRAME, robot.BASE_FROM_CAMERA)
