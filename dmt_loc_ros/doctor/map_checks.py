@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 
-import huggingface_hub
 import numpy as np
 
 from dmt_loc_ros.core.errors import DmtLocError, ModelError
@@ -22,7 +21,7 @@ from dmt_loc_ros.localization.localizer import Localizer
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.networks.device import choose_device, limit_threads
 from dmt_loc_ros.networks.manifest import backbone_spec
-from dmt_loc_ros.networks.weights import FILE_NAME, find_weights
+from dmt_loc_ros.networks.weights import cached_weights, find_weights
 from dmt_loc_ros.sources.frame_roles import is_odom
 
 _GPU_SIGNS = (Path("/dev/nvidia0"), Path("/etc/nv_tegra_release"))
@@ -47,7 +46,7 @@ def check_device(runtime: RuntimeSettings) -> Check:
 def check_default_weights(runtime: RuntimeSettings) -> Check:
     """Downloads nothing."""
     spec = backbone_spec(BuildSettings().backbone)
-    if not runtime.weights and not isinstance(huggingface_hub.try_to_load_from_cache(spec.source, FILE_NAME), str):
+    if not runtime.weights and not cached_weights(spec):
         fix = "run `dmt-loc build` once with the internet, or point --weights at a copy"
         return Check("warning", "model", f"the weights of {spec.name} have not been downloaded: {fix}")
     try:

@@ -24,11 +24,10 @@ def find_weights(spec: BackboneSpec, folder: str) -> Path:
             raise ModelError(f"{path} does not exist: put the {FILE_NAME} of {spec.source} there, or unset `weights`")
         return path
 
-    import huggingface_hub  # Slow to import, and not needed with a folder.
+    if cached := cached_weights(spec):
+        return cached
+    import huggingface_hub  # Not needed with a folder.
 
-    cached = huggingface_hub.try_to_load_from_cache(spec.source, FILE_NAME)
-    if isinstance(cached, str):
-        return Path(cached)
     try:
         return Path(huggingface_hub.hf_hub_download(spec.source, FILE_NAME))
     except Exception as error:  # The hub's failures share no base class across its versions.
@@ -36,6 +35,18 @@ def find_weights(spec: BackboneSpec, folder: str) -> Path:
             f"cannot download the weights of {spec.name} ({type(error).__name__}): connect to the internet once, or "
             f"copy https://huggingface.co/{spec.source}/resolve/main/{FILE_NAME} into a folder and set `weights` to it"
         ) from error
+
+
+def cached_weights(spec: BackboneSpec) -> Path | None:
+    """By the documented layout of the hub's cache. Its own lookup would cost each start 0.15 s and 7 MB of imports."""
+    from huggingface_hub import constants
+
+    folder = Path(constants.HF_HUB_CACHE) / f"models--{spec.source.replace('/', '--')}"
+    try:
+        path = folder / "snapshots" / (folder / "refs" / "main").read_text("ascii") / FILE_NAME
+    except OSError:
+        return None
+    return path if path.is_file() else None
 
 
 def read_weights(path: Path, names: Sequence[str] = ()) -> dict[str, Array]:
