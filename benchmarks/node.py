@@ -17,9 +17,8 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-import rclpy
 from geometry_msgs.msg import PoseWithCovarianceStamped
-from node_rig import camera_info, running, serialized, stay_on_loopback, to_rclpy
+from node_rig import camera_info, init_as_camera_driver, running, serialized, stay_on_loopback, to_rclpy
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import String
@@ -160,7 +159,7 @@ def main() -> None:
     arguments = parser.parse_args()
     stay_on_loopback()
     placed = _placed(arguments.map, arguments.queries, MOST_IMAGES if arguments.mode == "stream" else 1)
-    rclpy.init()
+    init_as_camera_driver()
     modes[arguments.mode](arguments.map, partial(Robot, placed, arguments.cameras), arguments.minutes)
 
 

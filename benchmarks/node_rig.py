@@ -8,9 +8,11 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import rclpy
 from rclpy.serialization import deserialize_message
 
 from dmt_loc_ros.core.camera import Camera
@@ -23,6 +25,13 @@ def stay_on_loopback() -> None:
     if not is_isolated():
         command = loopback_command([sys.executable, *sys.argv])
         os.execvpe(command[0], command, loopback_environment() | {"HF_HUB_OFFLINE": "1"})
+
+
+def init_as_camera_driver() -> None:
+    """With the profile for large images. Without it, they crowd this process's odometry out for a second at a time."""
+    profile = str(Path(__file__).parents[1] / "config" / "fastdds_large_images.xml")
+    os.environ.update(FASTRTPS_DEFAULT_PROFILES_FILE=profile, FASTDDS_DEFAULT_PROFILES_FILE=profile)
+    rclpy.init()
 
 
 @contextmanager
