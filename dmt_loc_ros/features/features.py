@@ -11,6 +11,7 @@ from dmt_loc_ros.core.mask import Mask
 
 WORK_PIXELS = 110_000
 """Features are found in an image of this area. Their time grows with it."""
+COARSE_PIXELS = WORK_PIXELS // 4
 
 
 @dataclass(frozen=True)
@@ -76,10 +77,10 @@ class Features:
         return cls(pixels, places, sigmas, later, later, families, descriptors).through(camera).with_rays(camera)
 
 
-def working_grey(image: Image) -> Array:
-    """The image in grey, reduced to at most `WORK_PIXELS`."""
+def working_grey(image: Image, pixels: int = WORK_PIXELS) -> Array:
+    """The image in grey, reduced to at most that area."""
     height, width = image.shape[:2]
-    shrink = min(1.0, np.sqrt(WORK_PIXELS / (width * height)))
+    shrink = min(1.0, np.sqrt(pixels / (width * height)))
     size = max(round(width * shrink), 1), max(round(height * shrink), 1)
     return cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), size, interpolation=cv2.INTER_AREA)
 

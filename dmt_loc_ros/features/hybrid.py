@@ -16,7 +16,7 @@ from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.core.transforms import unit
 from dmt_loc_ros.features.corners import find_corners, sample
-from dmt_loc_ros.features.features import Features, working_grey
+from dmt_loc_ros.features.features import COARSE_PIXELS, Features, working_grey
 from dmt_loc_ros.features.kind import FeatureKind, pack_levels, unpack_levels
 from dmt_loc_ros.features.matching import Described
 from dmt_loc_ros.features.sift import DESCRIPTOR_SIZE, find_blobs
@@ -70,6 +70,10 @@ class Hybrid(FeatureKind):
         descriptors[~corners] = self.reduced("blob", detected.descriptors[~corners])
         descriptors[corners] = np.hstack(halves)
         return replace(detected, descriptors=unit(descriptors))
+
+    def coarse(self, image: Image, camera: Camera) -> Features:
+        blobs = find_blobs(working_grey(image, COARSE_PIXELS), camera)
+        return replace(blobs, descriptors=unit(self.reduced("blob", blobs.descriptors)))
 
     def encode(self, described: Described) -> Array:
         levels = pack_levels(described.descriptors / self._spreads[described.families], _LEVELS)

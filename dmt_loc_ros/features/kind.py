@@ -43,6 +43,10 @@ class FeatureKind(ABC):
         return detected
 
     @abstractmethod
+    def coarse(self, image: Image, camera: Camera) -> Features:
+        """The few features that cost least and need no backbone, ready to be matched."""
+
+    @abstractmethod
     def encode(self, described: Described) -> Array:
         """(n, `code_bytes`) bytes."""
 

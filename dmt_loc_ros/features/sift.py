@@ -6,7 +6,7 @@ import numpy as np
 from dmt_loc_ros.core.arrays import Array, Image
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.transforms import unit
-from dmt_loc_ros.features.features import Features, working_grey
+from dmt_loc_ros.features.features import COARSE_PIXELS, Features, working_grey
 from dmt_loc_ros.features.kind import FeatureKind, pack_levels, unpack_levels
 from dmt_loc_ros.features.matching import Described
 
@@ -27,6 +27,9 @@ class Sift(FeatureKind):
     @staticmethod
     def detect(image: Image, camera: Camera) -> Features:
         return find_blobs(working_grey(image), camera)
+
+    def coarse(self, image: Image, camera: Camera) -> Features:
+        return find_blobs(working_grey(image, COARSE_PIXELS), camera)
 
     def encode(self, described: Described) -> Array:
         return pack_levels(described.descriptors, _LEVELS)

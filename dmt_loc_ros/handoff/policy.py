@@ -74,6 +74,11 @@ class Handoff:
         return self._amcl.fix and self.odometry.carry(self._amcl.fix)
 
     @property
+    def healthy(self) -> bool:
+        """The last look confirmed AMCL's pose, and nothing has happened since."""
+        return self.state is State.LOCALIZED and self._confirmed_last and self._jolts.last <= self._confirmed_stamp
+
+    @property
     def wanted_floor(self) -> str:
         """Whose grid AMCL needs before it can be seeded."""
         return self._trusted.floor if self._trusted and self.state is State.CHANGING_FLOOR else ""

@@ -127,6 +127,9 @@ class Localizer:
     ) -> Answer:
         return self._pipeline.answer(views, stamp, None, followed, priors, search=search)
 
+    def confirm(self, view: View, stamp: float, pose: Pose) -> Answer | None:
+        return self._pipeline.confirm(view, stamp, pose)
+
     def within_sigma(self, estimate: Estimate, camera_from_body: Pose) -> Estimate:
         """Rejects the body's pose if the camera's own position is too uncertain."""
         covariance = estimate.moved("", invert(camera_from_body)).covariance

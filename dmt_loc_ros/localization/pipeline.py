@@ -25,7 +25,7 @@ from dmt_loc_ros.localization.lens_check import check_lens
 from dmt_loc_ros.localization.look_alikes import LookAlikes
 from dmt_loc_ros.localization.places import Place, PlaceSolver
 from dmt_loc_ros.localization.scene import Keyframes, Scene
-from dmt_loc_ros.localization.search import NO_OBJECT_EVIDENCE, find_places, interleaved
+from dmt_loc_ros.localization.search import NO_OBJECT_EVIDENCE, Found, find_places, interleaved
 from dmt_loc_ros.localization.token_pose import token_pose
 from dmt_loc_ros.networks.layout import LAYOUT_BYTES
 from dmt_loc_ros.networks.network import Description, TokenNetwork
@@ -79,10 +79,7 @@ class Pipeline:
 
     def describe(self, view: View, like: DescribedView | None = None) -> DescribedView:
         """`like` is the same view as another map has it, whose backbone is this one's. Its work is not repeated."""
-        if like is not None:
-            view = like.view
-        elif view.mask is not None:
-            view = replace(view, image=view.mask.painted_out(view.image))
+        view = like.view if like else _painted_out(view)
         kind = self._scene.kind if self._scene and view.camera else None
         detected = like.detected if like and kind and like.kind == kind.name else self._detection(view, kind)
         description = self._network.describe(view.image, view.camera, like.description.feature_map if like else None)
@@ -136,6 +133,25 @@ class Pipeline:
             answer = again if again.accepted_unmended or _fills_the_view(again.strongest) else answer
         return replace(answer, lens_doubt=np.sum([lens.covariance for lens in lenses], axis=0))
 
+    def confirm(self, view: View, stamp: float, pose: Pose) -> Answer | None:
+        """What coarse features make of one pose and its look-alikes, with no network and no search.
+
+        None where it takes a whole query: for a bare view, a lens in doubt, or a map without landmarks.
+        """
+        view = _painted_out(view)
+        if self._scene is None or self._look_alikes is None or view.camera is None:
+            return None
+        if len(features := self._scene.kind.coarse(view.image, view.camera).outside(view.mask)) < MIN_FEATURES:
+            return None
+        matchers = view_matchers([(features, view.body_from_camera)], self._scene)
+        solver = PlaceSolver(matchers, self._scene, np.ones(len(self._keyframes.poses), dtype=bool))
+        if (place := solver.near(pose)) is None or not place.fit.conclusive:
+            return None
+        found = Found([place, *self._look_alikes.rivals(place, solver)], 0, {})
+        lens = check_lens(view, matchers[0], place.pose, place.anchors, self._keyframes.info.calibration)
+        answer = self._weighed(Estimate(stamp, Reason.UNCONFIRMED), found, solver)
+        return None if lens.mended else replace(answer, lens_doubt=lens.covariance)
+
     def _detection(self, view: View, kind: FeatureKind | None) -> Callable[[], Features] | None:
         if kind is None or view.camera is None:
             return None
@@ -156,11 +172,15 @@ class Pipeline:
         solver = PlaceSolver(matchers, self._scene, usable, expand=self._settings.mode == "multi-view")
         retrieve_from = functools.partial(self._retrieve_from, views, usable)
         found = find_places(solver, ranked, retrieve_from, self._look_alikes, followed, priors)
+        return self._weighed(guess, found, solver), solver
+
+    def _weighed(self, guess: Estimate, found: Found, solver: PlaceSolver) -> Answer:
+        assert self._look_alikes is not None
         confidences = {anchor.keyframe: anchor.confidence for anchor in guess.anchors}
         error_model = self._keyframes.info.calibration
         candidates = found.candidates(confidences, _chance_evidence(error_model.gate))
         reporting = Reporting(solver, self._look_alikes, error_model, confidences)
-        return Answer(guess, found.places, candidates, found.unexamined, reporting), solver
+        return Answer(guess, found.places, candidates, found.unexamined, reporting)
 
     def _propose(self, view: DescribedView, stamp: float, usable: Array) -> tuple[Estimate, list[int]]:
         """The paper's estimate from one view, and the retrieved keyframes with the most confident first."""
@@ -195,6 +215,10 @@ class Pipeline:
                     self._retrieve(self._network.token_of_part(feature_map, part), CANDIDATES, usable)[0].tolist()
                 )
         return interleaved(rankings)
+
+
+def _painted_out(view: View) -> View:
+    return view if view.mask is None else replace(view, image=view.mask.painted_out(view.image))
 
 
 def _fills_the_view(place: Place | None) -> bool:

@@ -30,6 +30,9 @@ from dmt_loc_ros.tracking.sighting import Sighting, sighting_at
 from dmt_loc_ros.tracking.track import Track
 from dmt_loc_ros.tracking.verdict import SCAN_COVARIANCE, misfit_in_words, verdict
 
+BRIEF_LOOKS = 7
+"""In a row. Then a whole query looks for rivals, and shows which landmarks are still there."""
+
 
 class Tracker:
     """Takes moments in time order, from one thread at a time. Without `sequence`, each stands alone."""
@@ -53,12 +56,13 @@ class Tracker:
         settings: QuerySettings,
         runtime: RuntimeSettings,
     ) -> "Tracker":
-        """Warmed up, with one backbone for all the floors."""
+        """With one backbone for all the floors."""
         floors: list[Floor] = []
         for name, stored in maps.items():
             first = floors[0].localizer if floors else None
             localizer = Localizer(stored.path, settings, runtime, _backbone_of=first, _stored=stored)
-            localizer.warm_up()
+            if localizer.device != "cpu":  # On a CPU, that takes longer than it saves the first query.
+                localizer.warm_up()
             floors.append(Floor(name, localizer, grids.get(name)))
         return cls(floors, sequence)
 
@@ -72,23 +76,62 @@ class Tracker:
         self._leads: list[Lead] = []
         self._just_found = False
         """The last frame's search of every floor gave an accepted place."""
+        self._brief_looks = 0
 
     def corrected(self, frame: Frame) -> Frame:
         """The first map's corrections serve every floor. This may read from the frame's source."""
         return self.localizer.corrected(frame)
 
-    def update(self, moment: Moment, scan: Scan | None = None, priors: Sequence[Prior] = ()) -> Estimate:
-        """The body's pose, from corrected frames. `scan` is as the base had it at the moment."""
+    def update(
+        self, moment: Moment, scan: Scan | None = None, priors: Sequence[Prior] = (), healthy: Prior | None = None
+    ) -> Estimate:
+        """The body's pose, from corrected frames. `scan` is as the base had it at the moment.
+
+        `healthy` is AMCL's pose, if nothing casts doubt on it. A brief look that confirms it spares the whole query.
+        """
         start, lead = time.perf_counter(), moment.lead
         odom = moment.odom_from_body if self._sequence else None
         if lead.stamp < self._stamp:
             self.forget()
         self._stamp = lead.stamp
         track = None if odom is None else self._carried(lead.stamp, odom)
+        laser = self._scan_evidence(moment, scan)
+        if odom is not None and track and healthy and (estimate := self._brief_look(moment, track, healthy, laser)):
+            self._track, self.sighting, self._just_found = Track.confirmed(estimate, odom, track), None, False
+            self._brief_looks += 1
+        else:
+            estimate, self._brief_looks = self._whole_query(moment, odom, track, priors, laser), 0
+        frame = (lead.names.base or "base") if lead.base_from_camera is not None else lead.names.camera
+        latency_ms = (time.perf_counter() - start) * 1e3
+        return replace(estimate, frame=frame, time_offset_s=lead.time_offset_s, latency_ms=latency_ms)
+
+    def _brief_look(self, moment: Moment, track: Track, healthy: Prior, laser: ScanEvidence | None) -> Estimate | None:
+        """With one camera. Among several floors it would miss a ride in the lift, which only their comparison shows."""
+        if len(self.floors) > 1 or self._brief_looks >= BRIEF_LOOKS:
+            return None
+        if not track.settled or not track.holds(healthy.floor, healthy.pose):
+            return None
+        if laser and not laser.fits(self.floors[healthy.floor], healthy.pose):
+            return None
+        views, camera = self.localizer.views_of(Moment((moment.lead,))), healthy.pose @ invert(moment.camera_from_body)
+        if not views or (answer := self.localizer.confirm(views[0], moment.lead.stamp, camera)) is None:
+            return None
+        estimate = replace(answer.estimate.moved("", moment.camera_from_body), floor=healthy.floor)
+        estimate = self.localizer.within_sigma(estimate, moment.camera_from_body)
+        clear = estimate.accepted and answer.decision.standing == [0] and not estimate.among_look_alikes
+        return estimate if clear else None
+
+    def _whole_query(
+        self,
+        moment: Moment,
+        odom: Pose | None,
+        track: Track | None,
+        priors: Sequence[Prior],
+        laser: ScanEvidence | None,
+    ) -> Estimate:
         priors = [prior for prior in priors if prior.floor in self.floors]
         followed = [] if track is None else [Prior(track.fix.floor, track.fix.pose)]
         followed += [] if odom is None else [Prior(one.floor, one.map_from_odom @ odom) for one in self._leads]
-        laser = self._scan_evidence(moment, scan)
         proposed, search = [], True
         if track and not track.settled:  # The search may have missed the same spot on a floor of the same plan.
             followed += [Prior(name, track.fix.pose) for name in self.floors if name != track.fix.floor]
@@ -106,7 +149,7 @@ class Tracker:
         ]
         tracked = sighting_at(sightings, track.fix.floor, track.fix.pose) if track else None
         gathered, waiting = (
-            ({}, self._leads) if odom is None else leads.advanced(self._leads, sightings, lead.stamp, odom)
+            ({}, self._leads) if odom is None else leads.advanced(self._leads, sightings, moment.lead.stamp, odom)
         )
         if sightings:
             expected = [sighting_at(sightings, one.floor, one.pose) for one in (*priors, *proposed)]
@@ -122,10 +165,7 @@ class Tracker:
         if odom is not None:
             self._leads = [] if estimate.accepted else leads.strongest([*gathered.values(), *waiting])
             estimate = self._followed(estimate, track, tracked, odom, laser, answers[0].reporting is not None)
-
-        frame = (lead.names.base or "base") if lead.base_from_camera is not None else lead.names.camera
-        latency_ms = (time.perf_counter() - start) * 1e3
-        return replace(estimate, frame=frame, time_offset_s=lead.time_offset_s, latency_ms=latency_ms)
+        return estimate
 
     def _carried(self, stamp: float, odom: Pose) -> Track | None:
         track = self._track and self._track.carried(stamp, odom)

@@ -21,6 +21,12 @@ def test_a_healthy_amcl_is_watched_at_a_low_rate_and_left_alone(rig):
     assert rig.queries < 210
 
 
+@pytest.mark.parametrize("camera", [blind, sees_both, sees_twin])
+def test_amcl_is_healthy_only_while_the_last_look_has_confirmed_it(rig, camera):
+    assert rig.handoff.healthy
+    assert not rig.run(4, camera).handoff.healthy
+
+
 @pytest.mark.parametrize("camera", [blind, sees_both])
 def test_views_that_settle_nothing_are_no_disagreement(rig, camera):
     assert rig.run(60, camera, speed=0.3).states[-2:] == [State.LOCALIZED, State.UNVERIFIED]

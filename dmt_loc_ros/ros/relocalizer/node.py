@@ -193,10 +193,10 @@ class Relocalizer(ManagedNode):
         moment = Moment(tuple(map(self._worker.tracker.corrected, moment.frames)))  # It may read TF.
         self._link.read_scan()
         scan = self._handoff.odometry.scan_at(moment.lead.stamp + moment.lead.time_offset_s, moment.odom_from_body)
-        belief = self._handoff.belief
-        priors = [*([Prior(belief.floor, belief.planar)] if belief else []), *self._site.priors]
+        amcl = [Prior(belief.floor, belief.planar)] if (belief := self._handoff.belief) else []
+        healthy = amcl[0] if amcl and self._handoff.healthy and not self._settings.pose_rate_hz else None
         self._queried_at = time.monotonic()
-        self._worker.submit(Query(moment, scan, priors, self._floors.grid))
+        self._worker.submit(Query(moment, scan, [*amcl, *self._site.priors], self._floors.grid, healthy))
 
     def _on_result(self, result: Result) -> None:
         self._fault = result.fault

@@ -25,6 +25,8 @@ class Query:
     priors: Sequence[Prior] = ()
     grid: OccupancyGrid | None = None
     """The one that AMCL has."""
+    healthy: Prior | None = None
+    """AMCL's pose, where it is enough to confirm that."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,8 @@ class QueryWorker:
             if len(faults := list(_unreadable(moment))) == len(moment.frames):
                 return Result(moment, fault=faults[0])
             self.tracker.use_grid(query.grid)
-            result = Result(moment, self.tracker.update(moment, query.scan, query.priors), "; ".join(faults))
+            estimate = self.tracker.update(moment, query.scan, query.priors, query.healthy)
+            result = Result(moment, estimate, "; ".join(faults))
             if self.tracker.sighting:
                 result.visit.see(self.tracker.sighting)
             return result
