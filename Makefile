@@ -19,6 +19,9 @@ endif
 
 setup: .venv/.ready
 
+# The demo imports a small part of what it installs. Python compiles that on first use, which saves a minute.
+unexport PYTHONDONTWRITEBYTECODE
+demo: export PIP_COMPILE = 0
 demo: setup
 	$(BIN)/dmt-loc demo
 

@@ -33,7 +33,7 @@ def demo(
     mapping, drive = routes.mapping_drive(), routes.kidnap_drive()
     console.print("1/3 Rendering two drives as rosbags")
     with progress_bars() as progress:
-        mapping_bag = write_bag(mapping, output / "mapping_bag", progress=progress)
+        mapping_bag = write_bag(mapping, output / "mapping_bag", image_hz=3, progress=progress)
         kidnap_bag = write_bag(drive, output / "kidnap_bag", light=0.85, seed=1, progress=progress)
     console.print("2/3 Building a map from the first, without depth")
     with progress_bars() as progress:
