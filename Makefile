@@ -15,7 +15,7 @@ $(error .venv has a ROS of its own, which does not mix with $(ROS_DISTRO). Delet
 endif
 endif
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test lint hnswlib-wheel torch-and-ros
 
 setup: .venv/.ready
 
@@ -36,10 +36,17 @@ lint: .venv/.dev
 
 .venv/.ready: setup.py requirements-localize.txt tools/setup_ros.sh
 	$(PYTHON) -m venv $(VENV_FLAGS) .venv
-	$(BIN)/python -c 'import importlib.util as u; exit(not u.find_spec("torch"))' || $(PIP) $(NUMPY) $(TORCH)
-	$(PIP) $(NUMPY) --editable .
-	tools/setup_ros.sh .venv
+	$(MAKE) --no-print-directory --jobs 2 hnswlib-wheel torch-and-ros
+	$(PIP) $(NUMPY) --find-links .venv/wheels --editable .
 	touch $@
+
+# It comes only as source, and compiles on one core while the other installs.
+hnswlib-wheel:
+	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir .venv/wheels hnswlib
+
+torch-and-ros:
+	$(BIN)/python -c 'import importlib.util as u; exit(not u.find_spec("torch"))' || $(PIP) $(NUMPY) $(TORCH)
+	tools/setup_ros.sh .venv
 
 .venv/.dev: .venv/.ready tools/setup_mambavision.sh
 	$(PIP) $(NUMPY) --editable '.[dev]'
