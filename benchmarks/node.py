@@ -92,7 +92,7 @@ class Robot(Node):
 
 
 def start(map_path: Path, new_robot: Callable[[], Robot], minutes: float) -> None:
-    for _ in range(3):
+    for _ in range(9):
         _start_once(map_path, new_robot())
 
 
