@@ -22,7 +22,7 @@ NEAREST_M = 0.1
 DISAGREEMENT_REACH = 3
 SPREAD_GRID = 4, 3
 DRAWN_POINTS = 40_000
-"""The poses are adjusted to a sample of the points, of which each view draws its share. This bounds the time."""
+"""With more observations, the poses are adjusted to a sample, of which each view draws its share."""
 ENOUGH_TRIANGULATED = 150
 """A keyframe with fewer landmarks fills up from its depth image. Triangulated ones give the better poses."""
 
@@ -91,7 +91,8 @@ def _adjusted_poses(seen: Observations, priors: PosePriors, measured: Array) -> 
     seen = seen.where(seen.tracked)
     if not len(seen):
         return priors.given, np.zeros(len(priors.given))
-    seen = _sampled(seen, DRAWN_POINTS // len(priors.given))
+    if len(seen) > DRAWN_POINTS:
+        seen = _sampled(seen, DRAWN_POINTS // len(priors.given))
     # Loose priors and a forgiving loss let rough poses follow the images. Tight ones bring back the user's frame.
     free = adjust(Bundle.start(priors.given, seen, np.zeros(len(seen))).triangulated(), None, 20.0, 2)
     for robust_sigmas in (20.0, 5.0):
