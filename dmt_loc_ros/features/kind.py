@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from dmt_loc_ros.core.arrays import Array, Image
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.features.features import Features
-from dmt_loc_ros.features.matching import Described, Neighbours, neighbours
+from dmt_loc_ros.features.matching import Described, Neighbours, Search, best_two, neighbours
 
 _BITS = np.array([1, 2, 4], dtype=np.uint8)
 
@@ -27,6 +28,7 @@ class FeatureKind(ABC):
 
     def __init__(self, table: dict[str, Array] | None = None) -> None:
         self.table = table or {}
+        self._search: Search = best_two
 
     @classmethod
     def fit(cls, samples: Iterable[tuple[Image, Camera, Array]]) -> "FeatureKind":
@@ -55,7 +57,14 @@ class FeatureKind(ABC):
         """The families and the descriptors."""
 
     def match(self, a: Described, b: Described) -> Neighbours:
-        return neighbours(a, b, self.ratios)
+        return neighbours(a, b, self.ratios, self._search)
+
+    def match_on(self, device: str) -> None:
+        """'cpu', which needs no torch, or 'cuda:N'."""
+        if device != "cpu":
+            from dmt_loc_ros.features.torch_matching import best_two_on
+
+            self._search = partial(best_two_on, device)
 
 
 def pack_levels(values: Array, levels: Array) -> Array:

@@ -1,6 +1,6 @@
 """Matching of unit-length descriptors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -9,6 +9,8 @@ import numpy as np
 from dmt_loc_ros.core.arrays import Array
 
 SURE_RATIO = 0.75
+
+Search = Callable[[Array, Array], tuple[Array, Array, Array, Array]]
 
 
 class Described(Protocol):
@@ -47,7 +49,17 @@ class Neighbours:
         return self.pairs[self.sure[self.clear]]
 
 
-def neighbours(a: Described, b: Described, ratios: Sequence[float]) -> Neighbours:
+def best_two(ours: Array, theirs: Array) -> tuple[Array, Array, Array, Array]:
+    """For each of ours: the most similar of theirs, the two best similarities, and whether the choice is mutual."""
+    similarity = ours @ theirs.T
+    rows, columns = np.arange(len(ours)), similarity.argmax(axis=1)
+    best = similarity[rows, columns]
+    mutual = best >= similarity.max(axis=0)[columns]
+    similarity[rows, columns] = -1
+    return columns, best, similarity.max(axis=1), mutual
+
+
+def neighbours(a: Described, b: Described, ratios: Sequence[float], search: Search = best_two) -> Neighbours:
     """`ratios` holds the threshold of the ratio test for each family."""
     count = len(a.families)
     nearest, clear = np.full(count, -1), np.zeros(count, dtype=bool)
@@ -56,12 +68,8 @@ def neighbours(a: Described, b: Described, ratios: Sequence[float]) -> Neighbour
         ours, theirs = np.flatnonzero(a.families == family), np.flatnonzero(b.families == family)
         if len(ours) == 0 or len(theirs) < 2:
             continue
-        similarity = a.descriptors.take(ours, axis=0) @ b.descriptors.take(theirs, axis=0).T
-        rows, columns = np.arange(len(ours)), similarity.argmax(axis=1)
-        best = similarity[rows, columns]
-        mutual = best >= similarity.max(axis=0)[columns]
-        similarity[rows, columns] = -1
-        nearest[ours], distance[ours], runner_up[ours] = theirs[columns], 2 - 2 * best, 2 - 2 * similarity.max(axis=1)
+        columns, best, second, mutual = search(a.descriptors.take(ours, axis=0), b.descriptors.take(theirs, axis=0))
+        nearest[ours], distance[ours], runner_up[ours] = theirs[columns], 2 - 2 * best, 2 - 2 * second
         clear[ours] = mutual & (distance[ours] < ratio**2 * runner_up[ours])
     return Neighbours(nearest, distance, runner_up, clear)
 

@@ -52,7 +52,8 @@ class Localizer:
         runtime = runtime.model_copy(update={"threads": max(threads // 2, 1)})
         self.network: TokenNetwork = load_network(self.map, runtime, _backbone_of.network if _backbone_of else None)
         self.device = self.network.device
-        kind = load_feature_kind(self.map)
+        if kind := load_feature_kind(self.map):
+            kind.match_on(self.device)
         beside = ThreadPoolExecutor(1, "features") if kind is not None and threads > 1 else None
         self._pipeline = Pipeline(self.map, self.network, kind, self._settings, beside)
 

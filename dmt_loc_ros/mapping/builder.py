@@ -87,6 +87,7 @@ def build_map(
         kind, structure = None, {}
         if not settings.tokens_only:
             kind = (old and load_feature_kind(old)) or fit_features(network, route, checkpoints)
+            kind.match_on(network.device)
             reconstruction = Reconstruction(
                 network, kind, old.info.points if old else 0, checkpoints, threads, progress
             )

@@ -1,8 +1,10 @@
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
 import pytest
+from support.networks import needs_gpu, photograph, place
 from support.scenes import query
 
 from dmt_loc_ros.core.errors import MapError
@@ -14,6 +16,7 @@ from dmt_loc_ros.features.hybrid import Hybrid
 from dmt_loc_ros.features.landmarks import MOST_LANDMARKS, Landmarks
 from dmt_loc_ros.features.matching import neighbours
 from dmt_loc_ros.features.registry import KINDS, feature_kind
+from dmt_loc_ros.features.torch_matching import best_two_on
 from dmt_loc_ros.networks.opening import untrained_network
 
 IMAGE = query(0)[0]
@@ -117,3 +120,13 @@ def test_an_unknown_kind_and_a_missing_table_are_named():
         feature_kind("later", {})
     with pytest.raises(MapError, match="table of features"):
         feature_kind(Hybrid.name, {})
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+def test_torch_finds_the_same_matches(device):
+    first, second = (Hybrid.detect(photograph(*place(step))[0], CAMERA) for step in (3, 4))
+    plain = neighbours(first, second, Hybrid.ratios)
+    found = neighbours(first, second, Hybrid.ratios, partial(best_two_on, device))
+    assert plain.clear.sum() > 200
+    assert np.mean((found.nearest == plain.nearest) & (found.clear == plain.clear)) > 0.99
+    np.testing.assert_allclose([found.distance, found.runner_up], [plain.distance, plain.runner_up], atol=1e-4)
