@@ -130,7 +130,8 @@ class Pipeline:
         if mended := next((lens.mended for lens in lenses if lens.mended), None):
             views = [v.through(lens.mended) if lens.mended else v for v, lens in zip(views, lenses, strict=True)]
             again = replace(find(views)[0], mended=mended, accepted_unmended=answer.decision.reason is None)
-            answer = again if again.accepted_unmended or _fills_the_view(again.strongest) else answer
+            if not _strays(again, answer) and (again.accepted_unmended or _fills_the_view(again.strongest)):
+                answer = again
         return replace(answer, lens_doubt=np.sum([lens.covariance for lens in lenses], axis=0))
 
     def confirm(self, view: View, stamp: float, pose: Pose) -> Answer | None:
@@ -219,6 +220,14 @@ class Pipeline:
 
 def _painted_out(view: View) -> View:
     return view if view.mask is None else replace(view, image=view.mask.painted_out(view.image))
+
+
+def _strays(mended: Answer, given: Answer) -> bool:
+    """Moved furniture can pass for a wrong lens. The mended one then leads to another place, and explains less."""
+    after, before = (max(one.places, key=lambda place: place.fit.evidence, default=None) for one in (mended, given))
+    if after is None or before is None or not after.fit.conclusive:
+        return False
+    return after.fit.evidence < before.fit.evidence and not before.holds(after.pose)
 
 
 def _fills_the_view(place: Place | None) -> bool:

@@ -8,7 +8,9 @@ from support.scenes import query
 from dmt_loc_ros import Localizer, QuerySettings, Reason
 from dmt_loc_ros.core.transforms import pose_error, separation
 from dmt_loc_ros.demo.robot import CAMERA
+from dmt_loc_ros.localization import pipeline
 from dmt_loc_ros.localization.covariance import CHI2_95, mahalanobis_squared, position_sigma_m
+from dmt_loc_ros.localization.lens_check import LensVerdict
 from dmt_loc_ros.localization.lens_watch import LensWatch
 
 
@@ -44,6 +46,14 @@ def test_a_lens_that_was_changed_without_its_calibration_is_noticed(localizer):
     image, truth = query(8)
     estimate = localizer.localize(cv2.warpPerspective(image, zoom, (480, 360)), CAMERA)
     assert estimate.calibration.fx == pytest.approx(1.1 * CAMERA.fx, rel=0.01)
+    assert separation(estimate.pose, truth)[0] < 0.03
+
+
+def test_a_correction_that_leads_to_a_weaker_place_is_not_followed(localizer, monkeypatch):
+    monkeypatch.setattr(pipeline, "check_lens", lambda *_: LensVerdict(scaled(1.3), np.zeros((6, 6))))
+    image, truth = query(8)
+    estimate = localizer.localize(image, CAMERA)
+    assert estimate.accepted and estimate.calibration is None
     assert separation(estimate.pose, truth)[0] < 0.03
 
 
