@@ -19,6 +19,8 @@ VETO = 14.0
 """What a place loses where the scan misfits. With that, no view is enough."""
 UNIQUE = 6.0
 """By how much the scan must fit one place better than any other, to single it out."""
+BETTER = 3.0
+"""A smaller lead of one place over another may be clutter."""
 NOT_ALSO_ALIKE = 2.0
 """The log odds against a place of the same shape also looking the same."""
 AGAINST_OBJECTS = 20.0
@@ -88,7 +90,7 @@ class ScanEvidence:
         return here if here.evidence - max(others, default=0.0) >= UNIQUE else None
 
     def unmapped_look_alike(self, floor: Floor, pose: Pose) -> Match | None:
-        """The best place of the same shape as this one that the camera has never seen.
+        """The best place that the camera has never seen, if it has the same shape as this one or fits the scan better.
 
         Any corridor fits a scan that is turned round, and that does not make it look the same both ways.
         """
@@ -99,7 +101,8 @@ class ScanEvidence:
             driven = turned_round and there.off_route_m(cameras, any_heading=True) < DRIVEN_M
             return not driven and there.off_route_m(cameras) > reach_m
 
-        matches = (m for m in self._best(unmapped) if m.evidence >= CLEAR_FIT and not m.holds(floor, pose))
+        enough = min(CLEAR_FIT, max(self._near(floor, pose).evidence, 0.0) + BETTER)
+        matches = (m for m in self._best(unmapped) if m.evidence >= enough and not m.holds(floor, pose))
         return next(matches, None)
 
     @cached_property

@@ -7,10 +7,14 @@ from support.tracking import DOCK, UPSTAIRS_ROOMS, bare_wall, is_at, moment, pic
 from dmt_loc_ros import BuildSettings, Reason, build_map
 from dmt_loc_ros.core.estimate import Basis
 from dmt_loc_ros.core.transforms import planar_pose
+from dmt_loc_ros.demo import robot
 from dmt_loc_ros.demo.drives import follow
 from dmt_loc_ros.demo.laser_map import occupancy_grid
 from dmt_loc_ros.demo.recording import write_bag
+from dmt_loc_ros.laser.matching import CLEAR_FIT
+from dmt_loc_ros.laser.scan import Scan
 from dmt_loc_ros.tracking.priors import Prior
+from dmt_loc_ros.tracking.scan_evidence import ScanEvidence
 
 HALL, OFFICE = planar_pose(3.6, 4.2, np.pi), planar_pose(6.0, 7.0, 0.3)
 SOUTH, NORTH = planar_pose(6.4, 1.3, 0.0), planar_pose(6.4, 4.1, 0.0)
@@ -55,6 +59,17 @@ def test_the_grid_shows_a_look_alike_that_the_camera_never_mapped(aisles):
     estimate = aisles[0].update(moment(deep), ahead)
     assert estimate.reason is Reason.AMBIGUOUS and "never mapped" in estimate.explanation
     assert estimate.rivals[0].pose[1, 3] == pytest.approx(4.1, abs=0.1)
+
+
+def test_an_unmapped_place_that_fits_a_poor_scan_better_is_a_rival(hall):
+    def rival_of_the_hall(truth):
+        ranges = np.where(np.arange(360) % 80 < 20, robot.laser_scan(truth), np.inf)
+        patchy, floor = Scan.from_ranges(robot.BASE_FROM_LASER, robot.LASER_ANGLES_RAD, ranges), hall.floors[""]
+        return ScanEvidence([floor], patchy, [robot.BASE_FROM_CAMERA]).unmapped_look_alike(floor, HALL)
+
+    assert rival_of_the_hall(HALL) is None
+    rival = rival_of_the_hall(OFFICE)
+    assert rival.holds(rival.floor, OFFICE) and rival.evidence < CLEAR_FIT
 
 
 def test_the_scan_confirms_a_dock_but_only_if_the_robot_is_on_it(hall):
