@@ -130,7 +130,9 @@ class Pipeline:
         if mended := next((lens.mended for lens in lenses if lens.mended), None):
             views = [v.through(lens.mended) if lens.mended else v for v, lens in zip(views, lenses, strict=True)]
             again = replace(find(views)[0], mended=mended, accepted_unmended=answer.decision.reason is None)
-            if not _strays(again, answer) and (again.accepted_unmended or _fills_the_view(again.strongest)):
+            if _strays(again, answer):  # Either may be right, so the other counts as a place that was not ruled out.
+                answer = replace(answer, unexamined=answer.unexamined + 1)
+            elif again.accepted_unmended or _fills_the_view(again.strongest):
                 answer = again
         return replace(answer, lens_doubt=np.sum([lens.covariance for lens in lenses], axis=0))
 

@@ -49,11 +49,11 @@ def test_a_lens_that_was_changed_without_its_calibration_is_noticed(localizer):
     assert separation(estimate.pose, truth)[0] < 0.03
 
 
-def test_a_correction_that_leads_to_a_weaker_place_is_not_followed(localizer, monkeypatch):
+def test_a_correction_that_leads_to_a_weaker_place_leaves_the_view_ambiguous(localizer, monkeypatch):
     monkeypatch.setattr(pipeline, "check_lens", lambda *_: LensVerdict(scaled(1.3), np.zeros((6, 6))))
     image, truth = query(8)
     estimate = localizer.localize(image, CAMERA)
-    assert estimate.accepted and estimate.calibration is None
+    assert estimate.reason is Reason.AMBIGUOUS and estimate.calibration is None
     assert separation(estimate.pose, truth)[0] < 0.03
 
 
