@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.ndimage import minimum_filter1d
 
 from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.transforms import invert, separation
@@ -20,6 +21,8 @@ INLIER_SIGMAS = 4.0
 MAX_RANGE_SIGMA = 0.25
 NEAREST_M = 0.1
 DISAGREEMENT_REACH = 3
+TELLING_OBSERVATIONS, UNTOLD_DEG = 50, 1.0
+"""With fewer, the images leave a view's pose too loose to judge the given one. That counts as no worse than AMCL's."""
 SPREAD_GRID = 4, 3
 DRAWN_POINTS = 40_000
 """With more observations, the poses are adjusted to a sample, of which each view draws its share."""
@@ -98,7 +101,7 @@ def _adjusted_poses(seen: Observations, priors: PosePriors, measured: Array) -> 
     for robust_sigmas in (20.0, 5.0):
         free = adjust(free, priors, robust_sigmas, 8)
     poses = _settle(free, priors.tightened(free.poses, measured)).poses
-    return poses, _disagreements_deg(free.poses, poses)
+    return poses, _disagreements_deg(free, poses)
 
 
 def _sampled(seen: Observations, per_view: int) -> Observations:
@@ -118,10 +121,12 @@ def _settle(bundle: Bundle, priors: PosePriors | None) -> Bundle:
     return adjust(bundle.where(fits[once_per_view]), priors, 1.5, 3)
 
 
-def _disagreements_deg(free: Pose, settled: Pose) -> Array:
-    own = np.arange(len(free))
-    before, after = np.maximum(own - DISAGREEMENT_REACH, 0), np.minimum(own + DISAGREEMENT_REACH, len(free) - 1)
-    return separation(invert(free[before]) @ free[after], invert(settled[before]) @ settled[after])[1]
+def _disagreements_deg(free: Bundle, settled: Pose) -> Array:
+    own, poses = np.arange(len(settled)), free.poses
+    before, after = np.maximum(own - DISAGREEMENT_REACH, 0), np.minimum(own + DISAGREEMENT_REACH, len(own) - 1)
+    degrees = separation(invert(poses[before]) @ poses[after], invert(settled[before]) @ settled[after])[1]
+    fewest = minimum_filter1d(np.bincount(free.seen.views, minlength=len(own)), 2 * DISAGREEMENT_REACH + 1)
+    return np.where(fewest >= TELLING_OBSERVATIONS, degrees, np.minimum(degrees, UNTOLD_DEG))
 
 
 def _landmarks(views: Sequence[Sighting], parts: Sequence[Bundle], first_id: int) -> list[Landmarks]:

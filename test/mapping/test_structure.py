@@ -11,7 +11,7 @@ from dmt_loc_ros.demo.robot import CAMERA
 from dmt_loc_ros.features.sift import Sift
 from dmt_loc_ros.geometry.bundle import Bundle, Observations
 from dmt_loc_ros.geometry.priors import PosePriors
-from dmt_loc_ros.mapping.structure import Sighting, reconstruct
+from dmt_loc_ros.mapping.structure import UNTOLD_DEG, Sighting, reconstruct
 from dmt_loc_ros.mapping.tracks import Tracks
 
 KIND = Sift()
@@ -110,3 +110,9 @@ def test_odometry_pulls_on_the_motion_between_keyframes():
     _, gradient, hessian = priors(poses)
     corrected = perturb(poses, -np.linalg.solve(hessian, gradient).reshape(3, 6))
     assert separation(invert(corrected[0]) @ corrected[1], invert(TRUTH[0]) @ TRUTH[1])[0] < 1e-3
+
+
+def test_views_with_few_matches_do_not_show_how_far_the_given_poses_are_off():
+    rough = perturb(TRUTH, np.random.default_rng(0).normal(0, [0] * 3 + [0.05] * 3, (len(TRUTH), 6)))
+    bare = [replace(view, features=view.features.where(np.arange(45)), depths=np.zeros(45)) for view in views(rough)]
+    assert 0 < reconstruct(bare, KIND, NOTHING_SETTLED, 0).disagreements_deg.max() <= UNTOLD_DEG
