@@ -73,6 +73,7 @@ class _Outlook:
     def _shifted_share(self, last: "_Outlook") -> float:
         there = _followed(last.grey, self.grey, last.corners)
         found = np.linalg.norm(_followed(self.grey, last.grey, there) - last.corners, axis=1) < _ROUND_TRIP_PX
+        there[~found] = last.corners[~found]  # A lost one may be far outside the image, where a lens has no bearing.
         before, after = (self.camera.bearings(pixels.astype(float)) for pixels in (last.corners, there))
         return 1 - float(np.mean(found & (np.sum(before * after, axis=1) > np.cos(np.radians(PARALLAX_DEG)))))
 

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from support.scenes import camera_pose, write_scene
-from support.tracking import bare_wall, is_at, moment, picture, tracker_of
+from support.tracking import bare_wall, is_at, moment, picture
 from typer.testing import CliRunner
 
 from dmt_loc_ros import Reason
@@ -21,11 +21,6 @@ DARK = robot.covered(np.random.default_rng(0))
 
 def west(metres):
     return planar_pose(4.2 - metres, 4.2, np.pi)
-
-
-@pytest.fixture(scope="module")
-def loaded(rendered_map):
-    return tracker_of({"": rendered_map})
 
 
 @pytest.fixture

@@ -15,11 +15,6 @@ HERE, CORNER = planar_pose(4.2, 4.2, np.pi), planar_pose(1.25, 3.2, -np.pi / 2)
 AMCL = Prior("", HERE @ planar_pose(0.04, -0.03, 0.02))
 
 
-@pytest.fixture(scope="module")
-def loaded(rendered_map):
-    return tracker_of({"": rendered_map})
-
-
 @pytest.fixture
 def tracker(loaded):
     loaded.forget()
