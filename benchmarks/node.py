@@ -2,7 +2,8 @@
 
     node.py start  MAP QUERIES                  process start to the first seed
     node.py watch  MAP QUERIES [--minutes 1]    CPU while watching a healthy AMCL (a stand-in for it)
-    node.py stream MAP QUERIES --minutes 30     memory and the age of each fix, querying without pause
+    node.py stream MAP QUERIES [--minutes 1]    the age of each fix, querying without pause
+    node.py soak   MAP QUERIES --minutes 120    memory over time, with a whole query every two seconds
 
 QUERIES is a TUM folder. Only images that the map accepts are sent, so that each query ends in a fix.
 """
@@ -34,6 +35,7 @@ from dmt_loc_ros.ros.demo.playback import spin_until
 from dmt_loc_ros.sources.opening import open_source
 
 IMAGE_HZ = 30
+SOAK_HZ = 0.5
 MOST_IMAGES = 30
 Placed = list[tuple[Frame, Estimate]]
 
@@ -124,11 +126,8 @@ def stream(map_path: Path, new_robot: Callable[[], Robot], minutes: float) -> No
         if not spin_until(robot, lambda: len(robot.fixes) >= 20, 120):
             raise SystemExit(f"no fixes; the states were {robot.states}")
         robot.fixes.clear()
-        memory = []
-        for _ in range(10):
-            robot.wait(6 * minutes)
-            memory.append(psutil.Process(process.pid).memory_info().rss / 1e6)
-        print(f"memory at each tenth: {' '.join(f'{mb:.0f}' for mb in memory)} MB; peak {_peak_mb(process.pid):.0f} MB")
+        robot.wait(60 * minutes)
+        print(f"peak memory {_peak_mb(process.pid):.0f} MB")
     stamps, arrivals = np.array(robot.fixes).T
     ages, query_times = (arrivals - stamps)[1:], np.diff(arrivals)  # Queries follow one another without pause.
     print(f"{len(ages)} fixes; median, p99 and worst:")
@@ -136,6 +135,16 @@ def stream(map_path: Path, new_robot: Callable[[], Robot], minutes: float) -> No
     for name, values in rows.items():
         print(f"  {name:24}", *(f"{value:8.2f}" for value in np.percentile(values, [50, 99, 100])))
     print(f"older than two query times: {np.sum(ages > 2 * query_times)}")
+
+
+def soak(map_path: Path, new_robot: Callable[[], Robot], minutes: float) -> None:
+    robot, querying = new_robot(), {"publish_initial_pose": False, "pose_rate_hz": SOAK_HZ}
+    with running("relocalizer", {}, map=map_path, image=robot.image_topics, **querying) as process:
+        for tenth in range(1, 11):
+            robot.wait(6 * minutes)
+            megabytes = psutil.Process(process.pid).memory_info().rss / 1e6
+            print(f"after {tenth * minutes / 10:.0f} min and {len(robot.fixes)} fixes: {megabytes:.1f} MB", flush=True)
+        print(f"peak memory {_peak_mb(process.pid):.0f} MB")
 
 
 def _peak_mb(pid: int) -> float:
@@ -149,7 +158,7 @@ def _placed(map_path: Path, queries: Path, most: int) -> Placed:
 
 
 def main() -> None:
-    modes = {mode.__name__: mode for mode in (start, watch, stream)}
+    modes = {mode.__name__: mode for mode in (start, watch, stream, soak)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("mode", choices=modes)
     parser.add_argument("map", type=Path)
@@ -158,7 +167,7 @@ def main() -> None:
     parser.add_argument("--cameras", type=int, default=1, help="a rig of that many, which all see the same")
     arguments = parser.parse_args()
     stay_on_loopback()
-    placed = _placed(arguments.map, arguments.queries, MOST_IMAGES if arguments.mode == "stream" else 1)
+    placed = _placed(arguments.map, arguments.queries, MOST_IMAGES if arguments.mode in ("stream", "soak") else 1)
     init_as_camera_driver()
     modes[arguments.mode](arguments.map, partial(Robot, placed, arguments.cameras), arguments.minutes)
 
