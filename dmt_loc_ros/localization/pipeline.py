@@ -1,6 +1,7 @@
 """The path of a query: tokens propose, geometry solves, and one score decides."""
 
 import functools
+from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
@@ -153,7 +154,13 @@ class Pipeline:
         found = Found([place, *self._look_alikes.rivals(place, solver)], 0, {})
         lens = check_lens(view, matchers[0], place.pose, place.anchors, self._keyframes.info.calibration)
         answer = self._weighed(Estimate(stamp, Reason.UNCONFIRMED), found, solver)
-        return None if lens.mended else replace(answer, lens_doubt=lens.covariance)
+        guess = replace(answer.guess, anchors=self._by_support(place))
+        return None if lens.mended else replace(answer, guess=guess, lens_doubt=lens.covariance)
+
+    def _by_support(self, place: Place) -> tuple[Anchor, ...]:
+        """With no pointer to ask, a keyframe's confidence is its share of the matches."""
+        counts, stamps = Counter(place.support.anchors.tolist()), self._keyframes.stamps
+        return tuple(Anchor(one, float(stamps[one]), count / counts.total()) for one, count in counts.most_common())
 
     def _detection(self, view: View, kind: FeatureKind | None) -> Callable[[], Features] | None:
         if kind is None or view.camera is None:

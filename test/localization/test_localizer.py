@@ -104,7 +104,7 @@ def test_one_familiar_object_in_a_strange_room_is_rejected(localizer, half_side)
 
 
 def test_an_estimate_says_how_sure_it_is_and_how_much_it_explains(localizer):
-    image = query(6)[0]
+    image = query(12)[0]  # The keyframes around it see all of this view.
     whole = localizer.localize(image, robot.CAMERA)
     half = localizer.localize(np.hstack([image[:, :240], photograph(8, 4, 0)[0][:, 240:]]), robot.CAMERA)
     assert whole.accepted and 0.99 <= whole.probability <= 1

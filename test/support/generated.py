@@ -30,6 +30,9 @@ class Plain(FeatureKind):
     def detect(image, camera):
         raise NotImplementedError
 
+    def coarse(self, image, camera):
+        raise NotImplementedError
+
     def encode(self, described):
         return np.round(127 * described.descriptors).astype(np.int8).view(np.uint8)
 
