@@ -131,9 +131,12 @@ class Pipeline:
         if mended := next((lens.mended for lens in lenses if lens.mended), None):
             views = [v.through(lens.mended) if lens.mended else v for v, lens in zip(views, lenses, strict=True)]
             again = replace(find(views)[0], mended=mended, accepted_unmended=answer.decision.reason is None)
-            if _strays(again, answer):  # Either may be right, so the other counts as a place that was not ruled out.
+            whole = fills_the_view(again.strongest)
+            # The map has vouched for its own lens. A part of the view that refutes it may be a picture.
+            pictured = again.accepted_unmended and not whole and all(v.view.mapped_lens for v in views)
+            if pictured or _strays(again, answer):  # The alternative counts as a place that was not ruled out.
                 answer = replace(answer, unexamined=answer.unexamined + 1)
-            elif again.accepted_unmended or _fills_the_view(again.strongest):
+            elif whole or again.accepted_unmended:
                 answer = again
         return replace(answer, lens_doubt=np.sum([lens.covariance for lens in lenses], axis=0))
 
@@ -239,7 +242,7 @@ def _strays(mended: Answer, given: Answer) -> bool:
     return after.fit.evidence < before.fit.evidence and not before.holds(after.pose)
 
 
-def _fills_the_view(place: Place | None) -> bool:
+def fills_the_view(place: Place | None) -> bool:
     """A picture of a place also fits that place through another lens, but only within its own frame."""
     return place is not None and place.fit.against_objects.min() > NO_OBJECT_EVIDENCE
 

@@ -57,6 +57,15 @@ def test_a_correction_that_leads_to_a_weaker_place_leaves_the_view_ambiguous(loc
     assert separation(estimate.pose, truth)[0] < 0.03
 
 
+def test_a_part_of_the_view_that_refutes_the_maps_own_lens_may_be_a_picture(localizer, monkeypatch):
+    image = np.zeros((CAMERA.height, CAMERA.width, 3), np.uint8)
+    image[50:-50, 70:-70] = query(12)[0][50:-50, 70:-70]
+    assert localizer.localize(image, CAMERA).accepted
+    monkeypatch.setattr(pipeline, "check_lens", lambda *_: LensVerdict(scaled(1.001), np.zeros((6, 6))))
+    assert localizer.localize(image, CAMERA).reason is Reason.AMBIGUOUS
+    assert localizer.localize(image, scaled(1.002)).accepted, "nothing vouches for this calibration"
+
+
 def test_a_pose_that_the_correction_leaves_too_vague_is_rejected_for_its_calibration(rendered_map):
     strict = Localizer(rendered_map, QuerySettings(max_position_sigma_m=1e-4))
     assert strict.localize(query(8)[0], scaled(1.1)).reason is Reason.WRONG_CALIBRATION
