@@ -1,5 +1,6 @@
 """Camera models."""
 
+from enum import Enum
 from typing import Literal
 
 import numpy as np
@@ -12,6 +13,16 @@ _MOST_COEFFICIENTS = {"plumb_bob": 12, "rational_polynomial": 12, "equidistant":
 _NEWTON_STEPS = 20
 _TOLERANCE = 1e-9
 _WIDEST_RAY_RAD = np.radians(89.0)
+
+
+class CalibrationSource(str, Enum):
+    """Where a query's calibration comes from."""
+
+    GIVEN = "given"
+    MAP = "map"
+    """It had none, and is taken to be from one of the map's cameras."""
+    ESTIMATED = "estimated"
+    """It had none, and its lens was fitted to the map's landmarks."""
 
 
 class Camera(BaseModel):

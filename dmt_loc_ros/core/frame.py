@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from dmt_loc_ros.core.arrays import Depth, Image, Pose
-from dmt_loc_ros.core.camera import Camera
+from dmt_loc_ros.core.camera import CalibrationSource, Camera
 from dmt_loc_ros.core.errors import SettingsError
 from dmt_loc_ros.core.mask import Mask
 
@@ -39,6 +39,13 @@ class Frame:
     mask: Mask | None = None
     session: int = 0
     """In a journal, how often the recording had been stopped and started again by then."""
+    in_collection: bool = False
+    """It is one of many photos, each perhaps from a camera of its own. No motion leads from one to the next."""
+    file: str = ""
+    """The image's name, where it has one."""
+    focal_in_diagonals: float | None = None
+    """What a photo without a calibration says of its own lens."""
+    calibration_source: CalibrationSource = CalibrationSource.GIVEN
 
     def moved(self, step: Pose) -> "Frame":
         """With the camera at `step` from where its poses in the map and in odometry put it."""

@@ -38,10 +38,10 @@ def map_tables(summary: Summary) -> list[Table]:
 
 def _route(stored: StoredMap, run: int) -> Summary:
     """A rig's length is that of the camera that went furthest."""
-    poses, cameras = stored.poses[stored.runs == run], stored.cameras[stored.runs == run]
+    poses, routes = stored.poses[stored.runs == run], stored.routes[stored.runs == run]
     metres, degrees = separation(poses, stored.given_poses[stored.runs == run])
-    driven = [] if stored.info.runs[run].learned else np.unique(cameras).tolist()
-    steps = (np.diff(poses[cameras == camera, :3, 3], axis=0) for camera in driven)
+    driven = [] if stored.info.runs[run].learned else np.unique(routes).tolist()
+    steps = (np.diff(poses[routes == route, :3, 3], axis=0) for route in driven)
     return {
         "length_m": max((float(np.linalg.norm(step, axis=1).sum()) for step in steps), default=0.0),
         "median_correction_m": float(np.median(metres)) if len(poses) else None,

@@ -61,12 +61,24 @@ def build_map(
     if isinstance(sources, str) or not sources:
         raise SourceError("build_map needs a list of one or more sources")
     opened = [_open(Path(source), poses, source_settings or SourceSettings(), settings) for source in sources]
+    return build_from(opened, Path(output), settings, runtime, append=append, progress=progress)
+
+
+def build_from(
+    opened: Sequence[Source],
+    output: Path,
+    settings: BuildSettings,
+    runtime: RuntimeSettings,
+    *,
+    append: bool = False,
+    progress: Progress = no_progress,
+) -> MapInfo:
     painted = read_masks(settings.mask)
     threads = limit_threads(runtime)
     if (settings.train or settings.heads) and not append:
         require_torch("training, which --no-train leaves out,", threads)
 
-    with MapWriter(Path(output), append=append) as writer:
+    with MapWriter(output, append=append) as writer:
         old, checkpoints = writer.existing, Checkpoints(writer.checkpoints)
         if old is not None:
             settings = appending.settings_for(old.info, settings)
@@ -102,7 +114,7 @@ def build_map(
 
         numbers = (number for number, run in enumerate(runs, len(info.runs)) for _ in run.route)
         for number, one, token in zip(numbers, route, tokens, strict=True):
-            writer.add(Keyframe(number, one.stamp, one.recorded_pose, one.pose, token, one.arrays()))
+            writer.add(Keyframe(number, one.stamp, one.recorded_pose, one.pose, token, one.arrays(), one.camera_number))
         masks = _masks(runs, len(info.runs))
         info = info.model_copy(update={"runs": (*info.runs, *_records(runs, len(old or ()), settings.tokens_only))})
         if old is None:

@@ -75,6 +75,8 @@ class CachedKeyframe:
     size: tuple[int, int]
     has_depth: bool
     motion: Motion
+    camera_number: int = 0
+    """Among those of its run."""
     mask: Mask | None = None
     landmark_count: int = 0
     disagreement_deg: float = 0.0

@@ -31,6 +31,9 @@ def mend_camera(run: IngestedRun, known: Correction, painted: Mask | None, setti
 
     `known` is what earlier runs found for the same camera. Raises MisreadPoses.
     """
+    if len(run.calibrations) > 1:  # Structure from motion has calibrated each photo, and they share nothing to mend.
+        run.correct(Correction(mask=painted))
+        return False
     mask = _mask(run, painted, known.mask)
     for keyframe in run.route:
         keyframe.mask = mask

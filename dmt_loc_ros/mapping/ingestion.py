@@ -39,10 +39,23 @@ class IngestedRun:
     correction: Correction = field(default_factory=Correction)
     drive: int = 0
     """Which of its recording's drives it belongs to."""
+    collection: bool = False
+    """It holds photos, and not a drive."""
+    calibrations: dict[Camera | None, int] = field(default_factory=dict)
+    """Each with its number. Only a collection has several, of which `camera` is the first."""
 
     @property
     def camera_record(self) -> RunCamera:
-        return camera_record(self.names.camera, self.camera, self.base_from_camera, self.correction)
+        return self._record_of(self.camera)
+
+    def continues_with(self, frame: Frame, drive: int) -> bool:
+        return (self.names, self.drive) == (frame.names, drive) and (self.collection or self.camera == frame.camera)
+
+    def add(self, keyframe: CachedKeyframe, frame: Frame) -> None:
+        keyframe.camera_number = self.calibrations.setdefault(frame.camera, len(self.calibrations))
+        self.route.append(keyframe)
+        if self.base_from_camera is not None and frame.base_from_camera is not None:
+            self.fixed_mount &= bool(separation(self.base_from_camera, frame.base_from_camera)[1] < SAME_MOUNT_DEG)
 
     def correct(self, correction: Correction) -> None:
         """Keyframes are left out where the recording has no pose for the time of their exposure."""
@@ -52,21 +65,24 @@ class IngestedRun:
             keyframe.correct(correction)
 
     def record(self, first_id: int, tokens_only: bool) -> Run:
-        found = self.notes + findings.pose_jumps(self.route, first_id)
-        if not tokens_only:
+        found = self.notes + ([] if self.collection else findings.pose_jumps(self.route, first_id))
+        if not tokens_only and not self.collection:
             found += findings.turns_on_the_spot(self.route, first_id) + findings.weak_stretches(self.route, first_id)
         return Run(
             name=self.name,
             keyframes=len(self.route),
-            cameras=(self.camera_record,),
+            cameras=tuple(map(self._record_of, self.calibrations or [self.camera])),
             base_frame=self.names.base,
             used_depth=any(keyframe.has_depth for keyframe in self.route),
             findings=tuple(found),
         )
 
+    def _record_of(self, camera: Camera | None) -> RunCamera:
+        return camera_record(self.names.camera, camera, self.base_from_camera, self.correction)
+
 
 class Ingestion:
-    """Reads one source. It gives one run for each drive and camera, and a new one where a calibration changes."""
+    """Reads one source. It gives one run for each drive and camera, and a new one where a drive's lens changes."""
 
     def __init__(self, source: Source, settings: BuildSettings, cache: KeyframeCache, progress: Progress) -> None:
         self._source, self._settings, self._cache, self._progress = source, settings, cache, progress
@@ -80,11 +96,12 @@ class Ingestion:
         for frame, image, depth in self._keyframes():
             drive, last = drive + (last is not None and breaks_off(last, frame)), frame
             run = next((run for run in reversed(runs) if run.names.camera == frame.names.camera), None)
-            if run is None or (run.camera, run.names, run.drive) != (frame.camera, frame.names, drive):
-                runs.append(run := self._new_run(frame, drive))
-            run.route.append(self._cache.add(frame, image, depth))
-            if run.base_from_camera is not None and frame.base_from_camera is not None:
-                run.fixed_mount &= bool(separation(run.base_from_camera, frame.base_from_camera)[1] < SAME_MOUNT_DEG)
+            self._require_calibration(frame)
+            if run is None or not run.continues_with(frame, drive):
+                mount, name = frame.base_from_camera, self._source.name
+                run = IngestedRun(name, frame.camera, frame.names, mount, drive=drive, collection=frame.in_collection)
+                runs.append(run)
+            run.add(self._cache.add(frame, image, depth), frame)
         for run in runs:
             _drop_lost_start(run)
         notes = [Finding(kind="source", message=warning) for warning in self._source.warnings]
@@ -129,13 +146,12 @@ class Ingestion:
                     if novelty.take(frame, image):
                         yield frame, image, depth
 
-    def _new_run(self, first: Frame, drive: int) -> IngestedRun:
-        if first.camera is None and not self._settings.tokens_only:
+    def _require_calibration(self, frame: Frame) -> None:
+        if frame.camera is None and not self._settings.tokens_only:
             raise SourceError(
                 f"{self._source.name} has no camera calibration. Add a CameraInfo topic or a camera.yaml, "
                 "or build with --tokens-only, which needs none"
             )
-        return IngestedRun(self._source.name, first.camera, first.names, first.base_from_camera, drive=drive)
 
 
 def _drop_lost_start(run: IngestedRun) -> None:

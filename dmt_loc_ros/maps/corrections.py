@@ -46,12 +46,17 @@ class Corrections:
                 return correction if same_mount else replace(correction, turn=np.eye(4))
         return Correction()
 
+    @property
+    def given_cameras(self) -> list[Camera]:
+        """The newest first."""
+        return list(dict.fromkeys(known.given for known, _ in reversed(self._cameras) if known.given))
+
     def has_lens(self, camera: Camera | None) -> bool:
         """Whether landmarks were made with this calibration, of which the camera may be a scaled or a cropped copy."""
         lenses = [known.calibration for known, _ in self._cameras]
         if camera is not None:
             crop = camera.model_dump(include={"width", "height", "cx", "cy"})
-            lenses += [lens.model_copy(update=crop) for lens in lenses if lens]
+            lenses += [lens.model_copy(update=crop) for lens in lenses if lens and _alike(lens.fx, camera.fx)]
         return any(_same_lens(lens, camera) for lens in lenses)
 
 
@@ -97,10 +102,17 @@ def _mount(vector: Sequence[float] | None) -> Pose:
     return np.eye(4) if vector is None else pose_from(vector[:3], vector[3:])
 
 
+def _alike(focal: float, other: float) -> bool:
+    """A quick first test, since a map of photos may have thousands of cameras."""
+    return abs(focal - other) < 10 * _SAME_PX
+
+
 def _same_lens(known: Camera | None, camera: Camera | None) -> bool:
     """At any resolution."""
     if known is None or camera is None:
         return known is camera
+    if not _alike(known.fx * camera.width / known.width, camera.fx):
+        return False
     known = known.resized(camera.width, camera.height)
     rays = np.array([[0.0, 0.0], [0.4, 0.3], [-0.2, 0.4]])
     return bool(np.abs(known.project(rays) - camera.project(rays)).max() < _SAME_PX)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dmt_loc_ros.core.arrays import Array
+from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.transforms import pose_from, separation
@@ -72,11 +73,22 @@ class StoredMap:
         """A mask of the keyframes that updates have added."""
         return np.array([run.learned for run in self.info.runs], dtype=bool)[self.runs]
 
+    @cached_property
+    def routes(self) -> Array:
+        """A number for each keyframe, which those of one run share if their cameras have one frame."""
+        numbers: dict[tuple[int, str], int] = {}
+        frames = [(number, camera.frame) for number, run in enumerate(self.info.runs) for camera in run.cameras]
+        firsts = np.cumsum([0, *(len(run.cameras) for run in self.info.runs)])
+        return np.array([numbers.setdefault(frame, len(numbers)) for frame in frames])[firsts[self.runs] + self.cameras]
+
+    def calibration(self, keyframe: int) -> Camera | None:
+        return self.info.runs[self.runs[keyframe]].cameras[self.cameras[keyframe]].calibration
+
     def spacing_m(self, quantile: float = 0.5) -> float:
-        """The step between keyframes of one camera in one recording: by default, the median."""
-        order = np.lexsort((self.cameras, self.runs))
+        """The step between keyframes of one route: by default, the median."""
+        order = np.argsort(self.routes, kind="stable")
         order = order[~self.learned[order]]
-        same = (np.diff(self.runs[order]) == 0) & (np.diff(self.cameras[order]) == 0)
+        same = np.diff(self.routes[order]) == 0
         steps = np.linalg.norm(np.diff(self.given_poses[order, :3, 3], axis=0), axis=1)[same]
         return float(np.quantile(steps, quantile)) if len(steps) else 0.0
 
