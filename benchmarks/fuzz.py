@@ -6,25 +6,30 @@ python benchmarks/fuzz.py TARGET --minutes 10
 import argparse
 import contextlib
 import itertools
+import json
 import random
 import re
 import resource
 import shutil
 import signal
+import sqlite3
 import struct
 import sys
 import tempfile
 import time
 import traceback
 import warnings
+import zlib
 from collections import Counter
 from collections.abc import Callable
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import PIL.Image
 from mcap.writer import CompressionType
 from rosbags.typesys import Stores
 
@@ -33,7 +38,7 @@ from dmt_loc_ros.sources.images import decode_depth, decode_image
 from dmt_loc_ros.sources.opening import open_source
 
 sys.path.append(str(Path(__file__).parents[1] / "test"))
-from support import recordings
+from support import formats, recordings
 
 Case = Callable[[random.Random], None]
 
@@ -79,6 +84,20 @@ def mutate_text(data: bytes, rng: random.Random) -> bytes:
     return mutate_bytes(data, rng) if rng.random() < 0.2 else data
 
 
+def mutate_json(data: bytes, rng: random.Random) -> bytes:
+    """Mostly one value at any depth, so that it stays JSON."""
+    if rng.random() < 0.2:
+        return mutate_text(data, rng)
+    parent = document = json.loads(data)
+    while True:
+        key = rng.choice(list(parent) if isinstance(parent, dict) else range(len(parent)))
+        if not isinstance(parent[key], dict | list) or rng.random() < 0.1:
+            break
+        parent = parent[key]
+    parent[key] = rng.choice([*FLOATS, *INTEGERS, 10**400, None, [], {}, rng.choice(WORDS).decode("latin-1")])
+    return json.dumps(document).encode()
+
+
 def mutate_field(message: Any, rng: random.Random) -> None:
     """Changes one field at any depth, and keeps its type."""
     name = rng.choice([name for name in vars(message) if not name.startswith("_")])
@@ -120,8 +139,8 @@ def file_case(choices: list[tuple[Path, Path]]) -> Case:
     def case(rng: random.Random) -> None:
         file, source = rng.choice(choices)
         original = file.read_bytes()
-        damaged = (mutate_text if file.suffix in (".txt", ".yaml", ".nvm") else mutate_bytes)(original, rng)
-        file.write_bytes(damaged)
+        mutate = mutate_text if file.suffix in (".txt", ".yaml", ".nvm", ".csv") else mutate_bytes
+        file.write_bytes((mutate_json if file.suffix == ".json" else mutate)(original, rng))
         try:
             read_source(source, rng)
         finally:
@@ -236,7 +255,51 @@ def video(scratch: Path) -> Case:
     return case
 
 
-TARGETS = {target.__name__: target for target in (folder, calibration, images, video, bags, messages, datasets)}
+def written_by(write: Callable[..., Path], scratch: Path) -> Case:
+    """Every file of one of the other tools' formats, but its pictures."""
+    drive = list(open_source(recordings.write_folder(scratch / "drive")).frames())[:4]
+    source = write(scratch / "written", drive)
+    files = sorted(file for file in (scratch / "written").rglob("*.*") if file.suffix != ".png")
+    return file_case([(file, source) for file in files])
+
+
+def rtabmap_fields(scratch: Path) -> Case:
+    """An intact database with one damaged blob."""
+    drive = list(open_source(recordings.write_folder(scratch / "drive")).frames())[:2]
+    intact = [
+        formats.write_rtabmap(scratch / "rvl", drive),
+        formats.write_rtabmap(scratch, drive, formats.packed_floats),
+    ]
+    fields = [("Admin", "opt_ids"), ("Admin", "opt_poses"), *(("Data", c) for c in ("image", "depth", "calibration"))]
+
+    def case(rng: random.Random) -> None:
+        path, (table, column) = Path(shutil.copy(rng.choice(intact), scratch / "input.db")), rng.choice(fields)
+        with contextlib.closing(sqlite3.connect(path)) as database, database:
+            (blob,) = database.execute(f"SELECT {column} FROM {table}").fetchone()
+            if table == "Admin" and rng.random() < 0.7:
+                damaged = zlib.compress(mutate_bytes(zlib.decompress(blob[:-12]), rng)) + blob[-12:]
+            else:
+                damaged = mutate_bytes(blob, rng)
+            database.execute(f"UPDATE {table} SET {column} = ?", [damaged])
+        read_source(path, rng)
+
+    return case
+
+
+def photos(scratch: Path) -> Case:
+    exif = PIL.Image.Exif()
+    exif[0x0112], exif.get_ifd(0x8769)[0xA405] = 6, 26
+    files = [scratch / f"photo.{form.lower()}" for form in ("JPEG", "PNG", "WEBP")]
+    for file in files:
+        file.write_bytes(recordings.encoded(recordings.picture(0), file.suffix[1:].upper(), exif=exif.tobytes()))
+    return file_case([(file, file) for file in files])
+
+
+TARGETS: dict[str, Callable[[Path], Case]] = {
+    target.__name__: target
+    for target in (folder, calibration, images, video, bags, messages, datasets, photos, rtabmap_fields)
+}
+TARGETS |= {f"{name}_files": partial(written_by, write) for name, write in formats.WRITERS.items()}
 
 
 def fuzz(target: str, seeds: range, minutes: float) -> Counter[str]:

@@ -14,7 +14,10 @@ from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings, SourceSett
 
 @with_settings
 def build(
-    sources: Annotated[list[Path], typer.Argument(help="Rosbags, TUM folders or map_builder journals.")],
+    sources: Annotated[
+        list[Path],
+        typer.Argument(help="Rosbags, journals, data sets, videos, or COLMAP, nerfstudio or RTAB-Map files."),
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", help="The map's folder.")],
     settings: BuildSettings,
     source_settings: SourceSettings,

@@ -58,6 +58,13 @@ class SourceSettings(Settings):
         default="header",
         description="Which time of a bag's messages counts; 'receive' is for sensors on different clocks.",
     )
+    calibration: str = Field(
+        default="", description="The camera.yaml of photos, a video or a TUM folder, instead of the one in that folder."
+    )
+    images: str = Field(default="", description="The folder with the images of a COLMAP model.")
+    video_start_s: float = Field(
+        default=0.0, description="The time of a video's first frame on its trajectory's clock."
+    )
     depth_units_per_m: float = Field(default=5000.0, gt=0, description="Scale of a TUM folder's depth images.")
     trajectory_direction: Literal["camera-to-world", "world-to-camera"] = Field(
         default="camera-to-world", description="What a TUM folder's poses transform. COLMAP's are 'world-to-camera'."
@@ -66,7 +73,9 @@ class SourceSettings(Settings):
         default="xyzw", description="The order in a TUM folder's poses, unless a header names the columns."
     )
     trajectory_units_per_m: float = Field(
-        default=1.0, gt=0, description="Scale of a TUM folder's positions: 1000 for millimetres."
+        default=1.0,
+        gt=0,
+        description="Scale of a trajectory, a COLMAP model or a transforms.json: 1000 for millimetres.",
     )
 
 

@@ -10,9 +10,11 @@ from pydantic import ValidationError
 
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.errors import SourceError
-from dmt_loc_ros.sources.limits import MAX_CALIBRATION_BYTES
+from dmt_loc_ros.core.settings import SourceSettings
+from dmt_loc_ros.sources.confined import inside
+from dmt_loc_ros.sources.limits import MAX_CALIBRATED_SIDE
 from dmt_loc_ros.sources.pictures import same_shape
-from dmt_loc_ros.sources.tables import read_text
+from dmt_loc_ros.sources.yaml_file import yaml_text
 
 _MODELS = {
     "plumb_bob": "plumb_bob",
@@ -44,7 +46,7 @@ def info_field(info: Any, name: str) -> list[float]:
 def camera_from_info(info: Any, rectified: bool) -> Camera:
     """The camera of the images that come with a CameraInfo: after its region of interest and its binning."""
     matrices = info_field(info, "k"), info_field(info, "d"), info_field(info, "p")
-    camera = _camera(int(info.width), int(info.height), info.distortion_model, *matrices, rectified)
+    camera = checked_camera(int(info.width), int(info.height), info.distortion_model, *matrices, rectified)
     roi = info.roi
     if roi.width and roi.height and (roi.width, roi.height) != (camera.width, camera.height):
         if roi.x_offset + roi.width > camera.width or roi.y_offset + roi.height > camera.height:
@@ -56,9 +58,19 @@ def camera_from_info(info: Any, rectified: bool) -> Camera:
     return _binned(camera, max(int(info.binning_x), 1), max(int(info.binning_y), 1))
 
 
+def camera_in(folder: Path, settings: SourceSettings, *, confined: bool = True) -> Camera | None:
+    """The one that the settings name, or else the folder's camera.yaml, if it has one."""
+    path = Path(settings.calibration).expanduser() if settings.calibration else folder / "camera.yaml"
+    if confined and not settings.calibration:
+        inside(folder, path.name, "name it with --calibration")
+    return (
+        camera_from_file(path, settings.rectification == "rectified") if settings.calibration or path.exists() else None
+    )
+
+
 def camera_from_file(path: Path, rectified: bool = False) -> Camera:
     """A camera.yaml, as camera_calibration writes it."""
-    text = read_text(path, MAX_CALIBRATION_BYTES).removeprefix("%YAML:1.0").replace("\xa0", " ").expandtabs(2)
+    text = yaml_text(path)
     try:
         fields = yaml.load(text, Loader=yaml.BaseLoader)  # Scalars stay text: YAML 1.1 has no float '1e-05'.
         if not isinstance(fields, dict):
@@ -70,13 +82,17 @@ def camera_from_file(path: Path, rectified: bool = False) -> Camera:
             d = _numbers(fields, "distortion_coefficients")
         if not isinstance(model, str):
             raise TypeError("distortion_model must be a name")
-        return _camera(*size, model, k, d, p, rectified)
+        return checked_camera(*size, model, k, d, p, rectified)
     except KeyError as error:
         raise SourceError(f"{path} lacks {error}: use the format that camera_calibration writes") from None
     except (yaml.YAMLError, TypeError, ValueError, RecursionError) as error:
         raise SourceError(f"{path} is not a ROS calibration file: {' '.join(str(error).split())}") from None
     except SourceError as error:
         raise SourceError(f"{path}: {error}") from None
+
+
+def camera_matrix(fx: float, fy: float, cx: float, cy: float) -> list[float]:
+    return [fx, 0.0, cx, 0.0, fy, cy, 0.0, 0.0, 1.0]
 
 
 def fitted(camera: Camera, size: tuple[int, int]) -> Camera:
@@ -98,9 +114,18 @@ def scaling_note(camera: Camera, size: tuple[int, int]) -> str:
     )
 
 
-def _camera(
-    width: int, height: int, model: str, k: Sequence[float], d: Sequence[float], p: Sequence[float], rectified: bool
+def checked_camera(
+    width: int,
+    height: int,
+    model: str,
+    k: Sequence[float],
+    d: Sequence[float] = (),
+    p: Sequence[float] = (),
+    rectified: bool = False,
 ) -> Camera:
+    """From the fields of a CameraInfo."""
+    if max(width, height) > MAX_CALIBRATED_SIDE:
+        raise SourceError(f"its image size is past the limit of {MAX_CALIBRATED_SIDE:,} pixels a side")
     if len(k) != 9 or len(p) not in (0, 12):
         raise SourceError("the camera matrix needs 9 numbers, and the projection matrix 12")
     if any(p) and (rectified or not any(k)):

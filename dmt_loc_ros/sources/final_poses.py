@@ -60,7 +60,8 @@ class WithFinalPoses:
             yield replace(posed, at_offset=partial(self._at_offset, frame))
         if skipped == total:
             raise SourceError(
-                f"no image of {self.name} has a pose in {self._path} ({problem}). Stamp both from one clock, in seconds"
+                f"no image of {self.name} has a pose in {self._path} ({problem}). Stamp both from one clock, in "
+                "seconds. A video starts at zero, unless --video-start-s gives the time of its first frame"
             )
         if skipped:
             warn_once(self.warnings, f"skipped {skipped} of {total} images with no pose in {self._path}: {problem}")

@@ -1,18 +1,17 @@
 """Folders in the TUM RGB-D layout, with a ROS camera.yaml."""
 
 import bisect
-from collections import Counter
 from dataclasses import replace
-from os.path import isfile
+from os.path import isfile, relpath
 from pathlib import Path
 
 from dmt_loc_ros.core.errors import SourceError
 from dmt_loc_ros.core.frame import FrameNames
 from dmt_loc_ros.core.settings import SourceSettings
-from dmt_loc_ros.sources.calibration import camera_from_file
+from dmt_loc_ros.sources.calibration import camera_in
 from dmt_loc_ros.sources.camera_frame import optical_name
 from dmt_loc_ros.sources.depth_pairing import PAIRING_S
-from dmt_loc_ros.sources.picture_source import PictureSource, Shot
+from dmt_loc_ros.sources.picture_source import PictureSource, Shot, along
 from dmt_loc_ros.sources.pictures import read_pixels, to_metres
 from dmt_loc_ros.sources.tables import read_table
 from dmt_loc_ros.sources.track import MissingInput
@@ -22,9 +21,9 @@ from dmt_loc_ros.sources.transform_buffer import frame_name
 
 def open_folder(folder: Path, settings: SourceSettings, *, poses: bool, depth: bool, odometry: bool) -> PictureSource:
     warnings: list[str] = []
-    calibration = folder / "camera.yaml"
-    camera = camera_from_file(calibration, settings.rectification == "rectified") if calibration.exists() else None
-    shots = [Shot(stamp, image, camera) for stamp, image in _read_files(folder / "rgb.txt", warnings)]
+    camera = camera_in(folder, settings, confined=False)  # Its lists may name any path too.
+    files = _read_files(folder / "rgb.txt", warnings)
+    shots = [Shot(stamp, image, camera, name=relpath(image, folder)) for stamp, image in files]
     if poses:
         shots = _with_poses(shots, folder / "groundtruth.txt", settings, warnings)
     if odometry and (folder / "odometry.txt").exists():
@@ -50,24 +49,7 @@ def _with_poses(shots: list[Shot], path: Path, settings: SourceSettings, warning
         raise SourceError(
             f"{path} is missing: it must give the camera's poses, as '{' '.join(pose_columns(settings))}'"
         )
-    track, images_at = read_trajectory(path, settings, warnings), Counter(shot.stamp for shot in shots)
-    posed, problem = [], None
-    for shot in shots:
-        try:
-            if images_at[shot.stamp] > 1:
-                raise MissingInput("several images have that stamp")
-            posed.append(replace(shot, map_from_camera=track.at(shot.stamp), trajectory=track))
-        except MissingInput as error:
-            problem = problem or f"at {shot.stamp:.6f} s, {error}"
-    if not posed:
-        raise SourceError(
-            f"no image has a pose in {path} ({problem}). "
-            f"Images run from {shots[0].stamp:.3f} to {shots[-1].stamp:.3f} s "
-            f"and poses from {track.stamps[0]:.3f} to {track.stamps[-1]:.3f} s: stamp both from one clock, in seconds"
-        )
-    if problem:
-        warnings.append(f"skipped {len(shots) - len(posed)} of {len(shots)} images with no pose in {path}: {problem}")
-    return posed
+    return along(read_trajectory(path, settings, warnings), shots, path, warnings)
 
 
 def _with_odometry(shots: list[Shot], path: Path, settings: SourceSettings, warnings: list[str]) -> list[Shot]:

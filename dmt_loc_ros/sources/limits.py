@@ -4,10 +4,13 @@ from dmt_loc_ros.core.errors import ImageError
 
 MAX_IMAGE_SIDE = 16_384
 MAX_IMAGE_PIXELS = 64 * 2**20
+MAX_CALIBRATED_SIDE = 1_000_000
 MAX_MESSAGE_BYTES = 2**30
 MAX_TRANSFORM_DEPTH = 1_000
 MAX_COORDINATE_M = 1e9
-MAX_CALIBRATION_BYTES = 2**16
+MAX_YAML_BYTES = 2**16
+MAX_JSON_BYTES = 2**28
+MAX_PHOTOS = 1_000_000
 
 
 def check_image_size(width: int, height: int) -> None:

@@ -4,10 +4,15 @@ from pathlib import Path
 
 from dmt_loc_ros.core.errors import SourceError
 from dmt_loc_ros.core.settings import SourceSettings
+from dmt_loc_ros.sources import video_file
 from dmt_loc_ros.sources.bags.bag import Bag, storage_files
 from dmt_loc_ros.sources.bags.bag_source import BagSource
-from dmt_loc_ros.sources.datasets import cambridge, seven_scenes
+from dmt_loc_ros.sources.confined import inside
+from dmt_loc_ros.sources.datasets import cambridge, euroc, kitti, seven_scenes
+from dmt_loc_ros.sources.final_poses import WithFinalPoses
 from dmt_loc_ros.sources.folder import open_folder
+from dmt_loc_ros.sources.photos import PhotoSource, photos_at
+from dmt_loc_ros.sources.reconstructions import colmap, nerfstudio, rtabmap
 from dmt_loc_ros.sources.rig import RigSource, camera_settings
 from dmt_loc_ros.sources.source import Source
 
@@ -17,7 +22,7 @@ _DEFAULTS = SourceSettings()
 def open_source(
     path: Path, settings: SourceSettings = _DEFAULTS, *, poses: bool = True, depth: bool = True, odometry: bool = False
 ) -> Source:
-    """Open a rosbag, a TUM folder or a split of a public data set.
+    """Open a rosbag, a data set, another tool's reconstruction, a video or photos.
 
     With `poses`, every frame has `map_from_camera`: images without one are skipped and counted in the warnings.
     Without, poses in the map are never read, but the camera's mount and a bag's odometry still are. A folder's
@@ -34,6 +39,26 @@ def _open(path: Path, settings: SourceSettings, poses: bool, depth: bool, odomet
         raise SourceError(f"{path} does not exist")
     if (path / "rgb.txt").exists():
         return open_folder(path, settings, poses=poses, depth=depth, odometry=odometry)
+    if data_set := _data_set(path, poses, depth):
+        return data_set
+    if storage_files(path) or path.name == "metadata.yaml" or (path / "metadata.yaml").exists():
+        cameras = camera_settings(settings)
+        if len(cameras) > 1:
+            return RigSource(cameras, lambda own: BagSource(Bag(path), own, poses=poses, depth=depth))
+        return BagSource(Bag(path), settings, poses=poses, depth=depth)
+    if reconstruction := _reconstruction(path, settings, poses, depth):
+        return reconstruction
+    if path.suffix.lower() in video_file.SUFFIXES and path.is_file():
+        return _video(path, settings, poses)
+    if photos_at(path):
+        return PhotoSource(path, settings, poses=poses)
+    raise SourceError(
+        f"{path} is neither a rosbag (.mcap, .db3, .bag, or their folder), a TUM, EuRoC or KITTI odometry folder, "
+        "a COLMAP model, a transforms.json, an RTAB-Map database (.db), a video, a photo, nor a folder of photos"
+    )
+
+
+def _data_set(path: Path, poses: bool, depth: bool) -> Source | None:
     if path.name in seven_scenes.SPLITS:
         return seven_scenes.open_seven_scenes(path, poses=poses, depth=depth)
     if path.name in cambridge.SPLITS:
@@ -43,9 +68,28 @@ def _open(path: Path, settings: SourceSettings, poses: bool, depth: bool, odomet
             raise SourceError(
                 f"{path} holds two splits: give {path / train} to build a map, or {path / test} to query it"
             )
-    if storage_files(path) or path.name == "metadata.yaml" or (path / "metadata.yaml").exists():
-        cameras = camera_settings(settings)
-        if len(cameras) > 1:
-            return RigSource(cameras, lambda own: BagSource(Bag(path), own, poses=poses, depth=depth))
-        return BagSource(Bag(path), settings, poses=poses, depth=depth)
-    raise SourceError(f"{path} is neither a rosbag (.mcap, .db3, .bag, or their folder) nor a folder with rgb.txt")
+    if camera := euroc.find_camera(path):
+        return euroc.open_euroc(camera, poses=poses)
+    if camera := kitti.find_camera(path):
+        return kitti.open_kitti(camera, poses=poses)
+    return None
+
+
+def _reconstruction(path: Path, settings: SourceSettings, poses: bool, depth: bool) -> Source | None:
+    if (transforms := path if path.suffix == ".json" else path / nerfstudio.FILE).exists():
+        return nerfstudio.open_nerfstudio(transforms, settings, poses=poses, depth=depth)
+    if model := colmap.find_model(path):
+        return colmap.open_colmap(model, settings, poses=poses)
+    if path.suffix == rtabmap.SUFFIX and path.is_file():
+        return rtabmap.RtabmapSource(path, settings, poses=poses, depth=depth)
+    return None
+
+
+def _video(path: Path, settings: SourceSettings, poses: bool) -> Source:
+    video, trajectory = video_file.VideoFile(path, settings), path.with_suffix(".txt")
+    if poses and not trajectory.is_file():
+        raise SourceError(
+            f"{path} has no poses: put its camera's trajectory in {trajectory}, as 'timestamp tx ty tz qx qy qz qw', "
+            "or give it to `dmt-loc build` with --poses"
+        )
+    return WithFinalPoses(video, inside(path.parent, trajectory.name), settings) if poses else video

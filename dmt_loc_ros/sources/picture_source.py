@@ -1,8 +1,10 @@
 """A list of picture files as a source. Folders and public data sets share it."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from dmt_loc_ros.core.arrays import Depth, Image, Pose
 from dmt_loc_ros.core.camera import Camera
@@ -24,6 +26,29 @@ class Shot:
     trajectory: Track | None = None
     """That the pose was taken from."""
     odometry: Track | None = None
+    name: str = ""
+    in_collection: bool = False
+
+
+def along(track: Track, shots: list[Shot], path: Path, warnings: list[str]) -> list[Shot]:
+    """Those that the trajectory from `path` has a pose for, with that pose."""
+    posed, problem, images_at = [], None, Counter(shot.stamp for shot in shots)
+    for shot in shots:
+        try:
+            if images_at[shot.stamp] > 1:
+                raise MissingInput("several images have that stamp")
+            posed.append(replace(shot, map_from_camera=track.at(shot.stamp), trajectory=track))
+        except MissingInput as error:
+            problem = problem or f"at {shot.stamp:.6f} s, {error}"
+    if not posed:
+        raise SourceError(
+            f"no image has a pose in {path} ({problem}). "
+            f"Images run from {shots[0].stamp:.3f} to {shots[-1].stamp:.3f} s "
+            f"and poses from {track.stamps[0]:.3f} to {track.stamps[-1]:.3f} s: stamp both from one clock, in seconds"
+        )
+    if problem:
+        warnings.append(f"skipped {len(shots) - len(posed)} of {len(shots)} images with no pose in {path}: {problem}")
+    return posed
 
 
 class PictureSource:
@@ -55,6 +80,7 @@ class PictureSource:
             except SourceError as error:
                 frame = Frame(shot.stamp, partial(_fail, str(error)), shot.camera, map_from_camera=shot.map_from_camera)
             frame = replace(frame, names=self._names, odom_from_camera=_pose_at(shot.odometry, shot.stamp))
+            frame = replace(frame, file=shot.name, in_collection=shot.in_collection)
             moves = shot.trajectory or shot.odometry
             yield replace(frame, at_offset=partial(_at_offset, frame, shot)) if moves else frame
 

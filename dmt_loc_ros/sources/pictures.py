@@ -10,6 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import PIL.Image
+import PIL.ImageOps
 
 from dmt_loc_ros.core.arrays import Array, Depth, Image
 from dmt_loc_ros.core.errors import ImageError
@@ -19,8 +20,9 @@ File = Path | zipfile.Path
 
 _FORMATS = ("JPEG", "PNG", "PPM", "BMP", "TIFF", "WEBP")
 _NO_READING = 65_535
+_EXIF, _FOCAL_IN_35_MM = 0x8769, 0xA405
 
-# Pillow warns of large pictures and of damaged metadata. The first we refuse, and the second we never read.
+# Pillow warns of large pictures and of damaged metadata. The first we refuse, and the second we can do without.
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
@@ -53,15 +55,29 @@ def picture_size(picture: File | bytes) -> tuple[int, int]:
         return opened.size
 
 
-def read_pixels(picture: File | bytes) -> Array:
-    """Grey (h, w) in 8 or 16 bits, or RGB (h, w, 3) in 8. EXIF rotation is ignored, as it is by calibrations."""
+def read_pixels(picture: File | bytes, upright: bool = False) -> Array:
+    """Grey (h, w) in 8 or 16 bits, or RGB (h, w, 3) in 8. Only `upright` heeds EXIF rotation."""
     with _opened(picture) as opened:
+        opened = (upright and PIL.ImageOps.exif_transpose(opened)) or opened
         if opened.mode == "F":
             raise ImageError("floating-point pictures are not supported: save it with 8 or 16 bits")
         if opened.mode.startswith("I"):
             return np.asarray(opened).clip(0, _NO_READING).astype(np.uint16)
         opened.info.pop("transparency", None)
         return np.array(opened if opened.mode in ("L", "RGB") else opened.convert("RGB"))
+
+
+def read_packed_floats(picture: bytes) -> Array | None:
+    """The 32-bit floats that OpenCV has saved as blue, green, red and alpha. None for any other kind of picture."""
+    with _opened(picture) as opened:
+        return np.asarray(opened)[..., [2, 1, 0, 3]].copy().view("<f4")[..., 0] if opened.mode == "RGBA" else None
+
+
+def focal_in_35_mm(picture: File) -> float | None:
+    """What the photo's EXIF data gives as its focal length on 35 mm film."""
+    with _opened(picture) as opened:
+        focal = opened.getexif().get_ifd(_EXIF).get(_FOCAL_IN_35_MM)
+    return float(focal) if isinstance(focal, int) and 8 <= focal <= 400 else None
 
 
 def to_eight_bits(pixels: Array) -> Array:
@@ -81,8 +97,8 @@ def to_metres(counts: Array, units_per_m: float) -> Depth:
     return np.where(counts == _NO_READING, np.float32(0), counts / np.float32(units_per_m)).astype(np.float32)
 
 
-def read_picture(picture: File | bytes) -> Image:
-    return to_rgb(read_pixels(picture))
+def read_picture(picture: File | bytes, upright: bool = False) -> Image:
+    return to_rgb(read_pixels(picture, upright))
 
 
 def same_shape(a: tuple[int, int], b: tuple[int, int]) -> bool:

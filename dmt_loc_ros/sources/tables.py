@@ -15,6 +15,7 @@ Value = TypeVar("Value")
 
 _SYNONYMS = {"time": "timestamp", "stamp": "timestamp", "t": "timestamp", "x": "tx", "y": "ty", "z": "tz"}
 _SYNONYMS |= {"file": "filename", "path": "filename", "image": "filename"}
+_SYNONYMS |= {f"prsr{axis}": f"t{axis}" for axis in "xyz"} | {f"qrs{axis}": f"q{axis}" for axis in "wxyz"}  # EuRoC's.
 _COMMENTS = ("#", "//", "%", "```")
 _LONGEST_LINE = 8192
 _ONLY_NUMBERS = re.compile(r"[-+\d.,eE\s]*")
@@ -54,9 +55,12 @@ def read_table(
         raise SourceError(f"{path}: {broken[0]}" if broken else f"{path} has no rows of '{' '.join(columns)}'")
     if broken:
         warnings.append(f"{path}: skipped {len(broken)} of {len(broken) + len(stamps)} rows; {broken[0]}")
+    return sorted(zip(in_seconds(stamps), values, strict=True), key=lambda row: row[0])
+
+
+def in_seconds(stamps: list[Decimal]) -> list[float]:
     exponent = _unit_exponent(stamps)
-    seconds = [float(stamp.scaleb(exponent)) for stamp in stamps]
-    return sorted(zip(seconds, values, strict=True), key=lambda row: row[0])
+    return [float(stamp.scaleb(exponent)) for stamp in stamps]
 
 
 def column_names(path: Path, columns: Sequence[str]) -> list[str]:

@@ -4,10 +4,12 @@ import bisect
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
 
-from dmt_loc_ros.core.arrays import Pose
+from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.errors import SourceError
-from dmt_loc_ros.core.transforms import interpolate, separation
+from dmt_loc_ros.core.transforms import compose, interpolate, separation
 from dmt_loc_ros.sources.limits import MAX_COORDINATE_M
 
 LONGEST_GAP_S = 1.5
@@ -36,6 +38,18 @@ def pose_from_values(x: float, y: float, z: float, qx: float, qy: float, qz: flo
             [0.0, 0.0, 0.0, 1.0],
         ]
     )
+
+
+def pose_from_matrix(values: ArrayLike) -> Pose | None:
+    """From 12 or 16 numbers, row by row. Their rotation may have drifted slightly from orthonormal."""
+    matrix: Array = np.asarray(values, dtype=np.float64).ravel()
+    if len(matrix) not in (12, 16) or not (np.abs(matrix) < MAX_COORDINATE_M).all():
+        return None
+    matrix = matrix.reshape(-1, 4)
+    if np.linalg.det(matrix[:3, :3]) <= 0:
+        return None
+    pose = compose(Rotation.from_matrix(matrix[:3, :3]).as_matrix(), matrix[:3, 3])
+    return pose if np.abs(pose[: len(matrix)] - matrix).max() < 0.02 else None
 
 
 class Track:

@@ -171,7 +171,7 @@ def test_unparsable_message_is_counted(tmp_path):
         ("a.db3", b"hello world", "not an MCAP, sqlite3 or ROS 1 bag"),
         ("a.bag", b"#ROSBAG V2.0\n", "rosbag reindex"),
         ("a.mcap", b"\x89MCAP0\r\n\x01", "no camera images.*cut off"),
-        ("a.mp4", b"x", "neither a rosbag"),
+        ("a.pdf", b"x", "neither a rosbag"),
         ("metadata.yaml", b"", "holds no .mcap"),
     ],
 )

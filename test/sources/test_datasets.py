@@ -7,6 +7,7 @@ import pytest
 from support import recordings as r
 
 from dmt_loc_ros.core.errors import SourceError
+from dmt_loc_ros.core.transforms import invert, separation
 from dmt_loc_ros.sources.opening import open_source
 
 
@@ -28,16 +29,20 @@ def test_seven_scenes(chess, zipped):
     for split, sequences in [("TrainSplit.txt", [1, 10]), ("TestSplit.txt", [2])]:
         frames = list(open_source(chess / split).frames())
         assert [frame.stamp for frame in frames] == [10_000 * s + f / 30 for s in sequences for f in range(3)]
-        expected = [r.map_from_camera(s + f) for s in sequences for f in range(3)]
-        np.testing.assert_allclose([frame.map_from_camera for frame in frames], expected, atol=1e-6)
+        of_depth = np.array([r.map_from_camera(s + f) for s in sequences for f in range(3)])
+        offsets = invert(of_depth) @ np.array([frame.map_from_camera for frame in frames])
+        np.testing.assert_allclose(offsets[:, 0, 3], 0.0255, atol=1e-4, err_msg="the colour camera is to the right")
+        np.testing.assert_allclose(
+            separation(offsets, np.eye(4)), [[0.0256] * len(frames), [0.669] * len(frames)], 0.01
+        )
     assert frames[0].camera.matrix.tolist() == [[525, 0, 320], [0, 525, 240], [0, 0, 1]]
     assert frames[0].read_image().shape == (480, 640, 3)
 
 
 def test_seven_scenes_depth_is_moved_into_the_colour_view(chess):
-    """The square's edge is 100 depth pixels from the centre, which is 100 * 525 / 585 = 89.7 in colour."""
-    row = next(open_source(chess / "TestSplit.txt").frames()).read_depth()[240]
-    assert [row[column] for column in (5, 228, 232, 320, 408, 412)] == [0, 3, 2, 0, 2, 3]
+    """The square's edges are 100 * 525 / 585 = 90 colour pixels from its centre, which the offset moves 11 left."""
+    row = next(open_source(chess / "TestSplit.txt").frames()).read_depth()[236]
+    assert [round(row[column], 1) for column in (5, 217, 222, 309, 396, 404)] == [0, 3, 2, 0, 2, 3]
 
 
 def test_seven_scenes_faults(chess):

@@ -18,6 +18,7 @@ from dmt_loc_ros.sources.bags.message_types import deserialize
 from dmt_loc_ros.sources.bags.ros1_file import Ros1File
 from dmt_loc_ros.sources.bags.sqlite_file import SqliteFile
 from dmt_loc_ros.sources.bags.storage import Received, Record, Storage, Topic
+from dmt_loc_ros.sources.collection import by_name
 from dmt_loc_ros.sources.source import warn_once
 from dmt_loc_ros.sources.tables import read_text
 
@@ -32,7 +33,7 @@ def storage_files(path: Path) -> list[Path]:
     folder = path if path.is_dir() else path.parent
     files = {file for file in folder.iterdir() if _STORAGE_NAME.fullmatch(file.name) and file.is_file()}
     files -= {file.with_name(f"{file.name}.zstd") for file in files}  # The recorder died while compressing.
-    return sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.name))
+    return sorted(files, key=lambda file: by_name(file.name))
 
 
 class Bag:

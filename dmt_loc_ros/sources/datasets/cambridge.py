@@ -2,13 +2,12 @@
 
 import re
 import statistics
-from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from dmt_loc_ros.core.arrays import Pose
-from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.errors import SourceError
 from dmt_loc_ros.sources.picture_source import PictureSource, Shot
+from dmt_loc_ros.sources.reconstructions.nvm import NvmCamera, read_nvm
 from dmt_loc_ros.sources.tables import read_text
 from dmt_loc_ros.sources.track import pose_from_values
 
@@ -35,7 +34,8 @@ def open_cambridge(split: Path, *, poses: bool) -> PictureSource:
         if poses and pose is None:
             unposed.append(name)
         else:
-            shots.append(Shot(_stamp(name, folders), split.parent / name, cameras.get(name[:-4], typical), pose))
+            camera = lens.of_size(_WIDTH, _HEIGHT) if (lens := cameras.get(name[:-4], typical)) else None
+            shots.append(Shot(_stamp(name, folders), split.parent / name, camera, pose, name=name, in_collection=True))
     if not shots:
         raise SourceError(f"{split} has no rows of 'image X Y Z W P Q R'")
     if unposed:
@@ -62,30 +62,15 @@ def _stamp(name: str, folders: list[str]) -> float:
     ) / _FRAMES_PER_S
 
 
-def _cameras(path: Path, warnings: list[str]) -> dict[str, Camera]:
-    """Each image's own calibration, by its name without suffix, from the head of VisualSFM's file."""
+def _cameras(path: Path, warnings: list[str]) -> dict[str, NvmCamera]:
+    """Each image's own calibration, by its name without suffix."""
     if not path.exists():
         warnings.append(f"{path} is missing, so the images have no calibration")
         return {}
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            lines = filter(None, map(str.split, file))
-            if not next(lines)[0].startswith("NVM_V3"):
-                raise ValueError("it does not start with NVM_V3")
-            rows = list(islice(lines, int(next(lines)[0])))
-        return {row[0][:-4]: _camera(float(row[1]), float(row[9])) for row in rows}
-    except (ValueError, IndexError, StopIteration):
-        raise SourceError(f"{path} is not a VisualSFM reconstruction (NVM_V3): download it again") from None
+    return {name[:-4]: camera for name, camera in read_nvm(path).items()}
 
 
-def _camera(focal: float, radial: float) -> Camera:
-    """NVM's coefficient undistorts. To first order, its negative distorts."""
-    centre_x, centre_y = (_WIDTH - 1) / 2, (_HEIGHT - 1) / 2
-    return Camera(width=_WIDTH, height=_HEIGHT, fx=focal, fy=focal, cx=centre_x, cy=centre_y, distortion=(-radial,))
-
-
-def _typical(cameras: list[Camera]) -> Camera | None:
+def _typical(cameras: list[NvmCamera]) -> NvmCamera | None:
     if not cameras:
         return None
-    focal = statistics.median_low(camera.fx for camera in cameras)
-    return _camera(focal, -statistics.median_low(camera.distortion[0] for camera in cameras))
+    return NvmCamera(*(statistics.median_low(getattr(one, name) for one in cameras) for name in ("focal", "radial")))

@@ -5,24 +5,27 @@ import zipfile
 import zlib
 from pathlib import Path
 
-import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from dmt_loc_ros.core.arrays import Depth, Pose
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.errors import SourceError
-from dmt_loc_ros.core.transforms import compose
-from dmt_loc_ros.sources.limits import MAX_COORDINATE_M
+from dmt_loc_ros.core.transforms import compose, invert, transform_points
 from dmt_loc_ros.sources.picture_source import PictureSource, Shot
 from dmt_loc_ros.sources.pictures import File, read_pixels, to_metres
 from dmt_loc_ros.sources.tables import read_text
+from dmt_loc_ros.sources.track import pose_from_matrix
 
 SPLITS = ("TrainSplit.txt", "TestSplit.txt")
 
 # The Kinect was never calibrated. These are the focal lengths in common use.
 _COLOUR = Camera(width=640, height=480, fx=525.0, fy=525.0, cx=320.0, cy=240.0)
-_DEPTH_FOCAL = 585.0
+_DEPTH = _COLOUR.model_copy(update={"fx": 585.0, "fy": 585.0})
+COLOUR_FROM_DEPTH = compose(
+    Rotation.from_rotvec([0.008161, -0.007893, -0.002709]).as_matrix(), [-0.02556, 0.0001, 0.00203]
+)
+"""LIRIS's calibration of another Kinect, which DSAC* and ACE apply to this data set."""
 _FRAMES_PER_S = 30.0
 _SEQUENCE_S = 10_000.0
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError)
@@ -41,7 +44,8 @@ def open_seven_scenes(split: Path, *, poses: bool, depth: bool) -> PictureSource
                 unposed.append(f"seq-{sequence:02}/{match[1]}.pose.txt")
                 continue
             stamp = sequence * _SEQUENCE_S + int(match[2]) / _FRAMES_PER_S
-            shots.append(Shot(stamp, files[name], _COLOUR, pose, files.get(f"{match[1]}.depth.png") if depth else None))
+            depth_file = files.get(f"{match[1]}.depth.png") if depth else None
+            shots.append(Shot(stamp, files[name], _COLOUR, pose, depth_file, name=f"seq-{sequence:02}/{name}"))
     problem = f"{len(unposed)} poses are missing or invalid, the first {unposed[0]}" if unposed else ""
     if not shots:
         raise SourceError(f"{split}: {problem or 'its sequences hold no frame-NNNNNN.color.png'}")
@@ -71,20 +75,23 @@ def _files(scene: Path, sequence: int) -> dict[str, File]:
 
 
 def _pose(file: File | None) -> Pose | None:
-    """A 4x4 camera-to-world matrix, whose rotation has drifted slightly from orthonormal."""
+    """The colour camera's, from the file's 4x4 matrix, which is the depth sensor's."""
     try:
         matrix = np.array(file.read_text(encoding="utf-8-sig").split() if file else [], dtype=np.float64).reshape(4, 4)
     except _ZIP_ERRORS:
         return None
-    if not (np.abs(matrix) < MAX_COORDINATE_M).all() or np.linalg.det(matrix[:3, :3]) <= 0:
-        return None
-    pose = compose(Rotation.from_matrix(matrix[:3, :3]).as_matrix(), matrix[:3, 3])
-    return pose if np.abs(pose - matrix).max() < 0.02 else None
+    return None if (pose := pose_from_matrix(matrix)) is None else pose @ invert(COLOUR_FROM_DEPTH)
 
 
 def _read_depth(file: File) -> Depth:
-    """Resampled into the colour camera's wider view. The 2.5 cm between the two lenses is neglected."""
+    """As the colour camera sees it. Of two readings that fall on one pixel, the nearer stands."""
     depth = to_metres(read_pixels(file), 1000.0)
-    height, width = depth.shape
-    zoom = cv2.getRotationMatrix2D((width / 2, height / 2), 0.0, _COLOUR.fx / _DEPTH_FOCAL)
-    return cv2.warpAffine(depth, zoom, (width, height), flags=cv2.INTER_NEAREST)
+    rows, columns = np.nonzero(depth)
+    rays = np.column_stack([_DEPTH.normalize(np.column_stack([columns, rows])), np.ones(len(rows))])
+    points = transform_points(COLOUR_FROM_DEPTH, rays * depth[rows, columns, None])
+    points = points[np.argsort(-points[:, 2])]
+    pixels = np.rint(_COLOUR.project(points)).astype(int)
+    seen = ((pixels >= 0) & (pixels < (_COLOUR.width, _COLOUR.height))).all(axis=1)
+    registered = np.zeros((_COLOUR.height, _COLOUR.width), dtype=np.float32)
+    registered[pixels[seen, 1], pixels[seen, 0]] = points[seen, 2]
+    return registered

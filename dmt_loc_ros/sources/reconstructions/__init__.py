@@ -1,0 +1,1 @@
+"""What other tools have reconstructed: images with their poses and calibrations."""
