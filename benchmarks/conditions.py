@@ -32,7 +32,7 @@ DEGRADED_QUERIES = 30
 @dataclass(frozen=True)
 class Query:
     image: Image
-    camera: Camera
+    camera: Camera | None
     truth: Pose | None
     """None for a view of a place that the map lacks."""
 
@@ -87,6 +87,16 @@ class Conditions:
                 yield Condition(scene, f"focal length {factor - 1:+.0%}", partial(self._miscalibrated, scene, factor))
         yield Condition("vicon", "distortion left out", partial(self._miscalibrated, "vicon", 1.0, distortion=()))
 
+    def uncalibrated(self) -> Iterator[Condition]:
+        """A cropped image has a size and a field of view that the map does not know."""
+        for scene, (folder, *_) in QUERIES.items():
+            for side in (1.0, 0.9, 0.6):
+                queries = partial(self._uncalibrated, partial(self._as_recorded, scene, folder), side)
+                yield Condition(scene, f"no calibration, {side:.0%} of each side", queries)
+        for condition in self.posters():
+            queries = partial(self._uncalibrated, condition.queries, 0.9)
+            yield Condition(condition.scene, f"no calibration, {condition.name}", queries)
+
     def foreign(self) -> Iterator[Condition]:
         for scene in QUERIES:
             yield Condition(scene, "other scenes", partial(self._foreign, scene))
@@ -101,6 +111,11 @@ class Conditions:
 
     def _as_recorded(self, scene: str, folder: str) -> Iterator[Query]:
         return iter(self._read(scene, folder))
+
+    def _uncalibrated(self, calibrated: Callable[[], Iterator[Query]], side: float) -> Iterator[Query]:
+        queries = list(calibrated())
+        for query in queries[:: max(len(queries) // DEGRADED_QUERIES, 1)]:
+            yield Query(self._degrade.crop(query.image, side) if side < 1 else query.image, None, query.truth)
 
     def _miscalibrated(self, scene: str, factor: float, **changes: Any) -> Iterator[Query]:
         queries = self._read(scene, "query")

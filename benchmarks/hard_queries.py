@@ -3,7 +3,7 @@
     python benchmarks/hard_queries.py SHARED MAPS [--groups clean degraded ...] [--only REGEX]
 
 SHARED holds data/scenes, tools/degrade.py and tools/jitter_poses.py. Maps are built into MAPS, where a later run
-finds them. Only the public API builds and queries, so PYTHONPATH may point at another release.
+finds them. Calibrated queries use only the public API, so PYTHONPATH may point at another release.
 """
 
 import argparse
@@ -11,8 +11,10 @@ import re
 import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,9 +22,10 @@ from conditions import Condition, Conditions, Query
 from scipy.stats import chi2
 
 from dmt_loc_ros import BuildSettings, Estimate, Localizer, build_map
+from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.transforms import pose_error, separation
 
-GROUPS = "clean", "degraded", "lenses", "foreign", "posters", "sparse", "noisy"
+GROUPS = "clean", "degraded", "lenses", "uncalibrated", "foreign", "posters", "sparse", "noisy"
 RIGHT, WRONG = (0.25, 10.0), (1.0, 30.0)
 """Metres and degrees."""
 WALK_RIGHT, WALK_WRONG = (5.0, 180.0), (8.0, 180.0)
@@ -54,6 +57,14 @@ def map_for(condition: Condition, shared: Path, maps: Path, *, train: bool) -> P
                 scene = Path(noisy)
             build_map([scene / "map"], path, BuildSettings(depth=False, train=train, **sparse))
     return path
+
+
+def answer(localizer: Localizer, query: Query) -> Estimate:
+    if query.camera is not None:
+        return localizer.localize(query.image, query.camera)
+    start = time.perf_counter()
+    estimate = localizer.localize_frame(localizer.calibrated(Frame(0.0, lambda: query.image)))
+    return replace(estimate, latency_ms=1e3 * (time.perf_counter() - start))
 
 
 def row(condition: Condition, queries: Sequence[Query], estimates: Sequence[Estimate]) -> list[str]:
@@ -97,7 +108,7 @@ def main() -> None:
             localizer = Localizer(map_for(condition, arguments.shared, arguments.maps, train=not arguments.no_train))
             localizer.warm_up()
             queries = list(condition.queries())
-            estimates = [localizer.localize(query.image, query.camera) for query in queries]
+            estimates = [answer(localizer, query) for query in queries]
             print("|", " | ".join(row(condition, queries, estimates)), "|", flush=True)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Covariance, Pose
-from dmt_loc_ros.core.camera import Camera
+from dmt_loc_ros.core.camera import CalibrationSource, Camera
 from dmt_loc_ros.core.transforms import quaternion_xyzw, transport_covariance
 
 
@@ -101,7 +101,8 @@ class Estimate:
     time_offset_s: float = 0.0
     """The pose is that of the exposure, which the map's self-calibration puts this long after the stamp."""
     calibration: Camera | None = None
-    """Set where the image shows the camera's calibration to be wrong. The pose then rests on this one."""
+    """Set where the image has no calibration, or shows its own to be wrong. The pose then rests on this one."""
+    calibration_source: CalibrationSource = CalibrationSource.GIVEN
     basis: Basis = Basis.VIEW
     floor: str = ""
     """Which of several maps the pose is in."""
@@ -144,4 +145,5 @@ class Estimate:
             "time_offset_s": self.time_offset_s,
             "calibration": self.calibration and self.calibration.model_dump(mode="json"),
             "basis": self.basis.value if self.accepted else None,
+            "calibration_source": self.calibration_source.value,
         }

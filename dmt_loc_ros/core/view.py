@@ -19,3 +19,5 @@ class View:
     mask: Mask | None = None
     mapped_lens: bool = True
     """Whether the map was built with this calibration."""
+    known_centre: bool = True
+    """False where the principal point is a guess, which one image cannot check."""

@@ -47,7 +47,7 @@ def explain(
     explanations, sections = {}, {}
     for frame in (frame for frame in source.frames() if frame.stamp in stamps):
         try:
-            corrected = localizer.corrected(replace(frame, read_image=cache(frame.read_image)))
+            corrected = localizer.corrected(localizer.calibrated(replace(frame, read_image=cache(frame.read_image))))
             explanations[frame.stamp] = Explanation.of(localizer, corrected)
         except ImageError as error:
             sections[frame.stamp] = Section([f"The image cannot be read: {error}"])

@@ -24,6 +24,8 @@ BENT = 0.7
 """A map whose angles are off by some radians shows lenses that are off by about this many times as much."""
 SUSPICION = 3.0
 """The first step from a wrong lens falls short, so it is taken this many times to see whether more are worth it."""
+OFF_CENTRE = 0.01
+"""How far a principal point usually lies from the middle of its image, as a share of the diagonal."""
 
 _FAULTS = [fault for fault in lens.FAULTS if fault.terms != lens.CENTRE]
 """In one image, a shift of the principal point passes for a turn."""
@@ -75,7 +77,9 @@ def check_lens(
     doubt = _spread(fit, free | _FOCAL, bent)
     if not free.any():  # Too little to correct, but the focal length may well be off by what the image shows.
         doubt += np.outer(fit.change, fit.change)
-    follows = fit.pose_by_change * (free | _FOCAL)
+    centre = np.isin(np.arange(lens.TERMS), [] if view.known_centre else lens.CENTRE)
+    doubt[centre, centre] = (OFF_CENTRE * np.hypot(view.camera.width, view.camera.height) / view.camera.fx) ** 2
+    follows = fit.pose_by_change * (free | _FOCAL | centre)
     return LensVerdict(lens.changed(view.camera, fit.change) if free.any() else None, follows @ doubt @ follows.T)
 
 

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Image, Pose
-from dmt_loc_ros.core.camera import Camera
+from dmt_loc_ros.core.camera import CalibrationSource, Camera
 from dmt_loc_ros.core.correction import Correction
 from dmt_loc_ros.core.errors import ImageError
 from dmt_loc_ros.core.estimate import Estimate, Reason
@@ -25,6 +25,7 @@ from dmt_loc_ros.localization.answer import Answer
 from dmt_loc_ros.localization.covariance import position_sigma_m
 from dmt_loc_ros.localization.map_network import load_feature_kind, load_network
 from dmt_loc_ros.localization.pipeline import DescribedView, Pipeline
+from dmt_loc_ros.localization.unknown_camera import with_camera
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.networks.device import limit_threads
 from dmt_loc_ros.networks.network import TokenNetwork
@@ -95,6 +96,15 @@ class Localizer:
         estimate = self.within_sigma(self.answer(self.describe(views), stamp).estimate, np.eye(4))
         return replace(estimate, latency_ms=(time.perf_counter() - start) * 1e3)
 
+    def calibrated(self, frame: Frame) -> Frame:
+        """With a calibration, if it has none and one can be found."""
+        with suppress(ImageError):
+            if frame.camera is None:
+                return with_camera(
+                    frame, self._corrections, None if self.map.info.kind == "tokens-only" else self._pipeline
+                )
+        return frame
+
     def corrected(self, frame: Frame) -> Frame:
         """With the corrections that the map has for its camera. This may read from the frame's source."""
         correction = self.correction_of(frame)
@@ -143,8 +153,10 @@ class Localizer:
         _check(image, frame.camera)
         if painted := self._painted(frame.names.camera):
             require_fit(painted, (image.shape[1], image.shape[0]))
-        mapped_lens = self._corrections.has_lens(frame.camera)
-        return View(np.ascontiguousarray(image), frame.camera, body_from_camera, frame.mask, mapped_lens)
+        source = frame.calibration_source
+        mapped_lens = source is CalibrationSource.GIVEN and self._corrections.has_lens(frame.camera)
+        known_centre = source is not CalibrationSource.ESTIMATED
+        return View(np.ascontiguousarray(image), frame.camera, body_from_camera, frame.mask, mapped_lens, known_centre)
 
 
 def _check(image: Image, camera: Camera | None) -> None:

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from dmt_loc_ros.core.estimate import Estimate
+from dmt_loc_ros.core.camera import CalibrationSource
+from dmt_loc_ros.core.estimate import Estimate, Reason
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.moment import Moment, moments
 from dmt_loc_ros.localization.lens_watch import LensWatch
@@ -24,22 +25,43 @@ class Playback:
     @property
     def warnings(self) -> list[str]:
         unlinked = f"--sequence did nothing, since {self._source.name} has no odometry: add TF, or an odometry.txt"
-        return list(filter(None, [*self._source.warnings, self._lenses.warning, unlinked * self._lacks_odometry]))
+        return list(
+            filter(
+                None,
+                [
+                    *self._source.warnings,
+                    *self._lenses.assumptions,
+                    self._lenses.warning,
+                    unlinked * self._lacks_odometry,
+                ],
+            )
+        )
 
     def answers(self, see: Callable[[Frame, Frame], None] = lambda *_: None) -> Iterator[tuple[Moment, Estimate]]:
         """One for each moment. `see` gets every frame, as it was recorded and as corrected."""
         for moment in moments(self._corrected(see)):
             self._lacks_odometry &= moment.odom_from_body is None
             estimate = self._tracker.update(Moment(tuple(replace(f, map_from_camera=None) for f in moment.frames)))
-            self._lenses.see(moment.lead.camera, estimate)
+            estimate = self._with_its_calibration(moment.lead, estimate)
             lead = moment.lead.standing_for(self._frame)
             if lead.base_from_camera is None and (mount := moment.lead.base_from_camera) is not None:
                 estimate = estimate.moved(lead.names.camera, mount)
             yield Moment((*moment.frames[:-1], lead)), estimate
 
+    def _with_its_calibration(self, frame: Frame, estimate: Estimate) -> Estimate:
+        if frame.calibration_source is CalibrationSource.GIVEN:
+            self._lenses.see(frame.camera, estimate)
+            return estimate
+        source = CalibrationSource.ESTIMATED if estimate.calibration else frame.calibration_source
+        reason = Reason.IMPRECISE if estimate.reason is Reason.WRONG_CALIBRATION else estimate.reason
+        used = estimate.calibration or frame.camera
+        estimate = replace(estimate, reason=reason, calibration=used, calibration_source=source)
+        self._lenses.see_unknown(estimate)
+        return estimate
+
     def _corrected(self, see: Callable[[Frame, Frame], None]) -> Iterator[Frame]:
         for recorded in read_frames(self._source):
-            frame = self._tracker.corrected(recorded)
+            frame = self._tracker.corrected(self._tracker.localizer.calibrated(recorded))
             see(recorded, frame)
             self.frames_read += 1
             yield frame

@@ -48,7 +48,7 @@ def test_build_and_localize_a_folder(run, tmp_path):
     found = lines(tmp_path / "poses.jsonl")
     assert [line["reason"] for line in found] == [None, None, "bad_image", None]
     fields = "stamp accepted reason frame position orientation covariance anchors latency_ms probability explained"
-    assert list(found[0]) == [*fields.split(), "time_offset_s", "calibration", "basis"]
+    assert list(found[0]) == [*fields.split(), "time_offset_s", "calibration", "basis", "calibration_source", "image"]
     assert (len(found[0]["covariance"]), len(found[0]["anchors"]), found[2]["position"]) == (36, 4, None)
     assert_fails(
         run("localize", tmp_path / "map", drive, "-o", tmp_path / "poses.jsonl", "--frame", "base"), "no robot base"
