@@ -25,6 +25,7 @@ setup(
             "hypothesis",
             "mypy>=1.15",
             "psutil",
+            "pycolmap; platform_machine == 'x86_64'",
             "pytest>=8.4",
             "pytest-timeout",
             "pytest-xdist>=3.8",

@@ -2,6 +2,7 @@
 
 import math
 import shlex
+from enum import Enum
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +14,12 @@ from dmt_loc_ros.core.errors import SettingsError
 from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings, SourceSettings
 
 map_app = typer.Typer(help="Edit a map, keep it up to date, undo its last change, or export it.", no_args_is_help=True)
+
+
+class ExportFormat(str, Enum):
+    ROBOT = "robot"
+    COLMAP = "colmap"
+    PLY = "ply"
 
 
 def undo_advice(map_path: Path) -> str:
@@ -124,11 +131,23 @@ def undo(map_path: MapPath) -> None:
 @map_app.command()
 def export(
     map_path: MapPath,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to make.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder or the PLY file to make.")],
+    form: Annotated[
+        ExportFormat | None,
+        typer.Option("--format", help="By default 'ply' for a name that ends so, and else 'robot'."),
+    ] = None,
     weights: Annotated[str, typer.Option(help=RuntimeSettings.model_fields["weights"].description)] = "",
 ) -> None:
-    """Copy a map together with its backbone's weights, for a robot that is never online."""
-    from dmt_loc_ros.mapping.export import export_for_robot
+    """Copy a map with its backbone's weights for an offline robot, or write it as a COLMAP model or a point cloud."""
+    from dmt_loc_ros.mapping.export import export_colmap, export_for_robot, export_ply
 
-    megabytes = export_for_robot(map_path, output, weights) / 1e6
-    console.print(f"Wrote {output}, {megabytes:.0f} MB. Copy the whole folder to the robot, and give it as the map.")
+    if form is ExportFormat.COLMAP:
+        images, points = export_colmap(map_path, output)
+        console.print(f"Wrote {output}, a COLMAP model of {images:,} images and {points:,} points.")
+    elif form is ExportFormat.PLY or (form is None and output.suffix.lower() == ".ply"):
+        console.print(f"Wrote {output}, a cloud of {export_ply(map_path, output):,} points.")
+    else:
+        megabytes = export_for_robot(map_path, output, weights) / 1e6
+        console.print(
+            f"Wrote {output}, {megabytes:.0f} MB. Copy the whole folder to the robot, and give it as the map."
+        )
