@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from protocol_options import add_network_flags, network_settings
 
 from dmt_loc_ros.core.settings import BuildSettings, QuerySettings, RuntimeSettings, SourceSettings
 from dmt_loc_ros.evaluation.evaluation import evaluate_map
@@ -49,16 +50,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--leave-one-out", action="store_true")
-    parser.add_argument("--preset", choices=["default", "paper"], default="default")
-    parser.add_argument("--train-steps", type=int, default=4000)
-    parser.add_argument("--weights", default="")
-    parser.add_argument("--device", default="auto")
+    add_network_flags(parser)
     arguments = parser.parse_args()
     scenes = sorted(path for name in SPLITS for path in arguments.folder.glob(f"*/{name}"))
     if len(scenes) < 1 + arguments.leave_one_out:
         parser.error(f"{arguments.folder} has too few scene folders with a {' or '.join(SPLITS)}")
-    settings = BuildSettings(tokens_only=True, preset=arguments.preset, train_steps=arguments.train_steps)
-    runtime = RuntimeSettings(device=arguments.device, weights=arguments.weights)
+    settings, runtime = network_settings(arguments)
 
     print("| Scene | Pair-wise | Multi-view | Nearest token |\n|---|---|---|---|")
     results = []
