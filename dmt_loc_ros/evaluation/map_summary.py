@@ -80,13 +80,20 @@ def _runs(summary: Summary) -> Table:
             f"{index}: {run['name']}",
             str(run["keyframes"]),
             length(run["length_m"]),
-            "; ".join(_camera(run, camera) for camera in run["cameras"]),
+            _cameras(run),
             offset(run["median_correction_m"], run["median_correction_deg"]),
         )
         for index, run in enumerate(summary["runs"])
     ]
     note = "The correction is the median move from the recorded poses to those that fit the images."
     return Table("Runs", ("Run", "Keyframes", "Length", "Camera", "Correction"), rows, note)
+
+
+def _cameras(run: Summary) -> str:
+    """Photos may each have their own."""
+    if len({camera["frame"] for camera in run["cameras"]}) < len(run["cameras"]):
+        return f"{len(run['cameras']):,} calibrations, such as {_camera(run, run['cameras'][0])}"
+    return "; ".join(_camera(run, camera) for camera in run["cameras"])
 
 
 def _camera(run: Summary, camera: Summary) -> str:

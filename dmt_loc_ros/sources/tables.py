@@ -21,7 +21,7 @@ _LONGEST_LINE = 8192
 _ONLY_NUMBERS = re.compile(r"[-+\d.,eE\s]*")
 _LAST_CELL = re.compile(r"\d[.,]\d|\.(png|jpe?g)$", re.IGNORECASE)
 _STARTS_WITH_NUMBER = re.compile(r"""["'\s]*[-+]?\.?\d""")
-_FIRST_SEPARATOR = re.compile(r"""^(?:"[^"]*"|[-+\d.eE]+(?:,\d+(?= *[;\t|]))?|[^\s,;|]*) *([,;\t|]?)""")
+_FIRST_SEPARATOR = re.compile(r"""^(?:"[^"]*"|[-+\d.eE]+(?:,\d+(?= *[;\t|]))?(?![^\s,;|])|[^\s,;|]*) *([,;\t|]?)""")
 
 
 def read_text(path: Path, most_bytes: int | None = None) -> str:

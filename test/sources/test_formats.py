@@ -173,6 +173,12 @@ def test_nerfstudio_with_a_lens_and_depth_for_each_frame(drive, tmp_path):
         open_source(path)
 
 
+def test_euroc_with_its_columns_swapped(drive, tmp_path):
+    listing = formats.write_euroc(tmp_path, drive) / "mav0/cam0/data.csv"
+    listing.write_text("\n".join(",".join(row.split(",")[::-1]) for row in listing.read_text().splitlines()))
+    assert_same(open_source(tmp_path), drive)
+
+
 def test_kitti_rows_pair_up_by_order(drive, tmp_path):
     sequence = formats.write_kitti(tmp_path, drive)
     poses = (tmp_path / "poses/07.txt").rename(sequence / "poses.txt")

@@ -89,7 +89,9 @@ def _camera(shared: _Lens, own: _Lens) -> Camera:
     elif fields["camera_model"] in ("OPENCV", "PINHOLE", "SIMPLE_PINHOLE", "RADIAL", "SIMPLE_RADIAL") and not k4:
         model, distortion = ("FULL_OPENCV", [k1, k2, p1, p2, k3, 0, 0, 0]) if k3 else ("OPENCV", [k1, k2, p1, p2])
     else:
-        raise SourceError("only OPENCV_FISHEYE cameras are supported, and OPENCV ones without k4: undistort the images")
+        raise SourceError(
+            f"this {fields['camera_model']!r:.40} camera is not supported, but OPENCV_FISHEYE is, and OPENCV without k4"
+        )
     lens = [fields[name] for name in ("fl_x", "fl_y", "cx", "cy")]
     return from_colmap(model_called(model), fields["w"], fields["h"], lens + distortion)
 
