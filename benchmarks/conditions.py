@@ -91,11 +91,12 @@ class Conditions:
         """A cropped image has a size and a field of view that the map does not know."""
         for scene, (folder, *_) in QUERIES.items():
             for side in (1.0, 0.9, 0.6):
-                queries = partial(self._uncalibrated, partial(self._as_recorded, scene, folder), side)
+                queries = partial(self._uncalibrated, scene, folder, side)
                 yield Condition(scene, f"no calibration, {side:.0%} of each side", queries)
-        for condition in self.posters():
-            queries = partial(self._uncalibrated, condition.queries, 0.9)
-            yield Condition(condition.scene, f"no calibration, {condition.name}", queries)
+        for scene in ("street", "facade", "vicon"):
+            for share in (0.4, 0.6):
+                queries = partial(self._uncalibrated_with_poster, scene, share)
+                yield Condition(scene, f"no calibration, poster {share:.0%}", queries)
 
     def foreign(self) -> Iterator[Condition]:
         for scene in QUERIES:
@@ -112,10 +113,16 @@ class Conditions:
     def _as_recorded(self, scene: str, folder: str) -> Iterator[Query]:
         return iter(self._read(scene, folder))
 
-    def _uncalibrated(self, calibrated: Callable[[], Iterator[Query]], side: float) -> Iterator[Query]:
-        queries = list(calibrated())
-        for query in queries[:: max(len(queries) // DEGRADED_QUERIES, 1)]:
-            yield Query(self._degrade.crop(query.image, side) if side < 1 else query.image, None, query.truth)
+    def _uncalibrated(self, scene: str, folder: str, side: float) -> Iterator[Query]:
+        queries = self._read(scene, folder)
+        return (self._as_photo(query, side) for query in queries[:: max(len(queries) // DEGRADED_QUERIES, 1)])
+
+    def _uncalibrated_with_poster(self, scene: str, share: float) -> Iterator[Query]:
+        mapped, queries = ([self._as_photo(q, 0.9) for q in self._read(scene, folder)] for folder in ("map", "query"))
+        return self._with_poster(mapped, queries, share)
+
+    def _as_photo(self, query: Query, side: float) -> Query:
+        return Query(self._degrade.crop(query.image, side) if side < 1 else query.image, None, query.truth)
 
     def _miscalibrated(self, scene: str, factor: float, **changes: Any) -> Iterator[Query]:
         queries = self._read(scene, "query")
@@ -176,8 +183,10 @@ class Conditions:
                 yield from (replace(query, truth=None) for query in self._read(other, folder))
 
     def _poster_on_mapped(self, scene: str, share: float) -> Iterator[Query]:
-        mapped = self._read(scene, "map")
-        for seed, query in enumerate(self._read(scene, "query")):
+        return self._with_poster(self._read(scene, "map"), self._read(scene, "query"), share)
+
+    def _with_poster(self, mapped: list[Query], queries: list[Query], share: float) -> Iterator[Query]:
+        for seed, query in enumerate(queries):
             distant = max(mapped, key=lambda view: np.linalg.norm((view.truth - query.truth)[:3, 3]))
             yield replace(query, image=self._degrade.poster(query.image, distant.image, share, seed))
 
