@@ -35,7 +35,7 @@ class LensWatch:
         if self._focals:
             notes.append(
                 f"the focal length was estimated for {_images(len(self._focals))} without a calibration, as "
-                f"{'a median of ' * (len(self._focals) > 1)}{median(self._focals):.0f} px. --calibration is more exact"
+                f"{'a median of ' * (len(self._focals) > 1)}{median(self._focals):.0f} px. A calibration is more exact"
             )
         return notes
 

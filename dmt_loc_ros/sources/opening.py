@@ -39,15 +39,11 @@ def _open(path: Path, settings: SourceSettings, poses: bool, depth: bool, odomet
         raise SourceError(f"{path} does not exist")
     if (path / "rgb.txt").exists():
         return open_folder(path, settings, poses=poses, depth=depth, odometry=odometry)
-    if data_set := _data_set(path, poses, depth):
-        return data_set
-    if storage_files(path) or path.name == "metadata.yaml" or (path / "metadata.yaml").exists():
-        cameras = camera_settings(settings)
-        if len(cameras) > 1:
-            return RigSource(cameras, lambda own: BagSource(Bag(path), own, poses=poses, depth=depth))
-        return BagSource(Bag(path), settings, poses=poses, depth=depth)
-    if reconstruction := _reconstruction(path, settings, poses, depth):
-        return reconstruction
+    calibrated = _data_set(path, poses, depth) or _bag(path, settings, poses, depth)
+    if calibrated := calibrated or _reconstruction(path, settings, poses, depth):
+        if settings.calibration:
+            raise SourceError(f"--calibration is for photos, videos and TUM folders, and not for {path}")
+        return calibrated
     if path.suffix.lower() in video_file.SUFFIXES and path.is_file():
         return _video(path, settings, poses)
     if photos_at(path):
@@ -73,6 +69,15 @@ def _data_set(path: Path, poses: bool, depth: bool) -> Source | None:
     if camera := kitti.find_camera(path):
         return kitti.open_kitti(camera, poses=poses)
     return None
+
+
+def _bag(path: Path, settings: SourceSettings, poses: bool, depth: bool) -> Source | None:
+    if not (storage_files(path) or path.name == "metadata.yaml" or (path / "metadata.yaml").exists()):
+        return None
+    cameras = camera_settings(settings)
+    if len(cameras) > 1:
+        return RigSource(cameras, lambda own: BagSource(Bag(path), own, poses=poses, depth=depth))
+    return BagSource(Bag(path), settings, poses=poses, depth=depth)
 
 
 def _reconstruction(path: Path, settings: SourceSettings, poses: bool, depth: bool) -> Source | None:

@@ -1,5 +1,6 @@
 """Answers a whole recording in order, for `localize` and `evaluate`."""
 
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -20,6 +21,7 @@ class Playback:
         """`frame` says whose pose to give, as in `Frame.standing_for`."""
         self._source, self._frame, self._lacks_odometry = source, frame, sequence
         self._tracker, self._lenses = Tracker([Floor("", localizer)], sequence), LensWatch()
+        self._lens_ms: dict[float, float] = {}
         self.frames_read = 0
 
     @property
@@ -55,13 +57,17 @@ class Playback:
         source = CalibrationSource.ESTIMATED if estimate.calibration else frame.calibration_source
         reason = Reason.IMPRECISE if estimate.reason is Reason.WRONG_CALIBRATION else estimate.reason
         used = estimate.calibration or frame.camera
-        estimate = replace(estimate, reason=reason, calibration=used, calibration_source=source)
+        latency_ms = estimate.latency_ms + self._lens_ms.pop(frame.stamp, 0.0)
+        estimate = replace(estimate, reason=reason, calibration=used, calibration_source=source, latency_ms=latency_ms)
         self._lenses.see_unknown(estimate)
         return estimate
 
     def _corrected(self, see: Callable[[Frame, Frame], None]) -> Iterator[Frame]:
         for recorded in read_frames(self._source):
+            start = time.perf_counter()
             frame = self._tracker.corrected(self._tracker.localizer.calibrated(recorded))
+            if frame.calibration_source is not CalibrationSource.GIVEN:
+                self._lens_ms[frame.stamp] = (time.perf_counter() - start) * 1e3
             see(recorded, frame)
             self.frames_read += 1
             yield frame

@@ -91,8 +91,8 @@ def test_photos_in_no_order_are_put_along_a_route(drive, tmp_path):
 
 def test_colmap_text_as_editors_leave_it(drive, tmp_path):
     listing = formats.write_colmap(tmp_path, drive) / "sparse/0/images.txt"
-    (tmp_path / "images/IMG_3.png").rename(tmp_path / "images/IMG_3 é.png")
-    edit(listing, "IMG_3.png", "IMG_3 é.png")
+    (tmp_path / "images/IMG_3.png").rename(tmp_path / "images/IMG_3 é\u202fAM.png")
+    edit(listing, "IMG_3.png", "IMG_3 é\u202fAM.png")
     listing.write_bytes(listing.read_text().replace("\n\n", "\n").replace("\n", "\r\n").encode("utf-8-sig"))
     assert_same(open_source(tmp_path), drive)
 
@@ -103,6 +103,8 @@ def test_colmap_faults(drive, tmp_path):
     with pytest.raises(SourceError, match="--images"):
         open_source(model)
     assert_same(open_source(model, SourceSettings(images=str(photos))), drive)
+    with pytest.raises(SourceError, match="--calibration is for photos"):
+        open_source(model, SourceSettings(images=str(photos), calibration="camera.yaml"))
     shutil.copytree(model, model.with_name("1"))
     with pytest.raises(SourceError, match="several COLMAP models"):
         open_source(tmp_path / "project")
