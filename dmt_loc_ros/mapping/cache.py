@@ -75,14 +75,14 @@ class CachedKeyframe:
     size: tuple[int, int]
     has_depth: bool
     motion: Motion
-    camera_number: int = 0
-    """Among those of its run."""
     mask: Mask | None = None
     landmark_count: int = 0
     disagreement_deg: float = 0.0
     """Between the images and the given poses, around here."""
     interpolated: bool = False
     """The given pose was not measured, but filled in between others."""
+    camera_number: int = 0
+    """Among those of its run."""
     blocks: dict[str, Callable[[], dict[str, Array]]] = field(default_factory=dict)
 
     def correct(self, correction: Correction) -> None:

@@ -70,7 +70,7 @@ def camera_in(folder: Path, settings: SourceSettings, *, confined: bool = True) 
 
 def camera_from_file(path: Path, rectified: bool = False) -> Camera:
     """A camera.yaml, as camera_calibration writes it."""
-    text = yaml_text(path)
+    text = yaml_text(path).replace("\xa0", " ").expandtabs(2)
     try:
         fields = yaml.load(text, Loader=yaml.BaseLoader)  # Scalars stay text: YAML 1.1 has no float '1e-05'.
         if not isinstance(fields, dict):

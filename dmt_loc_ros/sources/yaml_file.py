@@ -14,8 +14,8 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def yaml_text(path: Path) -> str:
-    """Without what OpenCV and editors add, and YAML refuses."""
-    return read_text(path, MAX_YAML_BYTES).removeprefix("%YAML:1.0").replace("\xa0", " ").expandtabs(2)
+    """Without the first line that OpenCV writes, which is no YAML."""
+    return read_text(path, MAX_YAML_BYTES).removeprefix("%YAML:1.0")
 
 
 def read_yaml(path: Path, model: type[Model], what: str) -> Model:

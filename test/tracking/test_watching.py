@@ -1,6 +1,7 @@
 """Brief looks at the pose of a healthy AMCL."""
 
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -23,8 +24,12 @@ def tracker(loaded):
     return loaded
 
 
-def was_brief(estimate):
-    return not estimate.anchors
+def is_brief(tracker, look, healthy):
+    """Whether the tracker answers without running the network."""
+    network = tracker.localizer.network
+    with patch.object(network, "describe", wraps=network.describe) as describe:
+        tracker.update(look, healthy=healthy)
+    return not describe.called
 
 
 def test_it_is_confirmed_without_the_network_and_by_the_view_itself(tracker, monkeypatch):
@@ -32,11 +37,12 @@ def test_it_is_confirmed_without_the_network_and_by_the_view_itself(tracker, mon
     estimate = tracker.update(moment(HERE, 2.0), healthy=AMCL)
     assert is_at(estimate, HERE, 0.03)
     assert (estimate.basis, estimate.frame) == (Basis.VIEW, "base_link")
+    assert sum(anchor.confidence for anchor in estimate.anchors) == pytest.approx(1)
     assert tracker.sighting is None, "coarse features would make the other landmarks seem gone"
 
 
 def test_a_whole_query_comes_between_brief_looks(tracker):
-    looks = [was_brief(tracker.update(moment(HERE, 2.0 + n), healthy=AMCL)) for n in range(BRIEF_LOOKS + 2)]
+    looks = [is_brief(tracker, moment(HERE, 2.0 + n), AMCL) for n in range(BRIEF_LOOKS + 2)]
     assert looks == [*[True] * BRIEF_LOOKS, False, True]
 
 
@@ -48,17 +54,17 @@ def test_a_bare_view_and_a_picture_of_the_place_confirm_nothing(tracker):
     poster, window = picture(planar_pose(6.0, 7.0, 0.3)), np.s_[110:250, 150:330]
     poster[window] = picture(HERE)[window]
     for stamp, image in enumerate([bare_wall(), poster], 2):
-        assert not was_brief(tracker.update(moment(HERE, stamp, image), healthy=AMCL))
+        assert not is_brief(tracker, moment(HERE, stamp, image), AMCL)
 
 
 def test_a_pose_that_whole_queries_have_not_settled_gets_one(tracker):
-    assert not was_brief(tracker.update(moment(CORNER, 2.0, odometry=HERE), healthy=replace(AMCL, pose=CORNER)))
+    assert not is_brief(tracker, moment(CORNER, 2.0, odometry=HERE), replace(AMCL, pose=CORNER))
     tracker.forget()
-    assert not was_brief(tracker.update(moment(HERE, 3.0), healthy=AMCL))
+    assert not is_brief(tracker, moment(HERE, 3.0), AMCL)
 
 
 def test_several_floors_are_always_compared(rendered_map, upstairs_map):
     floors = tracker_of({"ground": rendered_map, "upstairs": upstairs_map})
-    looks = [floors.update(moment(HERE, stamp), healthy=replace(AMCL, floor="ground")) for stamp in range(4)]
-    assert is_at(looks[-1], HERE)
-    assert not any(map(was_brief, looks))
+    amcl = replace(AMCL, floor="ground")
+    assert not any(is_brief(floors, moment(HERE, stamp), amcl) for stamp in range(4))
+    assert is_at(floors.update(moment(HERE, 4.0), healthy=amcl), HERE)
