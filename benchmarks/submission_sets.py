@@ -10,7 +10,7 @@ import numpy as np
 from scipy.io import loadmat
 
 from dmt_loc_ros.core.arrays import Array, Depth, Pose
-from dmt_loc_ros.core.camera import Camera
+from dmt_loc_ros.core.camera import Camera, centred_pinhole
 from dmt_loc_ros.core.errors import SourceError
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.settings import SourceSettings
@@ -141,5 +141,4 @@ def _depth(image: str, scan_from_camera: Pose) -> Depth:
 
 
 def _pinhole(width: int, height: int, focal_in_widths: float) -> Camera:
-    focal = focal_in_widths * max(width, height)
-    return Camera(width=width, height=height, fx=focal, fy=focal, cx=(width - 1) / 2, cy=(height - 1) / 2)
+    return centred_pinhole(width, height, focal_in_widths * max(width, height))

@@ -64,7 +64,9 @@ def localize(
 
 
 def _in_words(estimate: "Estimate") -> str:
+    from dmt_loc_ros.localization.covariance import position_sigma_m
+
     if not estimate.accepted or estimate.pose is None or estimate.covariance is None:
         return f"No pose: {estimate.explanation}."
-    (x, y, z), sigma_m = estimate.pose[:3, 3], estimate.covariance[:3, :3].trace() ** 0.5
+    (x, y, z), sigma_m = estimate.pose[:3, 3], position_sigma_m(estimate.covariance)
     return f"The {estimate.frame} is at x {x:.2f} m, y {y:.2f} m, z {z:.2f} m, with a sigma of {sigma_m:.2f} m."

@@ -144,3 +144,9 @@ class Camera(BaseModel):
         rising = np.concatenate([[True], np.logical_and.accumulate(np.diff(radii) > 0)])
         radius = np.maximum(np.linalg.norm(distorted, axis=-1, keepdims=True), 1e-12)
         return distorted * np.tan(np.interp(radius, radii[rising], angles[rising])) / radius
+
+
+def centred_pinhole(width: int, height: int, focal: float) -> Camera:
+    """With square pixels, and a focal length of at least one of them."""
+    focal = max(focal, 1.0)
+    return Camera(width=width, height=height, fx=focal, fy=focal, cx=(width - 1) / 2, cy=(height - 1) / 2)

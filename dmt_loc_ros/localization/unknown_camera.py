@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dmt_loc_ros.core.camera import CalibrationSource, Camera
+from dmt_loc_ros.core.camera import CalibrationSource, Camera, centred_pinhole
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.view import View
 from dmt_loc_ros.localization.answer import Answer
@@ -28,7 +28,8 @@ def with_camera(frame: Frame, corrections: Corrections, pipeline: Pipeline | Non
         return replace(frame, camera=same_size[0], calibration_source=CalibrationSource.MAP) if same_size else frame
 
     mapped = [camera.resized(*size) for camera in (same_size or known)[:MOST_MAP_CAMERAS]]
-    plain = [_pinhole(size, focal) for focal in filter(None, [frame.focal_in_diagonals, *FOCALS_IN_DIAGONALS])]
+    focals = filter(None, [frame.focal_in_diagonals, *FOCALS_IN_DIAGONALS])
+    plain = [centred_pinhole(*size, focal * float(np.hypot(*size))) for focal in focals]
     starts = [*mapped, *plain] if same_size or not frame.focal_in_diagonals else [plain[0], *mapped, *plain[1:]]
     view, chosen, mended = pipeline.describe(View(image, plain[0], mapped_lens=False)), starts[0], None
     for start in starts:
@@ -49,8 +50,3 @@ def _refitted(pipeline: Pipeline, view: DescribedView, start: Camera) -> tuple[A
             break
         answer, mended = pipeline.answer([view.through(answer.mended)]), answer.mended
     return answer, mended
-
-
-def _pinhole(size: tuple[int, int], focal_in_diagonals: float) -> Camera:
-    (width, height), focal = size, max(focal_in_diagonals * float(np.hypot(*size)), 1.0)
-    return Camera(width=width, height=height, fx=focal, fy=focal, cx=(width - 1) / 2, cy=(height - 1) / 2)

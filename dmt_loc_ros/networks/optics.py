@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array
-from dmt_loc_ros.core.camera import Camera
+from dmt_loc_ros.core.camera import Camera, centred_pinhole
 
 OPTICS_SIZE = 6
 ASSUMED_FOCAL_IN_WIDTHS = 0.8
@@ -13,8 +13,7 @@ ASSUMED_FOCAL_IN_WIDTHS = 0.8
 
 
 def assumed_camera(width: int, height: int) -> Camera:
-    focal = max(ASSUMED_FOCAL_IN_WIDTHS * width, 1.0)
-    return Camera(width=width, height=height, fx=focal, fy=focal, cx=(width - 1) / 2, cy=(height - 1) / 2)
+    return centred_pinhole(width, height, ASSUMED_FOCAL_IN_WIDTHS * width)
 
 
 @lru_cache(maxsize=32)
