@@ -55,7 +55,7 @@ class Basis(str, Enum):
 
 @dataclass(frozen=True)
 class Anchor:
-    """A retrieved keyframe, with its CMP confidence η."""
+    """A retrieved keyframe, with the share of the pointer's confidence η that falls to it."""
 
     keyframe: int
     stamp: float

@@ -204,10 +204,9 @@ class Pipeline:
         ids = candidates[:k]
         layouts = np.stack([self._layout(keyframe) for keyframe in ids.tolist()])
         pointing = self._network.point(view.description, stored.tokens(ids), layouts)
-        order = np.argsort(-pointing.confidences, kind="stable")
-        anchors = tuple(
-            Anchor(int(ids[i]), float(stored.stamps[ids[i]]), float(pointing.confidences[i])) for i in order
-        )
+        shares = pointing.reference_shares(stored.poses[ids])
+        order = np.argsort(-shares, kind="stable")
+        anchors = tuple(Anchor(int(ids[i]), float(stored.stamps[ids[i]]), float(shares[i])) for i in order)
         coarse = token_pose(stored.poses[ids], pointing, similarities[:k], stored.info.calibration, self._settings.mode)
         reason = Reason.FEATURELESS if view.glance.flat else coarse.reason
         estimate = Estimate(stamp, reason, "camera", coarse.pose, coarse.covariance, anchors, tuple(coarse.rivals))

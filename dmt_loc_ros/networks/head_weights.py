@@ -14,6 +14,8 @@ from dmt_loc_ros.networks.weights import Shapes, require_fit, with_biases
 
 TOKENIZER = ("mxit.", "layout.")
 """The weights that decide what a map stores for a keyframe."""
+OPTIONAL = ("mxit.centre", "mxit.log_spread", "mxit.rectified")
+"""The heads of release 1 lack these. At zero they have no effect."""
 
 KERNEL_CHANNELS, FREQUENCY_GROUP_CHANNELS = 32, 8
 RANGE_WIDTH, STARTING_RANGE_M = 128, 3.0
@@ -25,7 +27,9 @@ def checked_heads(config: NetworkConfig, arrays: Mapping[str, Array]) -> dict[st
     """In float32. Refuses any that do not fit the network."""
     if not all(array.dtype.kind == "f" and np.isfinite(array).all() for array in arrays.values()):
         raise ModelError("the heads hold values that are not finite numbers: train or build them again")
-    require_fit(arrays, _shapes(config), "the heads do not fit the network: use their backbone and preset")
+    shapes = _shapes(config)
+    arrays = {name: np.zeros(shapes[name], np.float32) for name in OPTIONAL} | dict(arrays)
+    require_fit(arrays, shapes, "the heads do not fit the network: use their backbone and preset")
     return {name: array.astype(np.float32, copy=False) for name, array in arrays.items()}
 
 
@@ -45,6 +49,9 @@ def _shapes(config: NetworkConfig) -> Shapes:
         **{f"mxit.sksa.{name}.weight": (KERNEL_CHANNELS, channels) for name in ("theta", "phi", "value")},
         "mxit.sksa.lift.weight": (channels, KERNEL_CHANNELS),
         "mxit.frequency.filter": (channels // group, group, group),
+        "mxit.centre": (channels,),
+        "mxit.log_spread": (channels,),
+        "mxit.rectified": (1,),
         "layout.centre": (channels,),
         "layout.projection": (channels, DESCRIPTOR_SIZE),
         "cmp.score.weight": (1, width),

@@ -11,7 +11,7 @@ from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.errors import ModelError
 from dmt_loc_ros.networks.backbone import Backbone, patch_grid
 from dmt_loc_ros.networks.config import NetworkConfig
-from dmt_loc_ros.networks.head_weights import TOKENIZER
+from dmt_loc_ros.networks.head_weights import OPTIONAL, TOKENIZER
 from dmt_loc_ros.networks.layout import layout_header, share_optics, well_formed
 from dmt_loc_ros.networks.pointing import Pointing
 
@@ -40,7 +40,7 @@ class TokenNetwork(ABC):
         """Changes whenever the same image would get another description."""
         digest = hashlib.sha256(f"{self.backbone_sha256} {self.config.patches} {self.config.without}".encode())
         for name, array in sorted(self.heads().items()):
-            if name.startswith(TOKENIZER):
+            if name.startswith(TOKENIZER) and (name not in OPTIONAL or array.any()):
                 digest.update(name.encode() + array.tobytes())
         return digest.hexdigest()
 
@@ -63,7 +63,10 @@ class TokenNetwork(ABC):
             raise ModelError("the map's layouts do not fit this version's network: build the map again")
         all_tokens = np.concatenate([query.token[None], tokens], dtype=np.float32)
         all_layouts = np.concatenate([share_optics(query.layout, layouts[0])[None], layouts])
-        return Pointing.from_table(self._point(all_tokens, all_layouts))
+        table = self._point(all_tokens, all_layouts)
+        if not np.isfinite(table).all():
+            raise ModelError("the map's heads overflowed: build the map again")
+        return Pointing.from_table(table)
 
     def header(self, image: Image, camera: Camera | None) -> Array:
         size = (image.shape[1], image.shape[0])

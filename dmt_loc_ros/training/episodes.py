@@ -84,7 +84,7 @@ def make_episodes(buffer: Buffer, tokens: Tensor, samples: Array) -> Episodes:
     queries, anchors = buffer.layouts(samples), buffer.layouts(np.arange(len(buffer.views)))
     batch = 64 if tokens.is_cuda else 1  # One query's correlations fit in a processor's cache.
     parts = [
-        align(unpack(query[:, None]), unpack(anchors[candidates]))
+        align(unpack(query[:, None]), unpack(anchors[candidates]), buffer.network.config.rematches)
         for query, candidates in zip(queries.split(batch), torch.from_numpy(keyframes).split(batch), strict=True)
     ]
     alignment = Alignment(*map(torch.cat, zip(*parts, strict=True)))

@@ -14,6 +14,8 @@ from dmt_loc_ros.training.loop import Loop
 from dmt_loc_ros.training.losses import FUSION_WEIGHT, POINTER_WEIGHT, fusion_loss, pointer_loss, pose_loss
 
 BATCH = 16
+OWN_KEYFRAME_SHARE = 0.5
+"""With fewer, SSG learns that little support means a long way off, when it may only mean night."""
 
 
 @torch.no_grad()
@@ -80,7 +82,8 @@ def _train(buffer: Buffer, episodes: Episodes, loop: Loop, steps: int) -> None:
     def loss(rng: np.random.Generator) -> Tensor:
         rows = rng.integers(len(episodes), size=BATCH)
         synthetic = episodes.samples[rows] >= len(buffer.views)  # Only those may find their own keyframe.
-        windows = rng.integers(-synthetic.astype(int), widest + 1)
+        own = synthetic & (rng.random(BATCH) < OWN_KEYFRAME_SHARE)
+        windows = np.where(own, -1, rng.integers(widest + 1, size=BATCH))
         return pointer_and_pose_loss(heads, episodes.take(rows, windows, int(rng.integers((most + 1) // 2, most + 1))))
 
     shortcut = heads.cmp.shortcut.weight

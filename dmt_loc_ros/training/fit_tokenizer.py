@@ -17,6 +17,9 @@ from dmt_loc_ros.training.losses import remoteness, retrieval_loss
 QUERIES = 8
 CANDIDATES = 20
 JUDGED_ANCHORS = 3
+LEARNING_RATE = 1e-3
+"""A higher one fits the synthetic views a little better, and real nights worse."""
+LEAST_SPREAD = 1e-3
 
 
 def fit_tokenizer(buffer: Buffer, loop: Loop, steps: int) -> tuple[Tensor, bool]:
@@ -26,8 +29,10 @@ def fit_tokenizer(buffer: Buffer, loop: Loop, steps: int) -> tuple[Tensor, bool]
     ranges = unpack(buffer.layouts(np.arange(len(buffer.views)))).ranges.median(dim=1).values
     with torch.no_grad():
         before = buffer.tokens(everything)
-    samples = np.flatnonzero(~buffer.held_out)
-    candidates = retrieve(buffer, before, samples, CANDIDATES)
+        if not mxit.rectified and "rectifier" not in buffer.network.config.without:
+            mxit.rectify(*_channel_statistics(buffer))
+        samples = np.flatnonzero(~buffer.held_out)
+        candidates = retrieve(buffer, buffer.tokens(everything), samples, CANDIDATES)
 
     def loss(rng: np.random.Generator) -> Tensor:
         rows = rng.choice(len(samples), min(QUERIES, len(samples)), replace=False)
@@ -38,7 +43,7 @@ def fit_tokenizer(buffer: Buffer, loop: Loop, steps: int) -> tuple[Tensor, bool]
         similarities = (tokens[: len(queries)] @ tokens[len(queries) :].T).masked_fill(own, -1.0)
         return retrieval_loss(similarities, _remoteness(buffer, queries, keyframes[None], ranges)).mean()
 
-    loop.optimise("Training MxIT", [(list(mxit.parameters()), 3e-3)], loss, steps)
+    loop.optimise("Training MxIT", [(list(mxit.parameters()), LEARNING_RATE)], loss, steps)
     with torch.no_grad():
         after = buffer.tokens(everything)
     held_out = np.flatnonzero(buffer.held_out)
@@ -47,6 +52,13 @@ def fit_tokenizer(buffer: Buffer, loop: Loop, steps: int) -> tuple[Tensor, bool]
         return after, True
     mxit.load_state_dict(start)
     return before, False
+
+
+def _channel_statistics(buffer: Buffer) -> tuple[Tensor, Tensor]:
+    """Each channel's mean and standard deviation over the keyframes' patches."""
+    moments = [torch.var_mean(buffer.features(each), dim=(0, 2, 3)) for each in range(len(buffer.views))]
+    variances, means = map(torch.stack, zip(*moments, strict=True))
+    return means.mean(dim=0), (variances.mean(dim=0) + means.var(dim=0)).sqrt().clamp_min(LEAST_SPREAD)
 
 
 def _contrasts(buffer: Buffer, queries: Array, candidates: Array, ranges: Tensor, rng: np.random.Generator) -> Array:

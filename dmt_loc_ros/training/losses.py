@@ -7,13 +7,12 @@ import torch
 from torch import Tensor
 
 from dmt_loc_ros.networks.cpu.cmp import SIMILARITY_TEMPERATURE
+from dmt_loc_ros.networks.pointing import REMOTENESS_TEMPERATURE
 from dmt_loc_ros.networks.trainable.heads import Prediction
 from dmt_loc_ros.networks.trainable.rotations import axis_times_sine, rotation_angle
 
 POINTER_WEIGHT = 0.2
 """μ. λ has no effect, since the retrieval term trains MxIT alone."""
-REMOTENESS_TEMPERATURE = 0.08
-"""An anchor this much more remote than the nearest counts e times less as the true reference."""
 GROSS_ERROR = 0.2
 FUSION_WEIGHT = 2.0
 GROSS_FUSED_ERROR = 0.03

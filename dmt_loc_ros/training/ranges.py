@@ -43,8 +43,8 @@ def landmark_ranges(points: Array, camera: Camera, columns: int, rows: int) -> t
 
 def triangulated_ranges(layout: Tensor, neighbours: Tensor, neighbour_from_keyframe: Pose) -> tuple[Array, Array]:
     """Least squares in inverse range, over the cell's matches in the neighbours' layouts."""
-    own = unpack(layout[None, None])
-    matches = match(unpack(neighbours[:, None]), own)
+    own, others = unpack(layout[None, None]), unpack(neighbours[:, None])
+    matches = match(others, own.descriptors @ others.descriptors.mT)
     seen, weights = matches.bearings[:, 0], matches.weights[:, 0]
     motion = torch.tensor(neighbour_from_keyframe, dtype=torch.float32, device=layout.device)
     miss = torch.linalg.cross(seen, own.bearings[0] @ motion[:, :3, :3].mT)

@@ -50,14 +50,14 @@ def test_descriptors_survive_quantisation():
 @pytest.mark.parametrize(("camera", "grid"), [(PINHOLE, (12, 16)), (WIDE, (8, 24))])
 def test_alignment_recovers_a_motion_also_with_another_camera(camera, grid):
     truth = compose(Rotation.from_euler("xyz", [4, -12, 6], degrees=True).as_matrix(), [0.4, -0.1, 0.3])
-    result = align(wall_seen_by(camera, grid, truth), wall_seen_by(PINHOLE, (12, 16), np.eye(4)))
+    result = align(wall_seen_by(camera, grid, truth), wall_seen_by(PINHOLE, (12, 16), np.eye(4)), 0)
     metres, degrees = separation(compose(result.rotation[0, 0], result.translation[0, 0]), truth)
     assert metres < 0.15 and degrees < 3 and result.support > 0.15
 
 
 def test_another_scene_gets_little_support():
     other = wall_seen_by(PINHOLE, (12, 16), np.eye(4), seed=1)
-    assert align(other, wall_seen_by(PINHOLE, (12, 16), np.eye(4))).support < 0.04
+    assert align(other, wall_seen_by(PINHOLE, (12, 16), np.eye(4)), 2).support < 0.04
 
 
 def test_an_uncalibrated_query_borrows_the_lens_of_its_anchor():

@@ -27,7 +27,7 @@ def keyframes():
 def both(**changes):
     config, rng, backbone = NetworkConfig(**changes), np.random.default_rng(0), starting_network().backbone
     heads = {name: array + rng.normal(0, 0.05, array.shape) for name, array in Heads(config).arrays().items()}
-    heads["aligned"][:] = 1
+    heads["aligned"][:] = heads["mxit.rectified"][:] = 1
     return CpuNetwork(config, backbone, heads), TrainableNetwork(config, backbone, heads)
 
 
@@ -47,6 +47,10 @@ def test_both_give_the_same(keyframes, without):
     assert_alike(*both(without=without), keyframes, None)
 
 
+def test_both_match_again_alike(keyframes):
+    assert_alike(*both(rematches=2), keyframes, None)
+
+
 def test_other_sizes_and_a_feature_map_that_is_larger_than_a_layout(keyframes):
     first, second = both(pointer_layers=3, pointer_width=40, regressor_width=24, patches=300)
     assert first.tokenizer_sha256() == second.tokenizer_sha256()
@@ -63,7 +67,7 @@ def test_a_layout_with_fewer_cells_than_the_alignment_takes(keyframes):
     tokens, layouts = keyframes[0], keyframes[1].copy()
     layouts[:, HEADER_BYTES : HEADER_BYTES + 2] = 4
     layouts[:, HEADER_BYTES + 2 + 16 * CELL_BYTES :] = 0
-    np.testing.assert_allclose(*(network._point(tokens, layouts) for network in both()), atol=2e-3)
+    np.testing.assert_allclose(*(network._point(tokens, layouts) for network in both(rematches=2)), atol=2e-3)
 
 
 def test_a_robot_without_torch_localizes_and_builds_without_training(rendered, rendered_map, tmp_path):

@@ -34,9 +34,28 @@ def test_it_starts_as_plain_weighted_pooling():
     np.testing.assert_allclose(token, expected / np.linalg.norm(expected), atol=1e-3)
 
 
+def test_once_rectified_a_loud_channel_does_not_drown_the_others():
+    torch.manual_seed(0)
+    spread, mxit = torch.tensor([30.0, *15 * [1.0]]), MxIT(16)
+    here, elsewhere = torch.randn(2, 1, 16, 1, 1) + 0.1 * torch.randn(2, 1, 16, 4, 5)
+    relit = here.clone()
+    here[:, 0], elsewhere[:, 0], relit[:, 0] = 0.9, 0.9, -0.9
+
+    def prefers_the_same_place():
+        first, same, other = mxit(torch.cat([here, relit, elsewhere]) * spread[:, None, None])
+        return first @ same > first @ other
+
+    assert not prefers_the_same_place()
+    mxit.rectify(torch.zeros(16), spread)
+    assert prefers_the_same_place()
+
+
 @pytest.mark.parametrize("value", [0.0, -1.0])
 def test_a_map_that_never_fires_gives_no_nan(value):
-    assert MxIT(16)(torch.full((1, 16, 3, 3), value)).isfinite().all()
+    mxit, features = MxIT(16), torch.full((1, 16, 3, 3), value)
+    assert mxit(features).isfinite().all()
+    mxit.rectify(torch.zeros(16), torch.ones(16))
+    assert mxit(features).isfinite().all()
 
 
 @pytest.mark.parametrize("part", ["sksa", "spatial", "frequency", "channel"])

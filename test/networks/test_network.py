@@ -7,7 +7,7 @@ from dmt_loc_ros.core.errors import ModelError
 from dmt_loc_ros.core.settings import BuildSettings
 from dmt_loc_ros.demo.robot import CAMERA
 from dmt_loc_ros.networks.config import NetworkConfig, network_config
-from dmt_loc_ros.networks.cpu.network import heat_map
+from dmt_loc_ros.networks.cpu.network import CpuNetwork, heat_map
 from dmt_loc_ros.networks.head_weights import EVIDENCE_SIZE
 from dmt_loc_ros.networks.layout import LAYOUT_BYTES
 from dmt_loc_ros.networks.trainable.backbone import TorchBackbone
@@ -48,6 +48,15 @@ def test_foreign_layouts_are_refused():
         network.point(query, query.token[None], query.layout[None, :-1])
     with pytest.raises(ModelError, match="layouts"):
         network.point(query, query.token[None], np.full_like(query.layout, 255)[None])
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_heads_that_overflow_are_an_error():
+    start = starting_network()
+    network = CpuNetwork(start.config, start.backbone, start.heads() | {"cmp.shortcut.weight": np.full((1, 17), 3e38)})
+    tokens, layouts = candidates(network, route(3))
+    with pytest.raises(ModelError, match="overflowed"):
+        network.point(network.describe(photograph(*place(0))[0], CAMERA), tokens, layouts)
 
 
 def test_heads_load_strictly():

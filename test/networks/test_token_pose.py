@@ -28,6 +28,13 @@ def test_changing_the_confidences_changes_pose_and_covariance():
     assert even.covariance[1, 1] == pytest.approx(sure.covariance[1, 1])
 
 
+def test_the_reference_is_the_anchor_nearest_to_where_the_others_put_the_query():
+    anchors = np.stack([planar_pose(x, 0, 0) for x in (0, 1, 2, 30)])
+    offsets = np.stack([planar_pose(x, 0, 0) for x in (1, 0, -1, 0)])
+    pointing = Pointing(np.array([0.4, 0.1, 0.2, 0.3]), offsets, np.full(4, 0.2), np.full(4, 1.0))
+    np.testing.assert_allclose(pointing.reference_shares(anchors), [0, 0.7, 0, 0.3], atol=1e-3)
+
+
 def test_the_offset_is_in_the_anchors_frame():
     result = answer([5], [1.0], offset=planar_pose(1, 0, 0.1), yaw=np.pi / 2)
     assert separation(result.pose, planar_pose(5, 1, np.pi / 2 + 0.1)) == pytest.approx((0, 0), abs=1e-6)

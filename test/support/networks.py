@@ -11,7 +11,6 @@ from safetensors.torch import save_file
 from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings
 from dmt_loc_ros.core.transforms import planar_pose
 from dmt_loc_ros.demo import robot
-from dmt_loc_ros.networks.config import NetworkConfig
 from dmt_loc_ros.networks.manifest import backbone_spec
 from dmt_loc_ros.networks.opening import untrained_network
 from dmt_loc_ros.networks.trainable.mambavision import untrained_mambavision
@@ -30,7 +29,7 @@ def starting_network():
 
 
 def learner():
-    return TrainableNetwork(NetworkConfig(), starting_network().backbone)
+    return TrainableNetwork(starting_network().config, starting_network().backbone)
 
 
 @cache

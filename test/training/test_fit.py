@@ -3,16 +3,21 @@ import dataclasses
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import save_file
 from support.networks import candidates, learner, photograph, place, route, starting_network
 
 from dmt_loc_ros.core.errors import ModelError
 from dmt_loc_ros.core.progress import no_progress
 from dmt_loc_ros.core.settings import BuildSettings
-from dmt_loc_ros.core.transforms import pose_error, separation
+from dmt_loc_ros.core.transforms import compose, pose_error, separation
 from dmt_loc_ros.demo.robot import CAMERA
 from dmt_loc_ros.localization.covariance import CHI2_95, mahalanobis_squared
 from dmt_loc_ros.localization.token_pose import token_pose
 from dmt_loc_ros.networks.config import NetworkConfig
+from dmt_loc_ros.networks.cpu.alignment import align
+from dmt_loc_ros.networks.cpu.layout import unpack
+from dmt_loc_ros.networks.head_weights import OPTIONAL
+from dmt_loc_ros.networks.trainable.backbone import TorchBackbone
 from dmt_loc_ros.networks.trainable.heads import Heads, Prediction
 from dmt_loc_ros.training.buffer import Buffer
 from dmt_loc_ros.training.episodes import make_episodes, validation_episodes
@@ -100,6 +105,26 @@ def test_training_queries_never_see_a_held_out_keyframe(buffer):
     assert validation_episodes(buffer, episodes.tokens).gaps.min() > 0
 
 
+def test_trained_tokens_are_rectified_and_hardly_depend_on_the_backbones_precision(trained):
+    (network, result), image = trained, photograph(*place(3, aside=0.1))[0]
+    assert "mxit" in result.stages and network.heads()["mxit.rectified"] == 1
+    exact = network.describe(image, None, TorchBackbone(network.config, "", "cpu")(image))
+    assert exact.token @ network.describe(image, None).token > 0.98
+
+
+def test_matching_again_sharpens_the_alignment_and_leaves_its_support(trained, keyframes):
+    errors = []
+    for step in range(2, 22):
+        image, _, truth = photograph(*place(step + 0.5, 0.3 * (-1) ** step, 0.15))
+        cells = unpack(np.vstack([trained[0].describe(image, CAMERA).layout, keyframes[1][step - 2 : step + 3]]))
+        anchors = np.stack([view.pose for view in VIEWS[step - 2 : step + 3]])
+        once, again = align(cells, 0), align(cells, 2)
+        np.testing.assert_array_equal(once.support, again.support)
+        errors.append([separation(anchors @ compose(a.rotation, a.translation), truth)[0] for a in (once, again)])
+    before, after = np.mean(errors, axis=(0, 2))
+    assert after < 0.95 * before
+
+
 def test_a_step_aside_is_not_taken_for_a_turn(trained, keyframes):
     shots = [
         photograph(*place(step + 0.5, aside, 0.15 * (-1) ** step)) for step in range(2, 22) for aside in (-0.3, 0.3)
@@ -147,6 +172,16 @@ def test_stages_that_do_not_help_are_put_back(tmp_path, monkeypatch):
     after, before = (each.point(query, tokens, layouts) for each in (network, learner()))
     np.testing.assert_array_equal(after.confidences, before.confidences)
     np.testing.assert_array_equal(after.anchor_from_query, before.anchor_from_query)
+
+
+def test_a_build_starts_from_heads_that_release_1_wrote(tmp_path):
+    network, old = learner(), learner().trainable.state_dict()
+    old["layout.centre"] += 1
+    metadata = {"format": "dmt-loc heads 1", "backbone_sha256": network.backbone_sha256, "stages": "layout"}
+    save_file({name: old[name] for name in old if name not in OPTIONAL}, tmp_path / "heads", metadata)
+    settings = BuildSettings(heads=str(tmp_path / "heads"), train=False)
+    assert fit_heads(network, VIEWS, settings, no_progress, tmp_path).stages == ("layout",)
+    assert network.heads()["layout.centre"].all() and not network.heads()["mxit.rectified"]
 
 
 def test_a_build_starts_from_saved_heads(trained, tmp_path):

@@ -16,6 +16,9 @@ STRONGEST_MATCHES = 96
 FLOW_KERNEL_RAD = 0.15
 TOLERANCES_RAD = (0.3, 0.2, 0.13, 0.09, 0.07, 0.06)
 """One Gauss-Newton step each. Matches that miss by more than the tolerance lose their say."""
+GUIDANCE = 10.0
+"""When cells are matched again, one that is 0.1 rad from where the motion expects it loses 0.05 of its cosine."""
+GUIDED_TOLERANCES_RAD = (0.06, 0.04)
 TRANSLATION_PRIOR, ROTATION_PRIOR = 0.02, 1e-3
 """The first pulls towards no translation, where a turn explains the flow equally well."""
 NEAREST_RANGES = 0.05
@@ -34,15 +37,40 @@ class Alignment(NamedTuple):
     """(k, EVIDENCE_SIZE), of order one and free of the scene's scale."""
 
 
-def align(cells: Cells) -> Alignment:
-    """The first layout is the query's, and the others are its anchors'."""
-    anchors = Cells(*(field[1:] for field in cells))
+class _Motion(NamedTuple):
+    """`query_from_anchor`, in units of the anchor's range."""
+
+    rotation: Array
+    shift: Array
+    """(k, 1, 3)."""
+
+    def moved(self, points: Array) -> tuple[Array, Array]:
+        """Directions and distances from the query."""
+        points = points @ self.rotation.swapaxes(-1, -2) + self.shift
+        distances = np.maximum(np.sqrt(np.einsum("kci,kci->kc", points, points)), NEAREST_RANGES)[..., None]
+        return points / distances, distances
+
+
+def align(cells: Cells, rematches: int) -> Alignment:
+    """The first layout is the query's, and the others are its anchors'.
+
+    Matching again where the motion expects each cell sharpens the motion. Such matches would flatter any motion, so
+    the support is that of the first round.
+    """
+    query, anchors = Cells(*(field[0] for field in cells)), Cells(*(field[1:] for field in cells))
     count = anchors.used.sum(axis=1)
     log_unit = np.sum(anchors.log_ranges * anchors.used, axis=1) / count
     points = anchors.bearings * np.exp(anchors.log_ranges - log_unit[:, None])[..., None]
-    strongest, seen, weights, matched = _match(Cells(*(field[0] for field in cells)), anchors.descriptors)
-    rotation, shift, covariance, inliers = _solve(points[strongest], seen, weights)
-    rotation, shift = rotation.swapaxes(1, 2), -(shift[:, None] @ rotation)[:, 0]
+    cosines, motion = anchors.descriptors @ query.descriptors.T, _Motion(np.eye(3), np.zeros((len(points), 1, 3)))
+    strongest, seen, weights, matched = _match(query, cosines)
+    start = _consensus(seen - motion.moved(points[strongest])[0], weights)
+    motion, covariance, inliers = _solve(points[strongest], seen, weights, start, motion, TOLERANCES_RAD)
+    for _ in range(rematches):
+        expected = motion.moved(points)[0]
+        strongest, seen, weights, _ = _match(query, cosines - GUIDANCE * (1 - expected @ query.bearings.T))
+        start = _agreeing(seen - expected[strongest], weights, TOLERANCES_RAD[-1])
+        motion = _solve(points[strongest], seen, weights, start, motion, GUIDED_TOLERANCES_RAD)[0]
+    rotation, shift = motion.rotation.swapaxes(1, 2), -(motion.shift @ motion.rotation)[:, 0]
 
     support, matched, distance = inliers.sum(axis=1) / count, matched / count, np.linalg.norm(shift, axis=1)
     turns = Rotation.from_matrix(rotation).as_rotvec()
@@ -64,10 +92,9 @@ def align(cells: Cells) -> Alignment:
     return Alignment(rotation, shift * metres[:, None], metres, support, np.clip(np.column_stack(evidence), -6, 6))
 
 
-def _match(query: Cells, descriptors: Array) -> tuple[tuple[Array, Array], Array, Array, Array]:
+def _match(query: Cells, cosines: Array) -> tuple[tuple[Array, Array], Array, Array, Array]:
     """The index of each anchor's strongest cells, their bearings in the query and weights, and its total weight."""
-    cosines, anchor = descriptors @ query.descriptors.T, np.arange(len(descriptors))[:, None]
-    best = cosines.argmax(axis=2)
+    anchor, best = np.arange(len(cosines))[:, None], cosines.argmax(axis=2)
     peak, rival = np.take_along_axis(cosines, best[..., None], 2)[..., 0], cosines.max(axis=1)[anchor, best]
     weights = np.maximum(peak - CHANCE_COSINE, 0) / (1 - CHANCE_COSINE) * np.exp((peak - rival) / MUTUAL_TEMPERATURE)
     strongest = anchor, np.argsort(-weights, axis=1)[:, :STRONGEST_MATCHES]
@@ -92,28 +119,26 @@ def _consensus(flow: Array, weights: Array) -> Array:
     return weights * (votes / (votes.max(axis=1, keepdims=True) + 1e-6)) ** 2
 
 
-def _solve(points: Array, seen: Array, strengths: Array) -> tuple[Array, Array, Array, Array]:
-    """Reweighted least squares for `query_from_anchor`. Also gives its covariance and the final weights."""
+def _agreeing(misses: Array, strengths: Array, tolerance: float) -> Array:
+    return strengths / (1 + np.einsum("kci,kci->kc", misses, misses) / tolerance**2) ** 2
+
+
+def _solve(
+    points: Array, seen: Array, strengths: Array, weights: Array, motion: _Motion, tolerances: tuple[float, ...]
+) -> tuple[_Motion, Array, Array]:
+    """Reweighted least squares, starting from `weights` and `motion`. Also gives a covariance and the final weights."""
     prior = np.diag(np.repeat([TRANSLATION_PRIOR, ROTATION_PRIOR], 3))
-    rotation, shift = np.eye(3), np.zeros((len(points), 1, 3))
-    directions, distances = _split(points)
-    weights = _consensus(seen - directions, strengths)
-    for tolerance in TOLERANCES_RAD:
+    directions, distances = motion.moved(points)
+    for tolerance in tolerances:
         along = (np.eye(3) - directions[..., None] * directions[..., None, :]) / distances[..., None]
         jacobian = np.concatenate([along, -skew(directions)], axis=-1).reshape(len(points), -1, 6)
         weighted = (jacobian * weights.repeat(3, axis=1)[..., None]).swapaxes(1, 2)
         covariance = np.linalg.inv(weighted @ jacobian + prior)
         gradient = weighted @ (seen - directions).reshape(len(points), -1, 1)
-        gradient[:, :3] -= TRANSLATION_PRIOR * shift.swapaxes(1, 2)
+        gradient[:, :3] -= TRANSLATION_PRIOR * motion.shift.swapaxes(1, 2)
         step = (covariance @ gradient)[..., 0]
         turn = Rotation.from_quat(np.column_stack([step[:, 3:] / 2, np.ones(len(step))])).as_matrix()
-        rotation, shift = turn @ rotation, shift @ turn.swapaxes(1, 2) + step[:, None, :3]
-        directions, distances = _split(points @ rotation.swapaxes(1, 2) + shift)
-        misses = seen - directions
-        weights = strengths / (1 + np.einsum("kci,kci->kc", misses, misses) / tolerance**2) ** 2
-    return rotation, shift[:, 0], covariance, weights
-
-
-def _split(points: Array) -> tuple[Array, Array]:
-    distances = np.maximum(np.sqrt(np.einsum("kci,kci->kc", points, points)), NEAREST_RANGES)[..., None]
-    return points / distances, distances
+        motion = _Motion(turn @ motion.rotation, motion.shift @ turn.swapaxes(1, 2) + step[:, None, :3])
+        directions, distances = motion.moved(points)
+        weights = _agreeing(seen - directions, strengths, tolerance)
+    return motion, covariance, weights

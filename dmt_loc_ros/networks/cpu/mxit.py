@@ -10,6 +10,8 @@ from dmt_loc_ros.networks.cpu.layers import Layers
 
 ALPHA, BETA, EPSILON = 0.5, 2.0, 1e-4
 GAMMA = 1.0
+FIRING_SPREADS = 1.0
+"""A rectified channel fires this many standard deviations above its mean."""
 
 
 def mxit(layers: Layers, features: Array, without: Collection[str]) -> Array:
@@ -21,10 +23,19 @@ def mxit(layers: Layers, features: Array, without: Collection[str]) -> Array:
 
 
 def attend(layers: Layers, features: Array, without: Collection[str]) -> Array:
-    """SKSA, Eq. 1 to 3: sparse attention between patches under a Gaussian kernel."""
-    if "sksa" in without:
-        return features
-    patches, sksa = features.reshape(-1, features.shape[2]), layers.under("sksa")
+    """The map that TCDA weighs: standardised, through SKSA, and rectified.
+
+    A few of a transformer's channels vary ten times as much as the rest, and would make the token on their own. And
+    TCDA's weights count what fires, so they are nearly uniform unless most of the map is zero.
+    """
+    features = (features - layers["centre"]) / np.exp(layers["log_spread"])
+    features = features if "sksa" in without else _sksa(layers.under("sksa"), features)
+    return features + layers["rectified"] * (np.maximum(features - FIRING_SPREADS, 0) - features)
+
+
+def _sksa(sksa: Layers, features: Array) -> Array:
+    """Eq. 1 to 3: sparse attention between patches under a Gaussian kernel."""
+    patches = features.reshape(-1, features.shape[2])
     cosines = unit(sksa.linear("theta", patches)) @ unit(sksa.linear("phi", patches)).T
     attention = _sparsemax(np.exp(-GAMMA * (2 - 2 * cosines)))
     return features + sksa.linear("lift", attention @ sksa.linear("value", patches)).reshape(features.shape)

@@ -34,7 +34,7 @@ class CpuNetwork(TokenNetwork):
         return mxit(self._layers.under("mxit"), feature_map, self.config.without)
 
     def _point(self, tokens: Array, layouts: Array) -> Array:
-        without, alignment = self.config.without, align(unpack(layouts))
+        without, alignment = self.config.without, align(unpack(layouts), self.config.rematches)
         evidence = alignment.evidence * ("alignment" not in without)
         depth = 0 if "cmp" in without else self.config.pointer_layers
         states, logits = pointer(self._layers.under("cmp"), tokens[0], tokens[1:], evidence, depth)

@@ -8,6 +8,8 @@ from torch.nn import functional
 
 from dmt_loc_ros.networks.cpu.alignment import (
     FLOW_KERNEL_RAD,
+    GUIDANCE,
+    GUIDED_TOLERANCES_RAD,
     NEAREST_RANGES,
     ROTATION_PRIOR,
     STRONGEST_MATCHES,
@@ -29,16 +31,37 @@ class Alignment(NamedTuple):
     evidence: Tensor
 
 
-def align(query: Cells, anchors: Cells) -> Alignment:
+class _Motion(NamedTuple):
+    """`query_from_anchor`, in units of the anchor's range."""
+
+    rotation: Tensor
+    translation: Tensor
+    """(B, k, 1, 3)."""
+
+    def moved(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """Directions and distances from the query."""
+        points = points @ self.rotation.mT + self.translation
+        distances = points.norm(dim=-1, keepdim=True).clamp_min(NEAREST_RANGES)
+        return points / distances, distances
+
+
+def align(query: Cells, anchors: Cells, rematches: int) -> Alignment:
     """Queries (B, 1, ...) against their anchors (B, k, ...). Every shape is fixed, so that a CUDA graph can hold it."""
-    matches = match(query, anchors)
     count = anchors.used.sum(dim=-1)
     unit = ((anchors.ranges.log() * anchors.used).sum(dim=-1) / count).exp()
     points = anchors.bearings * (anchors.ranges / unit[..., None])[..., None]
-    weights, strongest = matches.weights.topk(STRONGEST_MATCHES, sorted=False)
-    points, seen = (each.gather(-2, strongest[..., None].expand(-1, -1, -1, 3)) for each in (points, matches.bearings))
-    rotation, translation, covariance, inliers = _solve(points, Matches(seen, weights))
-    rotation, translation = rotation.mT, -(rotation.mT @ translation[..., None])[..., 0]
+    cosines = anchors.descriptors @ query.descriptors.mT
+    matches = match(query, cosines)
+    motion = _Motion(torch.eye(3, device=points.device), torch.zeros_like(points[..., :1, :]))
+    chosen, strongest = _strongest(points, matches)
+    start = _consensus(motion.moved(chosen)[0], strongest)
+    motion, covariance, inliers = _solve(chosen, strongest, start, motion, TOLERANCES_RAD)
+    for _ in range(rematches):
+        guided = cosines - GUIDANCE * (1 - motion.moved(points)[0] @ query.bearings.mT)
+        chosen, strongest = _strongest(points, match(query, guided))
+        start = _agreeing(motion.moved(chosen)[0], strongest, TOLERANCES_RAD[-1])
+        motion = _solve(chosen, strongest, start, motion, GUIDED_TOLERANCES_RAD)[0]
+    rotation, translation = motion.rotation.mT, -(motion.translation @ motion.rotation)[..., 0, :]
 
     support = inliers.sum(dim=-1) / count
     matched = matches.weights.sum(dim=-1) / count
@@ -58,6 +81,12 @@ def align(query: Cells, anchors: Cells) -> Alignment:
     return Alignment(rotation, translation * unit[..., None], unit, support, evidence.clamp(-6, 6))
 
 
+def _strongest(points: Tensor, matches: Matches) -> tuple[Tensor, Matches]:
+    weights, strongest = matches.weights.topk(STRONGEST_MATCHES, sorted=False)
+    points, seen = (each.gather(-2, strongest[..., None].expand(-1, -1, -1, 3)) for each in (points, matches.bearings))
+    return points, Matches(seen, weights)
+
+
 def _consensus(bearings: Tensor, matches: Matches) -> Tensor:
     """Starting weights that favour the most common flow, so that stray matches cannot lead the first step."""
     flow = (matches.bearings - bearings) / FLOW_KERNEL_RAD
@@ -67,27 +96,30 @@ def _consensus(bearings: Tensor, matches: Matches) -> Tensor:
     return matches.weights * (votes / (votes.amax(dim=-1, keepdim=True) + 1e-6)).square()
 
 
-def _solve(points: Tensor, matches: Matches) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Reweighted least squares for `query_from_anchor`. Also gives its covariance and the final weights."""
+def _agreeing(directions: Tensor, matches: Matches, tolerance: float) -> Tensor:
+    return matches.weights / (1 + (matches.bearings - directions).square().sum(dim=-1) / tolerance**2).square()
+
+
+def _solve(
+    points: Tensor, matches: Matches, weights: Tensor, motion: _Motion, tolerances: tuple[float, ...]
+) -> tuple[_Motion, Tensor, Tensor]:
+    """Reweighted least squares, starting from `weights` and `motion`. Also gives a covariance and the final weights."""
     identity = torch.eye(3, device=points.device)
     prior = torch.block_diag(TRANSLATION_PRIOR * identity, ROTATION_PRIOR * identity)
-    rotation, translation = identity, torch.zeros_like(points[..., :1, :])
-    directions, distances = _split(points)
-    weights = _consensus(directions, matches)
-    for tolerance in TOLERANCES_RAD:
+    directions, distances = motion.moved(points)
+    for tolerance in tolerances:
         along = (identity - directions[..., None] * directions[..., None, :]) / distances[..., None]
         jacobian = torch.cat([along, -skew(directions)], dim=-1)
         weighted = (jacobian * weights[..., None, None]).flatten(-3, -2).mT
         covariance = _inverse(weighted @ jacobian.flatten(-3, -2) + prior)
         gradient = weighted @ (matches.bearings - directions).flatten(-2)[..., None]
-        gradient = gradient - TRANSLATION_PRIOR * functional.pad(translation, (0, 3)).mT
+        gradient = gradient - TRANSLATION_PRIOR * functional.pad(motion.translation, (0, 3)).mT
         step = (covariance @ gradient).mT
         turn = rotation_from_quaternion(step[..., 0, 3:] / 2)
-        rotation, translation = turn @ rotation, translation @ turn.mT + step[..., :3]
-        directions, distances = _split(points @ rotation.mT + translation)
-        misses = (matches.bearings - directions).square().sum(dim=-1) / tolerance**2
-        weights = matches.weights / (1 + misses).square()
-    return rotation, translation[..., 0, :], covariance, weights
+        motion = _Motion(turn @ motion.rotation, motion.translation @ turn.mT + step[..., :3])
+        directions, distances = motion.moved(points)
+        weights = _agreeing(directions, matches, tolerance)
+    return motion, covariance, weights
 
 
 def _inverse(matrices: Tensor) -> Tensor:
@@ -99,8 +131,3 @@ def _inverse(matrices: Tensor) -> Tensor:
         row, column = both.narrow(-2, pivot, 1), both.narrow(-1, pivot, 1)
         both = torch.addcmul(both, identity[:, pivot, None] - column, row / row.narrow(-1, pivot, 1))
     return both[..., size:]
-
-
-def _split(points: Tensor) -> tuple[Tensor, Tensor]:
-    distances = points.norm(dim=-1, keepdim=True).clamp_min(NEAREST_RANGES)
-    return points / distances, distances

@@ -20,9 +20,8 @@ class Matches(NamedTuple):
     """From 0 to 1: high where the two cells are alike and choose each other."""
 
 
-def match(query: Cells, anchors: Cells) -> Matches:
-    """Queries (B, 1, ...) against their anchors (B, k, ...)."""
-    cosines = anchors.descriptors @ query.descriptors.mT
+def match(query: Cells, cosines: Tensor) -> Matches:
+    """Queries (B, 1, ...), and how alike their cells are to their anchors' (B, k, anchor's cells, query's cells)."""
     peak, best = cosines.max(dim=-1)
     rival = cosines.amax(dim=-2).gather(-1, best)
     weights = functional.relu(peak - CHANCE_COSINE) / (1 - CHANCE_COSINE) * ((peak - rival) / MUTUAL_TEMPERATURE).exp()

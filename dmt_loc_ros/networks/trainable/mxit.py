@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dmt_loc_ros.networks.cpu.mxit import ALPHA, BETA, EPSILON, GAMMA
+from dmt_loc_ros.networks.cpu.mxit import ALPHA, BETA, EPSILON, FIRING_SPREADS, GAMMA
 from dmt_loc_ros.networks.head_weights import FREQUENCY_GROUP_CHANNELS, KERNEL_CHANNELS
 
 SPARSEMAX_STEPS = 8
@@ -70,14 +70,31 @@ def channel_weights(features: Tensor) -> Tensor:
 class MxIT(nn.Module):
     """Feature maps (B, C, H, W) to unit tokens (B, C). Starts as plain weighted pooling."""
 
+    centre: Tensor
+    log_spread: Tensor
+    rectified: Tensor
+    """1 once each channel's `centre` and spread are fitted, and 0 while the features pass as they are."""
+
     def __init__(self, channels: int, without: Collection[str] = ()) -> None:
         super().__init__()
         self._without = without
+        self.register_buffer("centre", torch.zeros(channels))
+        self.register_buffer("log_spread", torch.zeros(channels))
+        self.register_buffer("rectified", torch.zeros(1))
         self.sksa = SKSA(channels)
         self.frequency = FrequencyBranch(channels)
 
+    def rectify(self, centre: Tensor, spread: Tensor) -> None:
+        """From now on a channel counts only where it stands out from its usual values."""
+        self.centre.copy_(centre)
+        self.log_spread.copy_(spread.log())
+        self.rectified.fill_(1)
+
     def forward(self, features: Tensor) -> Tensor:
-        attended = features if "sksa" in self._without else self.sksa(features.flatten(2).mT).mT.reshape(features.shape)
+        patches = (features.flatten(2).mT - self.centre) / self.log_spread.exp()
+        patches = patches if "sksa" in self._without else self.sksa(patches)
+        patches = torch.lerp(patches, functional.relu(patches - FIRING_SPREADS), self.rectified)
+        attended = patches.mT.reshape(features.shape)
         filtered = attended if "frequency" in self._without else self.frequency(attended)
         if "spatial" not in self._without:
             filtered = filtered * spatial_weights(attended)[:, None]

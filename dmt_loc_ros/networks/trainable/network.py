@@ -73,5 +73,5 @@ class TrainableNetwork(TokenNetwork):
 
     def _point_on_device(self, tokens: Tensor, layouts: Tensor) -> Tensor:
         cells = unpack(layouts[None])
-        alignment = align(cells.select(slice(0, 1)), cells.select(slice(1, None)))
+        alignment = align(cells.select(slice(0, 1)), cells.select(slice(1, None)), self.config.rematches)
         return pointing_table(self.trainable(tokens[None, :1], tokens[None, 1:], alignment), alignment)[0]
