@@ -1,19 +1,16 @@
-"""Maps of rendered images, as a release wrote them. They must always open: add a folder for a new version, and never
-change an old one."""
+"""Maps of version 1, of rendered images, as a release wrote them. They must always open, and are never changed."""
 
 import json
 import shutil
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
 from support.maps import files_of, forge, keep_keyframes, random_frame, undo
+from support.released import answer_of, printed_info, within
 from support.scenes import write_scene
-from typer.testing import CliRunner
 
-from dmt_loc_ros import BuildSettings, Camera, Localizer, Reason, build_map
-from dmt_loc_ros.cli.app import app
+from dmt_loc_ros import BuildSettings, Reason, build_map
 from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.maps.journal import JournalSource, JournalWriter
@@ -24,8 +21,7 @@ FACTS = json.loads((V1 / "facts.json").read_text())
 
 
 def answer(path):
-    image = cv2.cvtColor(cv2.imread(str(V1 / "query.jpg")), cv2.COLOR_BGR2RGB)
-    return Localizer(path).localize(image, Camera(**FACTS["camera"]))
+    return answer_of(path, V1 / "query.jpg", FACTS["camera"])
 
 
 @pytest.mark.parametrize(("kind", "metres"), [("default", 0.03), ("tokens-only", 0.25)])
@@ -57,20 +53,11 @@ def test_a_map_can_be_edited(tmp_path):
     assert answer(path).accepted
 
 
-def within(old, new):
-    """`new` without the keys that `old` lacks, and with the floats of `old` that differ only by rounding."""
-    if isinstance(old, dict):
-        return {key: within(value, new[key]) for key, value in old.items()}
-    if isinstance(old, list):
-        return [within(*pair) for pair in zip(old, new, strict=True)]
-    return old if isinstance(old, float) and new == pytest.approx(old, abs=1e-6) else new
-
-
 def test_info_prints_all_that_release_1_did(tmp_path):
     path = shutil.copytree(V1 / "default", tmp_path / "map")
     shutil.copy(V1 / "manifest_with_twin.json", path / "manifest.json")
     before = files_of(path)
-    printed = json.loads(CliRunner().invoke(app, ["info", str(path), "--json"]).stdout)
+    printed = printed_info(path)
     released = json.loads((V1.parent / "info_of_release_1.json").read_text()) | {"path": str(path)}
     assert within(released, printed) == released
     assert files_of(path) == before
