@@ -81,7 +81,8 @@ def fit_error_model(
         return ErrorModel()
     typical = np.sqrt(np.median(np.mean(errors.reshape(-1, 2, 3) ** 2, axis=2), axis=0))
     claimed = np.median(np.diagonal(covariances, axis1=1, axis2=2).reshape(-1, 2, 3).mean(axis=2), axis=0)
-    least_floors = np.minimum(typical**2 / claimed, 1) * disagreement
+    plausible = typical * (1 + len(errors) ** -0.5)  # A few errors may be small by luck.
+    least_floors = np.minimum(plausible**2 / claimed, 1) * disagreement
     position = max(float(typical[0]), least_floors[0] / margin, 1e-3)
     rotation = max(float(np.degrees(typical[1])), least_floors[1] / margin, 1e-2)
 

@@ -41,9 +41,9 @@ def test_noise_in_the_map_poses_raises_the_floor_and_not_the_scale():
         assert np.sqrt(scale * np.median(claimed[:, 0, 0])) < 0.03 / 2
 
 
-@pytest.mark.parametrize(("error", "floor"), [(0.03, 0.2), (0.002, 0.008)])
-def test_a_disagreement_with_the_given_poses_counts_as_far_as_the_errors_bear_it_out(error, floor):
-    errors, claimed = np.full((40, 6), error), np.tile(0.01**2 * np.eye(6), (40, 1, 1))
+@pytest.mark.parametrize(("count", "error", "floor"), [(40, 0.03, 0.2), (100, 0.002, 0.00968), (16, 0.002, 0.0125)])
+def test_a_disagreement_with_the_given_poses_counts_as_far_as_the_errors_bear_it_out(count, error, floor):
+    errors, claimed = np.full((count, 6), error), np.tile(0.01**2 * np.eye(6), (count, 1, 1))
     assert fit_error_model(errors, claimed, disagreement=(0.2, 1.0)).position_floor_m == pytest.approx(floor)
 
 
