@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>dmt_loc_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Visual relocalization for ROS 2: Nav2's initial pose from one camera image</description>
   <maintainer email="maintainers@example.org">The dmt_loc_ros maintainers</maintainer>
   <license>Apache-2.0</license>

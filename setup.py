@@ -8,7 +8,7 @@ TO_LOCALIZE = Path(__file__).resolve().with_name("requirements-localize.txt").re
 
 setup(
     name=NAME,
-    version="0.1.0",
+    version="0.2.0",
     description="Visual relocalization for ROS 2: Nav2's initial pose from one camera image",
     license="Apache-2.0",
     python_requires=">=3.10",
