@@ -12,6 +12,7 @@ from dmt_loc_ros.geometry.pnp import Matches
 
 _OUTLIER = 12.0
 """A match that is off by this many times the scale of the loss is left out."""
+_AHEAD = 0.0, 0.0, 1.0
 
 
 class LensFit:
@@ -62,7 +63,10 @@ class LensFit:
         local = ((points - self._pose[:3, 3]) @ self._pose[:3, :3] - matches.origins) @ self._turn
         ranges, squared = np.linalg.norm(local, axis=1, keepdims=True), np.sum(system[6] ** 2, axis=0)
         usable = (local[:, 2] > 0.02 * ranges[:, 0]) & (squared < (_OUTLIER * robust_sigmas) ** 2)
-        bearings = np.where(usable[:, None], local / ranges, [0.0, 0.0, 1.0])
+        # Where a strong distortion folds over, every error looks small, even that of a landmark far out of view.
+        missed = camera.project(np.where(usable[:, None], local, _AHEAD)) - self._pixels
+        usable &= np.linalg.norm(missed, axis=1) < camera.width
+        bearings = np.where(usable[:, None], local / ranges, _AHEAD)
 
         by_pose = pnp.linearize(self._pose, replace(self._along(camera, bearings), points=points), 1.0, np.inf)[:6]
         # Turning a bearing does to its error what moving the camera sideways does, by that angle times the range.

@@ -8,6 +8,8 @@ from support.scenes import query
 from dmt_loc_ros import Localizer, QuerySettings, Reason
 from dmt_loc_ros.core.transforms import pose_error, separation
 from dmt_loc_ros.demo.robot import CAMERA
+from dmt_loc_ros.geometry.lens_fit import LensFit
+from dmt_loc_ros.geometry.pnp import Matches
 from dmt_loc_ros.localization import pipeline
 from dmt_loc_ros.localization.covariance import CHI2_95, mahalanobis_squared, position_sigma_m
 from dmt_loc_ros.localization.lens_check import LensVerdict
@@ -47,6 +49,17 @@ def test_a_lens_that_was_changed_without_its_calibration_is_noticed(localizer):
     estimate = localizer.localize(cv2.warpPerspective(image, zoom, (480, 360)), CAMERA)
     assert estimate.calibration.fx == pytest.approx(1.1 * CAMERA.fx, rel=0.01)
     assert separation(estimate.pose, truth)[0] < 0.03
+
+
+def test_a_distortion_that_folds_over_gives_no_weight_to_landmarks_far_out_of_view():
+    x, y = np.meshgrid(np.linspace(5, 475, 20), np.linspace(5, 355, 15))
+    pixels, count = np.column_stack([x.ravel(), y.ravel()]), x.size
+    aside, zeros = np.tile([5.0, 0.0, 0.2], (count, 1)), np.zeros((count, 3))
+    matches = Matches(np.arange(count), np.zeros(count, int), zeros, zeros, None, aside, np.full(count, 5.0), zeros)
+    fit = LensFit(scaled(1.5), pixels, np.ones(count), matches, np.eye(4), np.eye(4))
+    fit.change[-2:] = -1.0, 0.2
+    fit.step(np.ones(len(fit.change), bool), 8.0)
+    assert not fit.pose_by_change.any()
 
 
 def test_a_correction_that_leads_to_a_weaker_place_leaves_the_view_ambiguous(localizer, monkeypatch):
