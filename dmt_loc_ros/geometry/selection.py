@@ -47,4 +47,5 @@ def clear_faults(estimate: Array, information: Array, faults: Sequence[Fault], s
 
 def _distance(values: Array, covariance: Array, terms: list[int]) -> float:
     """In sigmas. Where the data leave the terms undetermined, rounding can make its square negative."""
-    return float(np.sqrt(max(values[terms] @ np.linalg.solve(covariance[np.ix_(terms, terms)], values[terms]), 0)))
+    square = values[terms] @ np.linalg.solve(covariance[np.ix_(terms, terms)], values[terms])
+    return float(np.sqrt(np.maximum(square, 0)))
