@@ -3,13 +3,14 @@
 import json
 import sys
 
+import cv2
 import numpy as np
 import pytest
 from support.networks import photograph
 from support.recordings import encoded
 from support.scenes import query
 
-from dmt_loc_ros import Localizer
+from dmt_loc_ros import Localizer, Reason
 from dmt_loc_ros.cli.app import main
 from dmt_loc_ros.core.camera import CalibrationSource
 from dmt_loc_ros.core.frame import Frame
@@ -46,6 +47,13 @@ def test_any_other_lens_is_estimated_and_its_centre_is_not_trusted(localizer):
 
 def test_no_lens_makes_an_unmapped_room_fit(localizer):
     assert not placed(localizer, photograph(8, 4, 0)[0][20:-20, 60:-60])[1].accepted
+
+
+def test_no_lens_is_chosen_where_that_would_choose_between_a_place_and_a_picture_of_another(localizer):
+    image = query(2)[0][20:-20, 40:-40].copy()
+    image[30:-30, 130:-10] = cv2.resize(query(26)[0], (260, 260), interpolation=cv2.INTER_AREA)
+    frame, estimate = placed(localizer, image)
+    assert frame.camera is None and estimate.reason is Reason.NO_CALIBRATION
 
 
 def test_one_photo_on_the_command_line(rendered_map, tmp_path, monkeypatch, capsys):
