@@ -34,7 +34,10 @@ def check_images(sample: Sample) -> Check:
 def check_calibration(sample: Sample, required: bool) -> Check:
     camera = next((frame.camera for frame in sample.frames if frame.camera), None)
     if camera is None:
-        fix = f"{_RECALIBRATE}, and supply the CameraInfo or camera.yaml. Only --tokens-only maps work without"
+        fix = (
+            f"{_RECALIBRATE}, and supply the CameraInfo or camera.yaml. Without it, builds and nodes need "
+            "--tokens-only, and `dmt-loc localize` estimates the lens"
+        )
         return Check("error" if required else "warning", "calibration", f"there is none that can be used: {fix}")
     right, bottom = camera.width - 1, camera.height - 1
     view_deg = np.degrees(np.ptp(np.arctan(camera.normalize(np.array([[0, camera.cy], [right, camera.cy]]))[:, 0])))
