@@ -32,6 +32,16 @@ def describe_launch(node: str, topics: Mapping[str, str], exit_time_s: int = 5) 
             get_logger(node).warning(warning)
         overrides = {name: _Verbatim(value) for name, value in options.parameters.items()}
         return [
+            # First, since where RViz is not installed, launch exits and leaves a node that is starting to run on.
+            Node(
+                package="rviz2",
+                executable="rviz2",
+                namespace=given["namespace"],
+                arguments=["-d", str(config / "dmt_loc.rviz")],
+                parameters=[{name: overrides[name] for name in overrides.keys() & {"use_sim_time"}}],
+                remappings=[("/tf", "tf"), ("/tf_static", "tf_static")],
+                condition=IfCondition(LaunchConfiguration("rviz")),
+            ),
             Node(
                 package=PACKAGE,
                 executable=node,
@@ -41,15 +51,6 @@ def describe_launch(node: str, topics: Mapping[str, str], exit_time_s: int = 5) 
                 remappings=list(options.remappings.items()),
                 sigterm_timeout=str(exit_time_s),
                 output="screen",
-            ),
-            Node(
-                package="rviz2",
-                executable="rviz2",
-                namespace=given["namespace"],
-                arguments=["-d", str(config / "dmt_loc.rviz")],
-                parameters=[{name: overrides[name] for name in overrides.keys() & {"use_sim_time"}}],
-                remappings=[("/tf", "tf"), ("/tf_static", "tf_static")],
-                condition=IfCondition(LaunchConfiguration("rviz")),
             ),
         ]
 
