@@ -7,7 +7,7 @@ import numpy as np
 from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.estimate import Basis, Estimate, Hypothesis, Reason
 from dmt_loc_ros.core.fix import Fix
-from dmt_loc_ros.core.transforms import separation
+from dmt_loc_ros.core.transforms import pose_error, separation
 from dmt_loc_ros.localization.covariance import position_sigma_m
 from dmt_loc_ros.localization.fit import AGREEING
 from dmt_loc_ros.localization.places import SAME_PLACE_DEG, SAME_PLACE_M
@@ -62,12 +62,17 @@ class Track:
             here = next(place for place in places if self.holds(place.floor, place.pose))
             return self._seen(here)._as(replace(alone, rivals=others), Basis.TRACK)
         if there and there.place.fit.support > (REGAINED if self.contradicted else AGREEING):
-            return self._seen(there.hypothesis)._as(replace(alone, rivals=()), Basis.TRACK)
+            return self._seen(self._doubted(there.hypothesis))._as(replace(alone, rivals=()), Basis.TRACK)
         if there and there.place.fit.well_tested:
             return replace(self, contradicted=True), alone
         if self.contradicted or not (checked or alone.reason in (Reason.FEATURELESS, Reason.BAD_IMAGE)):
             return self, alone
         return self._as(replace(alone, rivals=(), inlier_pixels=np.empty((0, 2)), explained=None), Basis.ODOMETRY)
+
+    def _doubted(self, weak: Hypothesis) -> Hypothesis:
+        """A map's covariance is calibrated on clear views. A weak one may be off by all of its gap to the track."""
+        gap = pose_error(weak.pose, self.fix.pose)
+        return replace(weak, covariance=weak.covariance + np.outer(gap, gap))
 
     def _seen(self, here: Hypothesis) -> "Track":
         """The surer of the two poses stays. Their errors are too alike to be averaged."""

@@ -11,9 +11,9 @@ from typer.testing import CliRunner
 from dmt_loc_ros import Reason
 from dmt_loc_ros.cli.app import app
 from dmt_loc_ros.core.estimate import Basis
-from dmt_loc_ros.core.transforms import planar_pose, quaternion_xyzw
+from dmt_loc_ros.core.transforms import planar_pose, pose_error, quaternion_xyzw
 from dmt_loc_ros.demo import robot
-from dmt_loc_ros.localization.covariance import position_sigma_m
+from dmt_loc_ros.localization.covariance import CHI2_95, mahalanobis_squared, position_sigma_m
 
 OFFICE, CORNER = planar_pose(6.0, 7.0, 0.3), planar_pose(1.25, 3.2, -np.pi / 2)
 DARK = robot.covered(np.random.default_rng(0))
@@ -65,6 +65,7 @@ def test_a_view_that_is_too_weak_alone_keeps_a_confirmed_place(tracker):
     tracker.update(moment(west(0)))
     estimate = tracker.update(weak)
     assert is_at(estimate, west(0.4)) and estimate.basis is Basis.TRACK
+    assert mahalanobis_squared(pose_error(estimate.pose, west(0.4)), estimate.covariance) < CHI2_95
 
 
 def test_weak_views_of_different_things_add_up_and_those_of_one_thing_do_not(tracker):
