@@ -97,6 +97,7 @@ class Conditions:
             for share in (0.4, 0.6):
                 queries = partial(self._uncalibrated_with_poster, scene, share)
                 yield Condition(scene, f"no calibration, poster {share:.0%}", queries)
+            yield Condition(scene, "no calibration, poster 60%, then cropped", partial(self._cropped_poster, scene))
 
     def foreign(self) -> Iterator[Condition]:
         for scene in QUERIES:
@@ -120,6 +121,10 @@ class Conditions:
     def _uncalibrated_with_poster(self, scene: str, share: float) -> Iterator[Query]:
         mapped, queries = ([self._as_photo(q, 0.9) for q in self._read(scene, folder)] for folder in ("map", "query"))
         return self._with_poster(mapped, queries, share)
+
+    def _cropped_poster(self, scene: str) -> Iterator[Query]:
+        """The crop takes away true surroundings, so the poster fills up to three quarters of the image."""
+        return (self._as_photo(query, 0.9) for query in self._poster_on_mapped(scene, 0.6))
 
     def _as_photo(self, query: Query, side: float) -> Query:
         return Query(self._degrade.crop(query.image, side) if side < 1 else query.image, None, query.truth)
