@@ -51,6 +51,10 @@ class Answer:
         standing = (self.places[index] for index in self.decision.standing if self.places[index].anchors)
         return max(standing, key=lambda place: place.fit.evidence, default=None)
 
+    @property
+    def fills_the_view(self) -> bool:
+        return self.strongest is not None and self.strongest.fit.fills_the_view
+
     @cached_property
     def estimate(self) -> Estimate:
         """From this map and this query alone."""

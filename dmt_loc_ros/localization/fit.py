@@ -45,6 +45,9 @@ GOOD_AGREEMENT = 0.6
 The rim's contradiction counts in full when this share of the features inside agree, and grows with its square."""
 ENOUGH_TESTED = 18
 """Fewer features in the rim weaken its contradiction in the same way: the map has next to nothing there."""
+NO_OBJECT_EVIDENCE, RIM_AGREEMENT = 3.0, 1 / 3
+"""A place fills the view if the rim gives this much evidence, and its features agree at this share of the whole view's
+rate. Less may be an object's edge that reaches into the rim. A dark or bare view matches poorly all over."""
 
 MOSTLY_HIDDEN = 0.8
 AGREEING, WELL_TESTED = 8.0, 60
@@ -118,12 +121,28 @@ class Fit:
     @cached_property
     def against_objects(self) -> Array:
         """For each box, the evidence for the place itself against a moved object of that size."""
-        evidence, tested, agreed = np.array([self._outside(side) for side in OBJECT_SIDES]).T
+        evidence, tested, agreed = np.array(self._outside_boxes).T
         if evidence[-1] < 0:
-            all_tested, all_agreed = (counts[:, self._open].sum() for counts in (self.tally.tested, self.tally.agreed))
+            all_tested, all_agreed = self._totals
             agreement = (all_agreed - agreed[-1]) / max(all_tested - tested[-1], 1)
             evidence[-1] *= (agreement / GOOD_AGREEMENT * min(tested[-1] / ENOUGH_TESTED, 1)) ** 2
         return evidence
+
+    @cached_property
+    def fills_the_view(self) -> bool:
+        """An object, or a picture of a place, fits that place too, but only within its own outline."""
+        (_, tested, agreed), (all_tested, all_agreed) = self._outside_boxes[-1], self._totals
+        even = agreed * all_tested >= RIM_AGREEMENT * all_agreed * tested
+        return bool(even and self.against_objects.min() > NO_OBJECT_EVIDENCE)
+
+    @cached_property
+    def _outside_boxes(self) -> list[tuple[float, float, float]]:
+        return [self._outside(side) for side in OBJECT_SIDES]
+
+    @property
+    def _totals(self) -> tuple[float, float]:
+        """The tested and the agreeing features of the views that are not blocked."""
+        return self.tally.tested[:, self._open].sum(), self.tally.agreed[:, self._open].sum()
 
     def _outside(self, side: float) -> tuple[float, float, float]:
         """The evidence outside the box that leaves least in each view, and the tested and agreeing features there."""

@@ -26,7 +26,7 @@ from dmt_loc_ros.localization.lens_check import check_lens
 from dmt_loc_ros.localization.look_alikes import LookAlikes
 from dmt_loc_ros.localization.places import Place, PlaceSolver
 from dmt_loc_ros.localization.scene import Keyframes, Scene
-from dmt_loc_ros.localization.search import NO_OBJECT_EVIDENCE, Found, find_places, interleaved
+from dmt_loc_ros.localization.search import Found, find_places, interleaved
 from dmt_loc_ros.localization.token_pose import token_pose
 from dmt_loc_ros.networks.layout import LAYOUT_BYTES
 from dmt_loc_ros.networks.network import Description, TokenNetwork
@@ -131,7 +131,7 @@ class Pipeline:
         if mended := next((lens.mended for lens in lenses if lens.mended), None):
             views = [v.through(lens.mended) if lens.mended else v for v, lens in zip(views, lenses, strict=True)]
             again = replace(find(views)[0], mended=mended, accepted_unmended=answer.decision.reason is None)
-            whole = fills_the_view(again.strongest)
+            whole = again.fills_the_view
             # The map has vouched for its own lens. A part of the view that refutes it may be a picture.
             pictured = again.accepted_unmended and not whole and all(v.view.mapped_lens for v in views)
             if pictured or _strays(again, answer):  # The alternative counts as a place that was not ruled out.
@@ -239,11 +239,6 @@ def _strays(mended: Answer, given: Answer) -> bool:
     if after is None or before is None or not after.fit.conclusive:
         return False
     return after.fit.evidence < before.fit.evidence and not before.holds(after.pose)
-
-
-def fills_the_view(place: Place | None) -> bool:
-    """A picture of a place also fits that place through another lens, but only within its own frame."""
-    return place is not None and place.fit.against_objects.min() > NO_OBJECT_EVIDENCE
 
 
 def _why_featureless(views: Sequence[DescribedView]) -> str:

@@ -23,8 +23,6 @@ SCREENED_VIEWS = 16
 """Apart from those that show a place already found."""
 MIN_VOTES, MIN_VOTES_OF_A_PART = 6, 5
 UNEXAMINED_VOTES = 20
-NO_OBJECT_EVIDENCE = 3.0
-"""With this much evidence that a place is no moved object, the rest of the view is not searched on its own."""
 FIRST_OF_THE_REST = 3
 SOLVED_M, SOLVED_DEG = 0.12, 3.0
 """A conclusive place this close to a given pose stands for it. Further off, it may rest on moved furniture, or be a
@@ -81,7 +79,7 @@ def find_places(
                 places[:] = [place for place in places if place.holds(pose) or not place.may_be_at(there.pose)]
             _add(places, there)
     if found := _conclusive(places):
-        if all(place.fit.against_objects.min() < NO_OBJECT_EVIDENCE for place in found):
+        if not any(place.fit.fills_the_view for place in found):
             # The rest of the view may be the real place, behind a moved object or beside a look-alike.
             rest = np.all([place.fit.cells <= 0 for place in found], axis=0)
             by_rest = retrieve_from(rest)

@@ -9,7 +9,7 @@ from dmt_loc_ros.core.camera import CalibrationSource, Camera, centred_pinhole
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.view import View
 from dmt_loc_ros.localization.answer import Answer
-from dmt_loc_ros.localization.pipeline import DescribedView, Pipeline, fills_the_view
+from dmt_loc_ros.localization.pipeline import DescribedView, Pipeline
 from dmt_loc_ros.localization.places import Place
 from dmt_loc_ros.maps.corrections import Corrections
 from dmt_loc_ros.sources.pictures import same_shape
@@ -35,7 +35,7 @@ class _Trial(NamedTuple):
 
     @property
     def placed(self) -> Place | None:
-        return self.answer.strongest if self.accepted and fills_the_view(self.answer.strongest) else None
+        return self.answer.strongest if self.accepted and self.answer.fills_the_view else None
 
 
 def with_camera(frame: Frame, corrections: Corrections, pipeline: Pipeline | None) -> Frame:
