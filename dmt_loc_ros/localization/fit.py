@@ -45,9 +45,11 @@ GOOD_AGREEMENT = 0.6
 The rim's contradiction counts in full when this share of the features inside agree, and grows with its square."""
 ENOUGH_TESTED = 18
 """Fewer features in the rim weaken its contradiction in the same way: the map has next to nothing there."""
-NO_OBJECT_EVIDENCE, RIM_AGREEMENT = 3.0, 1 / 3
-"""A place fills the view if the rim gives this much evidence, and its features agree at this share of the whole view's
-rate. Less may be an object's edge that reaches into the rim. A dark or bare view matches poorly all over."""
+NO_OBJECT_EVIDENCE = 3.0
+"""With this much evidence around each box, a place reaches the rim."""
+RIM_AGREEMENT = 1 / 3
+"""It also fills the view if the rim's features agree at this share of the whole view's rate. Less may be the edge of a
+picture. A dark or bare view matches poorly all over."""
 
 MOSTLY_HIDDEN = 0.8
 AGREEING, WELL_TESTED = 8.0, 60
@@ -128,12 +130,15 @@ class Fit:
             evidence[-1] *= (agreement / GOOD_AGREEMENT * min(tested[-1] / ENOUGH_TESTED, 1)) ** 2
         return evidence
 
+    @property
+    def reaches_the_rim(self) -> bool:
+        return bool(self.against_objects.min() > NO_OBJECT_EVIDENCE)
+
     @cached_property
     def fills_the_view(self) -> bool:
-        """An object, or a picture of a place, fits that place too, but only within its own outline."""
+        """A picture of a place also fits that place through another lens, but only within its own frame."""
         (_, tested, agreed), (all_tested, all_agreed) = self._outside_boxes[-1], self._totals
-        even = agreed * all_tested >= RIM_AGREEMENT * all_agreed * tested
-        return bool(even and self.against_objects.min() > NO_OBJECT_EVIDENCE)
+        return self.reaches_the_rim and bool(agreed * all_tested >= RIM_AGREEMENT * all_agreed * tested)
 
     @cached_property
     def _outside_boxes(self) -> list[tuple[float, float, float]]:

@@ -79,7 +79,7 @@ def find_places(
                 places[:] = [place for place in places if place.holds(pose) or not place.may_be_at(there.pose)]
             _add(places, there)
     if found := _conclusive(places):
-        if not any(place.fit.fills_the_view for place in found):
+        if not any(place.fit.reaches_the_rim for place in found):
             # The rest of the view may be the real place, behind a moved object or beside a look-alike.
             rest = np.all([place.fit.cells <= 0 for place in found], axis=0)
             by_rest = retrieve_from(rest)

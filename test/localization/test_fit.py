@@ -23,7 +23,7 @@ def reaching_into_the_rim():
 def test_a_picture_whose_edge_reaches_into_the_rim_does_not_fill_the_view():
     fit = fit_of(reaching_into_the_rim())
     assert fit.against_objects.min() > 2 * NO_OBJECT_EVIDENCE
-    assert not fit.fills_the_view
+    assert fit.reaches_the_rim and not fit.fills_the_view
 
 
 def test_the_same_matches_fill_it_where_the_map_has_nothing_around_them():
