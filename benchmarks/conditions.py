@@ -105,7 +105,7 @@ class Conditions:
 
     def posters(self) -> Iterator[Condition]:
         for scene in ("street", "facade", "vicon"):
-            for share in (0.1, 0.4, 0.6, 0.75):
+            for share in (0.1, 0.4, 0.6, 0.75, 0.85):
                 yield Condition(scene, f"poster {share:.0%}", partial(self._poster_on_mapped, scene, share))
         for scene in QUERIES:
             for share in (0.1, 0.2):
