@@ -14,6 +14,7 @@ from dmt_loc_ros.localization.covariance import CHI2_95, mahalanobis_squared
 from dmt_loc_ros.maps.contents import FEATURE_TABLE, Keyframe, LookAlike
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.maps.writer import MapWriter
+from dmt_loc_ros.networks.pointing import Pointing
 from dmt_loc_ros.sources.opening import open_source
 
 
@@ -62,6 +63,8 @@ def test_changing_eta_changes_the_covariance(localizer, monkeypatch):
         return localizer.localize(query(6)[0], robot.CAMERA)
 
     original = localizer.network.point
+    # Passing η on to neighbours would reorder the anchors, and so change which of them solve the pose.
+    monkeypatch.setattr(Pointing, "reference_shares", lambda pointing, _: pointing.confidences)
     even, steep = covariance(0.99 ** np.arange(10)), covariance(0.01 ** np.arange(10))  # The same order.
     np.testing.assert_allclose(even.pose, steep.pose)
     assert np.linalg.norm(even.covariance - steep.covariance) > 0.02 * np.linalg.norm(even.covariance)
