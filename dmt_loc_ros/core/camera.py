@@ -1,18 +1,22 @@
 """Camera models."""
 
 from enum import Enum
+from itertools import zip_longest
 from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt, model_validator
 
 from dmt_loc_ros.core.arrays import Array
-from dmt_loc_ros.core.transforms import unit
+from dmt_loc_ros.core.transforms import turn_by, unit
 
-_MOST_COEFFICIENTS = {"plumb_bob": 12, "rational_polynomial": 12, "equidistant": 4}
+_MOST_COEFFICIENTS = {"plumb_bob": 14, "rational_polynomial": 14, "equidistant": 4}
 _NEWTON_STEPS = 20
 _TOLERANCE = 1e-9
 _WIDEST_RAY_RAD = np.radians(89.0)
+_FOCUS_SCALES, _FOCUS_SHIFTS = 0.01, 0.003
+"""How far focusing may change the focal length and move the principal point, as shares of the focal length."""
+_ROUNDING = 1e-4
 
 
 class CalibrationSource(str, Enum):
@@ -103,17 +107,52 @@ class Camera(BaseModel):
         size = {"width": width, "height": height, "fx": self.fx * sx, "fy": self.fy * sy}
         return self.model_copy(update=size | {"cx": (self.cx + 0.5) * sx - 0.5, "cy": (self.cy + 0.5) * sy - 0.5})
 
+    def turned(self, quarter_turns: int) -> "Camera":
+        """The camera of the same image, turned anticlockwise as by `np.rot90`. Its axes turn with the image."""
+        if quarter_turns % 4 == 0:
+            return self
+        distortion = self.distortion
+        if self.model != "equidistant" and any(distortion):
+            k1, k2, p1, p2, k3, k4, k5, k6, s1, s2, s3, s4, tilt_x, tilt_y = self._coefficients(14)
+            count = next(count for count in (4, 5, 8, 12, 14) if not any(distortion[count:]))
+            distortion = (k1, k2, -p2, p1, k3, k4, k5, k6, s3, s4, -s1, -s2, tilt_y, -tilt_x)[:count]
+        size = {"width": self.height, "height": self.width, "fx": self.fy, "fy": self.fx}
+        turned = self.model_copy(
+            update=size | {"cx": self.cy, "cy": self.width - 1 - self.cx, "distortion": distortion}
+        )
+        return turned.turned(quarter_turns - 1)
+
+    def has_focal_length_of(self, other: "Camera") -> bool:
+        """In pixels, as a crop keeps it, and apart from what focusing changes."""
+        return abs(self.fx / other.fx - 1) < _FOCUS_SCALES
+
+    def has_lens_of(self, other: "Camera") -> bool:
+        """Whether both are one calibration, at any resolution and apart from what focusing changes.
+
+        Two cameras of one make are told apart by their distortion or their principal points.
+        """
+        across, down = other.width / self.width, other.height / self.height
+        return (
+            abs(self.fx * across / other.fx - 1) < _FOCUS_SCALES
+            and abs(self.fy * down / other.fy - 1) < _FOCUS_SCALES
+            and abs((self.cx + 0.5) * across - 0.5 - other.cx) < _FOCUS_SHIFTS * other.fx
+            and abs((self.cy + 0.5) * down - 0.5 - other.cy) < _FOCUS_SHIFTS * other.fy
+            and (self.model == "equidistant") == (other.model == "equidistant")
+            and all(abs(a - b) < _ROUNDING for a, b in zip_longest(self.distortion, other.distortion, fillvalue=0.0))
+        )
+
     def _coefficients(self, count: int) -> tuple[float, ...]:
         return (*self.distortion, *[0.0] * count)[:count]
 
     def _polynomial(self, points: Array) -> Array:
-        k1, k2, p1, p2, k3, k4, k5, k6, s1, s2, s3, s4 = self._coefficients(12)
+        k1, k2, p1, p2, k3, k4, k5, k6, s1, s2, s3, s4, tilt_x, tilt_y = self._coefficients(14)
         x, y = points[..., 0], points[..., 1]
         r2 = x * x + y * y
         radial = (1 + r2 * (k1 + r2 * (k2 + r2 * k3))) / (1 + r2 * (k4 + r2 * (k5 + r2 * k6)))
         u = x * radial + 2 * p1 * x * y + p2 * (r2 + 2 * x * x) + r2 * (s1 + r2 * s2)
         v = y * radial + 2 * p2 * x * y + p1 * (r2 + 2 * y * y) + r2 * (s3 + r2 * s4)
-        return np.stack([u, v], axis=-1)
+        points = np.stack([u, v], axis=-1)
+        return _on_tilted_sensor(points, tilt_x, tilt_y) if tilt_x or tilt_y else points
 
     def _undo_polynomial(self, distorted: Array) -> Array:
         """Newton's method. OpenCV's five fixed-point steps can miss a wide lens's corners by many pixels."""
@@ -144,6 +183,20 @@ class Camera(BaseModel):
         rising = np.concatenate([[True], np.logical_and.accumulate(np.diff(radii) > 0)])
         radius = np.maximum(np.linalg.norm(distorted, axis=-1, keepdims=True), 1e-12)
         return distorted * np.tan(np.interp(radius, radii[rising], angles[rising])) / radius
+
+
+def _on_tilted_sensor(points: Array, tilt_x: float, tilt_y: float) -> Array:
+    """Where rays meet a sensor that is tilted about its x and y axes, as in OpenCV's model."""
+    turn = (turn_by(np.array([0.0, -tilt_y, 0.0])) @ turn_by(np.array([-tilt_x, 0.0, 0.0])))[:3, :3]
+    rays = points @ turn[:, :2].T + turn[:, 2]
+    return turn[2, 2] * rays[..., :2] / rays[..., 2:] - turn[:2, 2]
+
+
+def same_camera(a: Camera | None, b: Camera | None) -> bool:
+    """Whether two frames have one size and one lens, or both no calibration."""
+    if a is None or b is None:
+        return a is b
+    return (a.width, a.height) == (b.width, b.height) and a.has_lens_of(b)
 
 
 def centred_pinhole(width: int, height: int, focal: float) -> Camera:

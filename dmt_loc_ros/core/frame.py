@@ -3,10 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from dmt_loc_ros.core.arrays import Depth, Image, Pose
 from dmt_loc_ros.core.camera import CalibrationSource, Camera
 from dmt_loc_ros.core.errors import SettingsError
 from dmt_loc_ros.core.mask import Mask
+from dmt_loc_ros.core.transforms import turn_by
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,14 @@ class Frame:
     """The image's name, where it has one."""
     focal_in_diagonals: float | None = None
     """What a photo without a calibration says of its own lens."""
+    quarter_turns: int = 0
+    """How often the calibration was turned anticlockwise to fit the upright image, whose axes the poses have."""
     calibration_source: CalibrationSource = CalibrationSource.GIVEN
+
+    @property
+    def calibrated_from_camera(self) -> Pose:
+        """The upright image's axes in those of the calibration as it was given, which a trajectory has too."""
+        return turn_by(np.array([0.0, 0.0, self.quarter_turns * np.pi / 2]))
 
     def moved(self, step: Pose) -> "Frame":
         """With the camera at `step` from where its poses in the map and in odometry put it."""

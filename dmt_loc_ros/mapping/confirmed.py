@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from dmt_loc_ros.core.arrays import Array, Pose
+from dmt_loc_ros.core.camera import same_camera
 from dmt_loc_ros.core.errors import ImageError, SourceError
 from dmt_loc_ros.core.estimate import Basis, Estimate
 from dmt_loc_ros.core.frame import Frame
@@ -81,7 +82,7 @@ class ConfirmedStretches:
             self._progress(f"Localizing {self._source.name}", done, self._source.count)
             if frame.camera is None:
                 raise SourceError(f"{self._source.name} has no calibration: add a CameraInfo topic or a camera.yaml")
-            if (known := self._cameras.get(frame.names.camera)) is None or known.camera != frame.camera:
+            if (known := self._cameras.get(frame.names.camera)) is None or not same_camera(known.camera, frame.camera):
                 run = IngestedRun(self._source.name, frame.camera, frame.names, frame.base_from_camera)
                 self._cameras[frame.names.camera] = replace(run, correction=self._localizer.correction_of(frame))
             yield replace(self._tracker.corrected(frame), map_from_camera=None, read_image=cache(frame.read_image))

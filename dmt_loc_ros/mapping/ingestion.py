@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Depth, Image
-from dmt_loc_ros.core.camera import Camera
+from dmt_loc_ros.core.camera import Camera, same_camera
 from dmt_loc_ros.core.correction import Correction
 from dmt_loc_ros.core.errors import ImageError, SourceError
 from dmt_loc_ros.core.frame import Frame, FrameNames
@@ -49,10 +49,12 @@ class IngestedRun:
         return self._record_of(self.camera)
 
     def continues_with(self, frame: Frame, drive: int) -> bool:
-        return (self.names, self.drive) == (frame.names, drive) and (self.collection or self.camera == frame.camera)
+        one_camera = self.collection or same_camera(self.camera, frame.camera)
+        return one_camera and (self.names, self.drive) == (frame.names, drive)
 
     def add(self, keyframe: CachedKeyframe, frame: Frame) -> None:
-        keyframe.camera_number = self.calibrations.setdefault(frame.camera, len(self.calibrations))
+        camera = frame.camera if self.collection else self.camera
+        keyframe.camera_number = self.calibrations.setdefault(camera, len(self.calibrations))
         self.route.append(keyframe)
         if self.base_from_camera is not None and frame.base_from_camera is not None:
             self.fixed_mount &= bool(separation(self.base_from_camera, frame.base_from_camera)[1] < SAME_MOUNT_DEG)
@@ -82,7 +84,7 @@ class IngestedRun:
 
 
 class Ingestion:
-    """Reads one source. It gives one run for each drive and camera, and a new one where a drive's lens changes."""
+    """Reads one source. It gives one run for each drive, camera and lens."""
 
     def __init__(self, source: Source, settings: BuildSettings, cache: KeyframeCache, progress: Progress) -> None:
         self._source, self._settings, self._cache, self._progress = source, settings, cache, progress
@@ -95,9 +97,8 @@ class Ingestion:
         drive, last = 0, None
         for frame, image, depth in self._keyframes():
             drive, last = drive + (last is not None and breaks_off(last, frame)), frame
-            run = next((run for run in reversed(runs) if run.names.camera == frame.names.camera), None)
             self._require_calibration(frame)
-            if run is None or not run.continues_with(frame, drive):
+            if (run := next((run for run in reversed(runs) if run.continues_with(frame, drive)), None)) is None:
                 mount, name = frame.base_from_camera, self._source.name
                 run = IngestedRun(name, frame.camera, frame.names, mount, drive=drive, collection=frame.in_collection)
                 runs.append(run)
@@ -150,7 +151,7 @@ class Ingestion:
         if frame.camera is None and not self._settings.tokens_only:
             raise SourceError(
                 f"{self._source.name} has no camera calibration. Add a CameraInfo topic or a camera.yaml, "
-                "or build with --tokens-only, which needs none"
+                "give --calibration, or build with --tokens-only, which needs none"
             )
 
 

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Image, Pose
-from dmt_loc_ros.core.camera import Camera
+from dmt_loc_ros.core.camera import Camera, same_camera
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.settings import BuildSettings
 from dmt_loc_ros.core.transforms import separation
@@ -61,7 +61,11 @@ class _Outlook:
     def adds_to(self, last: "_Outlook", settings: BuildSettings) -> bool:
         """A bare view always does: it has few landmarks, and needs every sighting of them."""
         metres, degrees = separation(self.pose, last.pose)
-        if metres >= MOST_TRAVEL_M or degrees >= settings.keyframe_angle_deg or self.camera != last.camera:
+        if (
+            metres >= MOST_TRAVEL_M
+            or degrees >= settings.keyframe_angle_deg
+            or not same_camera(self.camera, last.camera)
+        ):
             return True
         return len(last.corners) < _FEWEST_CORNERS or self._shifted_share(last) >= SHIFTED_SHARE
 

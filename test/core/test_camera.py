@@ -2,7 +2,8 @@ import cv2
 import numpy as np
 import pytest
 
-from dmt_loc_ros.core.camera import Camera
+from dmt_loc_ros.core.camera import Camera, same_camera
+from dmt_loc_ros.core.frame import Frame
 
 
 def lens(focal, model="plumb_bob", *distortion, size=(1280, 720)):
@@ -18,6 +19,7 @@ LENSES = {
     "pincushion": lens(600, "plumb_bob", 0.3, 0.1),
     "wide rational": lens(520, "rational_polynomial", 2.3, 0.7, 1e-4, -2e-4, 0.014, 2.65, 1.4, 0.13),
     "thin prism": lens(700, "rational_polynomial", -0.1, 0.02, 0, 0, 0, 0.1, 0, 0, 1e-3, 2e-3, -1e-3, 1e-3, 0, 0),
+    "tilted": lens(700, "rational_polynomial", 0.5, 0.1, 2e-3, -1e-3, 0, 0.48, 0.09, 0, 1e-3, 0, 0, 2e-3, 0.02, -0.01),
     "fisheye": lens(540, "equidistant", -0.007, 0.043, -0.041, 0.008),
     "ideal fisheye": lens(540, "equidistant"),
 }
@@ -58,3 +60,34 @@ def test_resizing_keeps_the_view():
     camera = LENSES["barrel"]
     corner = camera.resized(320, 180).normalize(np.array([[319.5, 179.5]]))
     np.testing.assert_allclose(corner, camera.normalize(np.array([[1279.5, 719.5]])), atol=1e-8)
+
+
+@pytest.mark.parametrize("name", LENSES)
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_a_turned_camera_sees_each_ray_where_the_turned_image_has_it(name, turns):
+    camera = LENSES[name]
+    places = np.rot90(np.dstack(np.meshgrid(np.arange(camera.width), np.arange(camera.height))), turns)
+    turned = camera.turned(turns)
+    assert (turned.height, turned.width) == places.shape[:2]
+    pixels = grid(turned).astype(int)
+    axes = Frame(0.0, lambda: places, quarter_turns=turns).calibrated_from_camera[:3, :3]
+    seen = camera.project(turned.bearings(pixels) @ axes.T)
+    np.testing.assert_allclose(seen, places[pixels[:, 1], pixels[:, 0]], rtol=0, atol=0.5 if name == "tilted" else 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("change", "same"),
+    [
+        ({"fx": 760 * 1.003, "fy": 760 * 1.013, "cx": 643.5}, True),
+        ({"distortion": (-0.283, 0.074, 2e-4, 2e-5), "model": "rational_polynomial"}, True),
+        ({"fx": 760 * 1.03}, False),
+        ({"cy": 362.0}, False),
+        ({"distortion": (-0.281, 0.074, 2e-4, 2e-5, 0.0)}, False),
+        ({"model": "equidistant"}, False),
+    ],
+)
+def test_focusing_leaves_a_camera_the_same(change, same):
+    camera = LENSES["barrel"]
+    other = camera.model_copy(update=change)
+    assert same_camera(camera, other) == camera.has_lens_of(other.resized(640, 360)) == same
+    assert not same_camera(camera, other.resized(640, 360)) and not same_camera(camera, None)

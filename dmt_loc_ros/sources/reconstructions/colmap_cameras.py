@@ -58,4 +58,6 @@ def to_colmap(camera: Camera) -> tuple[Model, list[float]]:
         if not any(camera.distortion[model.coefficients :]):
             distortion = [*camera.distortion, *[0.0] * model.coefficients][: model.coefficients]
             return model, [camera.fx, camera.fy, camera.cx + 0.5, camera.cy + 0.5, *distortion]
-    raise MapError("a camera of the map has thin-prism distortion, for which COLMAP has no equal model")
+    raise MapError(
+        "a camera of the map has thin-prism distortion or a tilted sensor, for which COLMAP has no equal model"
+    )
