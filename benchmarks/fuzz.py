@@ -158,7 +158,12 @@ def calibration(scratch: Path) -> Case:
     root = recordings.write_folder(scratch / "folder")
     lens = recordings.CAMERA.model_copy(update={"distortion": (-0.2, 0.05, 1e-3, 1e-3, 0.0)})
     (root / "camera.yaml").write_text(recordings.calibration_text(lens))
-    return file_case([(root / "camera.yaml", root)])
+    chained = recordings.write_folder(scratch / "chained")
+    (chained / "camera.yaml").write_text(
+        "cam0:\n  camera_model: pinhole\n  intrinsics: [30.0, 31.0, 15.2, 11.7]\n  resolution: [32, 24]\n"
+        "  distortion_model: radtan\n  distortion_coeffs: [-0.2, 0.05, 0.001, 0.001]\n  rostopic: /cam0/image_raw\n"
+    )
+    return file_case([(root / "camera.yaml", root), (chained / "camera.yaml", chained)])
 
 
 def datasets(scratch: Path) -> Case:

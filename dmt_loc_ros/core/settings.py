@@ -59,7 +59,8 @@ class SourceSettings(Settings):
         description="Which time of a bag's messages counts; 'receive' is for sensors on different clocks.",
     )
     calibration: str = Field(
-        default="", description="The camera.yaml of photos, a video or a TUM folder, instead of the one in that folder."
+        default="",
+        description="A ROS or Kalibr calibration file, instead of a folder's camera.yaml or a bag's CameraInfo.",
     )
     images: str = Field(default="", description="The folder with the images of a COLMAP model.")
     video_start_s: float = Field(

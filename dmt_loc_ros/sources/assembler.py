@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,16 @@ from dmt_loc_ros.core.errors import ImageError, SourceError
 from dmt_loc_ros.core.frame import Frame, FrameNames
 from dmt_loc_ros.core.settings import SourceSettings
 from dmt_loc_ros.core.transforms import invert
-from dmt_loc_ros.sources.calibration import camera_from_info, fitted, info_field, is_rectified, scaling_note
+from dmt_loc_ros.sources.calibration import (
+    UNCALIBRATED,
+    camera_from_file,
+    camera_from_info,
+    fitted,
+    info_field,
+    is_calibrated,
+    is_rectified,
+    scaling_note,
+)
 from dmt_loc_ros.sources.camera_frame import frame_from_optical, optical_name, unknown_frame_advice
 from dmt_loc_ros.sources.depth_pairing import DepthPairing
 from dmt_loc_ros.sources.images import decode_image, image_size
@@ -42,6 +52,8 @@ class FrameAssembler:
         """Why the last frame had no camera."""
         self.notes: dict[str, str] = {}
         """What was assumed or left out, by subject."""
+        path = Path(settings.calibration).expanduser()
+        self._from_file = camera_from_file(path, self._is_rectified(), topic) if settings.calibration else None
 
     def for_camera(self, settings: SourceSettings, topic: str) -> "FrameAssembler":
         """For a further camera of the robot. It shares the transforms, poses and odometry that this one is given."""
@@ -80,7 +92,10 @@ class FrameAssembler:
         self._depths.clear()
 
     def frame(self, image: Any, stamp: float | None = None) -> Frame:
-        """Raises MissingInput while a transform or pose is lacking. A bad image fails only when it is read."""
+        """Raises MissingInput while a transform or pose is lacking, and ImageError if the calibration does not fit.
+
+        A bad image fails only when it is read.
+        """
         stamp = _time(image, stamp)
         named = frame_of(image) or (frame_of(self._info) if self._info else "") or "camera"
         camera = self._camera_frame = frame_name(self._settings.camera_frame_id) or named
@@ -159,22 +174,29 @@ class FrameAssembler:
             return None
 
     def _camera(self, size: tuple[int, int] | None) -> Camera | None:
-        if self._info is None:
-            return None
-        rectified = self._is_rectified()
+        """None only where there is no calibration at all."""
         try:
-            calibrated = camera_from_info(self._info, rectified)
+            if (calibrated := self._from_file or self._from_info()) is None:
+                return None
             camera = fitted(calibrated, size) if size else calibrated
         except SourceError as error:
-            self.camera_problem = f"the CameraInfo cannot be used: {error}"
-            return None
+            raise ImageError(f"in {self._settings.calibration or 'the CameraInfo'}, {error}") from None
         if size and camera is not calibrated:
             self.notes.setdefault("size", scaling_note(calibrated, size))
+        self.camera_problem = None
+        return camera
+
+    def _from_info(self) -> Camera | None:
+        if self._info is None:
+            return None
+        if not is_calibrated(self._info):
+            self.camera_problem = f"in the CameraInfo, {UNCALIBRATED}"
+            return None
+        camera = camera_from_info(self._info, rectified := self._is_rectified())
         if rectified and info_field(self._info, "p")[3]:
             self.notes["stereo"] = (
                 "this is a stereo pair's second camera, whose frame may be the first's: use the first"
             )
-        self.camera_problem = None
         return camera
 
     def _is_rectified(self) -> bool:

@@ -33,12 +33,17 @@ def stamped(names: Iterable[str]) -> list[tuple[float, str]]:
     names = sorted(names, key=by_name)
     if len(names) > MAX_PHOTOS:
         raise SourceError(f"there are {len(names):,} images, and the limit is {MAX_PHOTOS:,}")
+    return sorted(zip(named_stamps(names) or map(float, range(len(names))), names, strict=True))
+
+
+def named_stamps(names: Sequence[str]) -> list[float] | None:
+    """None unless the names are all different numbers."""
     stems = [PurePosixPath(name).stem for name in names]
     if names and all(re.fullmatch(r"[0-9]{1,19}(\.[0-9]{1,9})?", stem) for stem in stems):
         stamps = in_seconds(list(map(Decimal, stems)))
         if len(set(stamps)) == len(names):
-            return sorted(zip(stamps, names, strict=True))
-    return [(float(number), name) for number, name in enumerate(names)]
+            return stamps
+    return None
 
 
 def collection(shots: Sequence[Shot]) -> list[Shot]:

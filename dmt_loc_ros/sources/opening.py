@@ -7,6 +7,7 @@ from dmt_loc_ros.core.settings import SourceSettings
 from dmt_loc_ros.sources import video_file
 from dmt_loc_ros.sources.bags.bag import Bag, storage_files
 from dmt_loc_ros.sources.bags.bag_source import BagSource
+from dmt_loc_ros.sources.calibration import camera_in
 from dmt_loc_ros.sources.confined import inside
 from dmt_loc_ros.sources.datasets import cambridge, euroc, kitti, seven_scenes
 from dmt_loc_ros.sources.final_poses import WithFinalPoses
@@ -39,10 +40,12 @@ def _open(path: Path, settings: SourceSettings, poses: bool, depth: bool, odomet
         raise SourceError(f"{path} does not exist")
     if (path / "rgb.txt").exists():
         return open_folder(path, settings, poses=poses, depth=depth, odometry=odometry)
-    calibrated = _data_set(path, poses, depth) or _bag(path, settings, poses, depth)
-    if calibrated := calibrated or _reconstruction(path, settings, poses, depth):
+    data_set = _data_set(path, poses, depth)
+    if data_set is None and (bag := _bag(path, settings, poses, depth)):
+        return bag
+    if calibrated := data_set or _reconstruction(path, settings, poses, depth):
         if settings.calibration:
-            raise SourceError(f"--calibration is for photos, videos and TUM folders, and not for {path}")
+            raise SourceError(f"--calibration is for photos, videos, TUM folders and rosbags, and not for {path}")
         return calibrated
     if path.suffix.lower() in video_file.SUFFIXES and path.is_file():
         return _video(path, settings, poses)
@@ -76,6 +79,8 @@ def _bag(path: Path, settings: SourceSettings, poses: bool, depth: bool) -> Sour
         return None
     cameras = camera_settings(settings)
     if len(cameras) > 1:
+        if settings.calibration and len({camera_in(path, own) for own in cameras}) == 1:
+            raise SourceError(f"{settings.calibration} calibrates one camera: give a rig a camchain with each topic")
         return RigSource(cameras, lambda own: BagSource(Bag(path), own, poses=poses, depth=depth))
     return BagSource(Bag(path), settings, poses=poses, depth=depth)
 
@@ -83,8 +88,8 @@ def _bag(path: Path, settings: SourceSettings, poses: bool, depth: bool) -> Sour
 def _reconstruction(path: Path, settings: SourceSettings, poses: bool, depth: bool) -> Source | None:
     if (transforms := path if path.suffix == ".json" else path / nerfstudio.FILE).exists():
         return nerfstudio.open_nerfstudio(transforms, settings, poses=poses, depth=depth)
-    if model := colmap.find_model(path):
-        return colmap.open_colmap(model, settings, poses=poses)
+    if models := colmap.find_models(path):
+        return colmap.open_colmap(models, settings, poses=poses)
     if path.suffix == rtabmap.SUFFIX and path.is_file():
         return rtabmap.RtabmapSource(path, settings, poses=poses, depth=depth)
     return None

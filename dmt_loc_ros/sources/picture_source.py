@@ -66,12 +66,8 @@ class PictureSource:
         self.count: int | None = len(shots)
         self._shots, self._names = shots, names or FrameNames()
         shot, size = self._first_readable()
-        if shot.camera is not None:
-            try:
-                fitted(shot.camera, size)
-            except SourceError as error:
-                raise SourceError(f"{shot.image}: {error}") from None
         self._read_depth = read_depth if self._depth_fits(size) else None
+        self._frame(shot)
 
     def frames(self) -> Iterator[Frame]:
         for shot in self._shots:
@@ -85,17 +81,21 @@ class PictureSource:
             yield replace(frame, at_offset=partial(_at_offset, frame, shot)) if moves else frame
 
     def _frame(self, shot: Shot) -> Frame:
-        size, camera = picture_size(shot.image), shot.camera
-        if camera is not None and size != (camera.width, camera.height):
-            try:
-                camera, note = fitted(camera, size), scaling_note(camera, size)
-            except SourceError as error:
-                raise ImageError(f"{shot.image}: {error}") from None
-            warn_once(self.warnings, note)
+        size = picture_size(shot.image)
+        camera = shot.camera and self._fitted(shot.camera, size, shot.image)
         read_depth = (
             partial(_fitted_depth, self._read_depth, shot.depth, size) if shot.depth and self._read_depth else None
         )
         return Frame(shot.stamp, partial(read_picture, shot.image), camera, read_depth, shot.map_from_camera)
+
+    def _fitted(self, camera: Camera, size: tuple[int, int], image: File) -> Camera:
+        try:
+            fitting = fitted(camera, size)
+        except SourceError as error:
+            raise ImageError(f"{image}: {error}") from None
+        if fitting is not camera:
+            warn_once(self.warnings, scaling_note(camera, size))
+        return fitting
 
     def _first_readable(self) -> tuple[Shot, tuple[int, int]]:
         problem = None

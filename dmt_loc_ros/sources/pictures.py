@@ -4,7 +4,7 @@ import io
 import warnings
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import cv2
@@ -20,7 +20,9 @@ File = Path | zipfile.Path
 
 _FORMATS = ("JPEG", "PNG", "PPM", "BMP", "TIFF", "WEBP")
 _NO_READING = 65_535
-_EXIF, _FOCAL_IN_35_MM = 0x8769, 0xA405
+_WHITES = 2**10 - 1, 2**12 - 1, 2**16 - 1
+_EXIF, _FOCAL_IN_35_MM, _ORIENTATION = 0x8769, 0xA405, 0x0112
+_QUARTER_TURNS = {8: 1, 3: 2, 6: 3}
 
 # Pillow warns of large pictures and of damaged metadata. The first we refuse, and the second we can do without.
 warnings.filterwarnings("ignore", module=r"PIL\.")
@@ -73,16 +75,31 @@ def read_packed_floats(picture: bytes) -> Array | None:
         return np.asarray(opened)[..., [2, 1, 0, 3]].copy().view("<f4")[..., 0] if opened.mode == "RGBA" else None
 
 
+def quarter_turns(picture: File) -> int:
+    """How often a viewer turns what `read_pixels` gives anticlockwise. Zero if it mirrors it too."""
+    with suppress(ImageError), _opened(picture) as opened:
+        if opened.format != "TIFF":  # Pillow turns those as it reads them.
+            return _QUARTER_TURNS.get(opened.getexif().get(_ORIENTATION, 1), 0)
+    return 0
+
+
 def focal_in_35_mm(picture: File) -> float | None:
     """What the photo's EXIF data gives as its focal length on 35 mm film."""
-    with _opened(picture) as opened:
+    focal = None
+    with suppress(ImageError), _opened(picture) as opened:
         focal = opened.getexif().get_ifd(_EXIF).get(_FOCAL_IN_35_MM)
     return float(focal) if isinstance(focal, int) and 8 <= focal <= 400 else None
 
 
 def to_eight_bits(pixels: Array) -> Array:
-    """Scales the full 16-bit range, as cv_bridge does."""
-    return pixels if pixels.dtype == np.uint8 else cv2.convertScaleAbs(pixels, alpha=255 / 65_535)
+    """Cameras of 10 and 12 bits may leave their values in the low bits of 16, and no message or file says so.
+
+    An image that stays within those bits is scaled over their range. Over the full one, it would be all but black.
+    """
+    if pixels.dtype == np.uint8:
+        return pixels
+    brightest = pixels.max()
+    return cv2.convertScaleAbs(pixels, alpha=255 / next(white for white in _WHITES if brightest <= white))
 
 
 def to_rgb(pixels: Array) -> Image:

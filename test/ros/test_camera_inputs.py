@@ -121,6 +121,21 @@ def test_a_wrong_topic_lists_the_cameras_and_a_zstd_companion_is_read():
 
 
 @on_loopback
+def test_images_that_their_calibration_does_not_fit_give_no_frames():
+    with Rig() as rig:
+        inputs = Inputs(rig, InputSettings(), needs_camera=False)
+        rig.send("tf_static", make.mount(), LATCHED)
+        until(rig, lambda: rig.send("camera_info", make.info()) or inputs.update() or inputs.cameras[0].infos_read)
+
+        def step():
+            rig.send("image", make.image(inputs.now - r.START, r.picture(0, (64, 24))))
+            assert newest(inputs) is None
+            return "side by side" in inputs.waiting_for
+
+        until(rig, step)
+
+
+@on_loopback
 def test_the_map_builder_names_a_second_publisher():
     with Rig() as rig:
         inputs = MappingInputs(rig, InputSettings(), needs_camera=False, pose_topic="", depth=False)

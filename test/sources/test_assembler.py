@@ -78,8 +78,8 @@ def test_camera_that_changes_size():
     assembler.add_camera_info(make.info())
     doubled = make.compressed(1.0, r.encoded(r.picture(0, (64, 48))))
     assert assembler.frame(doubled).camera == r.CAMERA.resized(64, 48) and "scaled" in assembler.notes["size"]
-    assert assembler.frame(make.image(1.0, r.picture(0, (64, 36)))).camera is None
-    assert "for 32x24 but the image is 64x36" in assembler.camera_problem
+    with pytest.raises(ImageError, match="for 32x24 but the image is 64x36"):
+        assembler.frame(make.image(1.0, r.picture(0, (64, 36))))
 
 
 def test_all_zero_camera_info():

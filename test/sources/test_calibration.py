@@ -13,6 +13,7 @@ LENSES = [
     for model, distortion in [
         ("plumb_bob", (-0.3, 0.1, 1e-05, -2e-05, 0.0)),
         ("rational_polynomial", (0.5, -2.6, 0.001, 0.002, 1.5, 0.4, -2.4, 1.4)),
+        ("rational_polynomial", (0.5, 0.1, 0, 0, 0, 0.48, 0.09, 0, 0, 0, 0, 0, 0.004, -0.003)),
         ("equidistant", (-0.01, 0.04, -0.04, 0.007)),
     ]
 ]
@@ -23,9 +24,9 @@ POINTS = np.array([[0.1, -0.05, 1.0], [-0.1, 0.1, 2.0]])
 
 @pytest.fixture
 def from_text(tmp_path):
-    def read(text, rectified=False):
+    def read(text, rectified=False, topic=""):
         (tmp_path / "camera.yaml").write_bytes(text.encode())
-        return camera_from_file(tmp_path / "camera.yaml", rectified)
+        return camera_from_file(tmp_path / "camera.yaml", rectified, topic)
 
     return read
 
@@ -104,3 +105,46 @@ def test_spellings_of_the_file(from_text, change):
 def test_unusable_file(from_text, change, message):
     with pytest.raises(SourceError, match=message):
         from_text(change(calibration_text(LENSES[0])))
+
+
+BARE = "image_width: 640\nimage_height: 480\ncamera_matrix: [500, 0, 321, 0, 510, 239, 0, 0, 1]\n"
+
+
+@pytest.mark.parametrize("line", ["D: [-0.3, 0.1, 0, 0, 0]", "k1: -0.3", "Distortion: {radial: [-0.3]}"])
+def test_distortion_under_an_unknown_key_is_not_dropped(from_text, line):
+    with pytest.raises(SourceError, match=f"'{line.partition(':')[0]}' may be the distortion"):
+        from_text(BARE + line)
+    assert from_text(BARE) == from_text(BARE + "fps: 30\ndistortion_coefficients: []") == PINHOLE
+
+
+def camchain(name="cam0", model="radtan", coefficients="-0.3, 0.1, 1.0e-05, -2.0e-05"):
+    return (
+        f"{name}:\n  cam_overlaps: []\n  camera_model: pinhole\n  distortion_coeffs: [{coefficients}]\n"
+        f"  distortion_model: {model}\n  intrinsics: [500.0, 510.0, 321.0, 239.0]\n  resolution: [640, 480]\n"
+        f"  rostopic: /{name}/image_raw\n  timeshift_cam_imu: 0.002\n"
+    )
+
+
+def test_kalibrs_camchain(from_text):
+    assert from_text(camchain()) == PINHOLE.model_copy(update={"distortion": (-0.3, 0.1, 1e-05, -2e-05)})
+    assert from_text(camchain(model="none", coefficients=""), rectified=True) == PINHOLE
+    several = camchain(model="fov", coefficients="0.9") + camchain("cam1", "equidistant", "-0.01, 0.04, -0.04, 0.007")
+    for choice in ("cam1", "/cam1/image_raw", "cam1/image_raw/compressed"):
+        assert from_text(several, topic=choice) == LENSES[-1]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (camchain() + camchain("cam1"), {}, r"cam0 \(/cam0/image_raw\), cam1 .*--image-topic"),
+        (camchain() + camchain("cam1"), {"topic": "/rear"}, "none is for /rear"),
+        (camchain(model="fov", coefficients="0.9"), {}, "'pinhole-fov', which is not supported"),
+        (camchain().replace("pinhole", "omni"), {}, "'omni-radtan', which is not supported"),
+        (camchain(coefficients="-0,3, 0, 0, 0"), {}, "4 distortion_coeffs"),
+        (camchain().replace("distortion_coeffs", "D"), {}, "'distortion_coeffs': Field required"),
+        (camchain(), {"rectified": True}, "use the raw images"),
+    ],
+)
+def test_unusable_camchain(from_text, text, options, message):
+    with pytest.raises(SourceError, match=message):
+        from_text(text, **options)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import sqlite3
 import struct
 from contextlib import closing
@@ -97,6 +96,17 @@ def test_colmap_text_as_editors_leave_it(drive, tmp_path):
     assert_same(open_source(tmp_path), drive)
 
 
+def test_of_several_colmap_models_the_largest_is_taken(drive, tmp_path):
+    sparse = formats.write_colmap(tmp_path / "project", drive) / "sparse"
+    (sparse / "0").rename(sparse / "1")
+    for name, count in (("0", 3), ("2", 4)):
+        (formats.write_colmap(tmp_path / name, drive[:count]) / "sparse/0").rename(sparse / name)
+    source = open_source(tmp_path / "project")
+    assert_same(source, drive)
+    assert r.warned(source, "of 3 COLMAP models.*sparse/1, with 10 of their 17 images")
+    assert open_source(sparse / "0").count == 3
+
+
 def test_colmap_faults(drive, tmp_path):
     model = formats.write_colmap(tmp_path / "project", drive) / "sparse/0"
     photos = (tmp_path / "project/images").rename(tmp_path / "photos")
@@ -105,9 +115,6 @@ def test_colmap_faults(drive, tmp_path):
     assert_same(open_source(model, SourceSettings(images=str(photos))), drive)
     with pytest.raises(SourceError, match="--calibration is for photos"):
         open_source(model, SourceSettings(images=str(photos), calibration="camera.yaml"))
-    shutil.copytree(model, model.with_name("1"))
-    with pytest.raises(SourceError, match="several COLMAP models"):
-        open_source(tmp_path / "project")
     edit(model / "cameras.txt", "OPENCV", "FOV")
     with pytest.raises(SourceError, match=r"'FOV' is not supported.*image_undistorter"):
         open_source(model)

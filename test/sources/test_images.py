@@ -113,6 +113,16 @@ def test_grey_alpha_and_16_bit_png():
         np.testing.assert_array_equal(decode_image(compressed(encoded(pixels), "png")), np.full((4, 4, 3), 100))
 
 
+@pytest.mark.parametrize("bits", [10, 12, 16])
+def test_values_in_the_low_bits_of_16_fill_the_range(bits):
+    grey = picture(0)[..., 0]
+    counts = np.rint(grey * ((2**bits - 1) / 255)).astype(np.uint16)
+    for message in (raw(counts, "mono16"), compressed(encoded(counts), "mono16; png compressed mono16")):
+        np.testing.assert_array_equal(decode_image(message)[..., 1], grey)
+    colours = np.rint(mosaic("rggb") * ((2**bits - 1) / 255)).astype(np.uint16)
+    assert (decode_image(raw(colours, "bayer_rggb16")) == COLOUR).all()
+
+
 def test_exif_rotation_is_ignored():
     exif = PIL.Image.Exif()
     exif[0x0112] = 6

@@ -1,3 +1,6 @@
+from fractions import Fraction
+
+import av
 import numpy as np
 import PIL.Image
 import pytest
@@ -5,6 +8,7 @@ from support import formats
 from support import recordings as r
 
 from dmt_loc_ros import SourceError, SourceSettings
+from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.sources.opening import open_source
 
 
@@ -35,17 +39,56 @@ def test_names_that_are_numbers_are_stamps(tmp_path):
     assert [frame.stamp for frame in frames_of(tmp_path)] == [1403715273.262142976, 1403715273.312143104]
 
 
-def test_a_photo_is_turned_upright_unless_it_has_a_calibration(tmp_path):
+def test_a_photo_without_a_calibration_is_turned_upright(tmp_path):
     exif = PIL.Image.Exif()
     exif[0x0112], exif.get_ifd(0x8769)[0xA405] = 6, 26
     (photo := tmp_path / "photo.png").write_bytes(r.encoded(r.picture(0), exif=exif.tobytes()))
     (frame,) = frames_of(photo)
     np.testing.assert_array_equal(frame.read_image(), np.rot90(r.picture(0), -1))
     assert frame.focal_in_diagonals == pytest.approx(0.6, abs=0.01)
-    (tmp_path / "lens.yaml").write_text(r.calibration_text())
-    (frame,) = frames_of(photo, calibration=str(tmp_path / "lens.yaml"))
+
+
+def photo_file(folder, pixels, turns):
+    exif = PIL.Image.Exif()
+    exif[0x0112] = (1, 8, 3, 6)[turns]
+    (folder / "photo.png").write_bytes(r.encoded(pixels, exif=exif.tobytes()))
+    return folder / "photo.png"
+
+
+def video_file(folder, pixels, turns):
+    frame = Frame(0.0, lambda: np.ascontiguousarray(pixels), r.CAMERA, map_from_camera=np.eye(4))
+    return formats.write_video(folder, [frame], rotation=(0, 90, 180, -90)[turns])
+
+
+@pytest.mark.parametrize("write", [photo_file, video_file])
+@pytest.mark.parametrize(
+    ("stored", "tagged", "shown"),
+    [(0, 0, 0), (0, 1, 1), (0, 2, 2), (0, 3, 3), (3, 0, 3), (1, 3, 0), (3, 1, 0)],
+    ids=["level", "left", "upside down", "portrait", "portrait without a tag", "calibrated as shown", "as shown too"],
+)
+def test_the_calibration_is_turned_upright_with_the_image(write, stored, tagged, shown, tmp_path):
+    """The numbers are anticlockwise quarter turns: of the file's pixels, of its tag, and of the two together."""
+    (tmp_path / "camera.yaml").write_text(r.calibration_text())
+    (frame,) = frames_of(write(tmp_path, np.rot90(r.picture(0), stored), tagged))
+    np.testing.assert_array_equal(frame.read_image(), np.rot90(r.picture(0), shown))
+    assert (frame.camera, frame.quarter_turns) == (r.CAMERA.turned(shown), shown)
+
+
+def test_a_tum_folder_keeps_the_pixels_that_its_poses_describe(tmp_path):
+    (tmp_path / "camera.yaml").write_text(r.calibration_text())
+    (tmp_path / "rgb.txt").write_text(f"1.0 {photo_file(tmp_path, r.picture(0), 3).name}")
+    (frame,) = frames_of(tmp_path)
     np.testing.assert_array_equal(frame.read_image(), r.picture(0))
     assert frame.camera == r.CAMERA
+
+
+@pytest.mark.parametrize("names", [("IMG_1.jpg", "IMG_2.jpg"), ("IMG_1.HEIC.jpg", "IMG_2.jpg"), ("5.jpg", "7.jpg")])
+def test_the_original_of_a_converted_photo_takes_no_number(names, tmp_path):
+    for name in names:
+        (tmp_path / name).write_bytes(r.encoded(r.picture(0)))
+    before = [(frame.stamp, frame.file) for frame in frames_of(tmp_path)]
+    (tmp_path / f"{names[0].partition('.')[0]}.HEIC").write_bytes(b"\0\0\0\x18ftypheic")
+    assert [(frame.stamp, frame.file) for frame in frames_of(tmp_path)] == before
 
 
 def test_a_photo_that_cannot_be_read_says_which_kinds_can(tmp_path):
@@ -63,11 +106,42 @@ def test_a_video_starts_at_zero_unless_told(name, drive, tmp_path):
         list(open_source(path, SourceSettings(video_start_s=100)).frames())
 
 
-def test_a_phones_video_is_turned_upright_unless_it_has_a_calibration(drive, tmp_path):
+def test_a_video_without_a_calibration_is_turned_upright(drive, tmp_path):
     path = formats.write_video(tmp_path, drive, rotation=-90)
-    np.testing.assert_array_equal(frames_of(path)[0].read_image(), r.picture(0))
     (tmp_path / "camera.yaml").unlink()
     np.testing.assert_array_equal(frames_of(path)[0].read_image(), np.rot90(r.picture(0), -1))
+
+
+def numbered_video(path, numbers, params="bframes=3:b-adapt=0:keyint=8:scenecut=0"):
+    """At 25 frames a second. Each frame's shade gives its number."""
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", 25, {"x264-params": params, "crf": "5"})
+        stream.width, stream.height = 32, 24
+        for number in numbers:
+            picture = av.VideoFrame.from_ndarray(np.full((24, 32, 3), 6 * number, np.uint8), format="rgb24")
+            picture.pts, picture.time_base = number - numbers[0], Fraction(1, 25)
+            container.mux(stream.encode(picture))
+        container.mux(stream.encode(None))
+    return path
+
+
+def assert_each_frame_has_its_time(path, numbers):
+    frames = frames_of(path)
+    assert [round(frame.read_image().mean() / 6) for frame in frames] == list(numbers)
+    assert [25 * frame.stamp for frame in frames] == pytest.approx(list(numbers))
+
+
+@pytest.mark.parametrize("name", ["walk.avi", "walk.mp4", "walk.mkv", "walk.ts"])
+def test_b_frames_and_dropped_frames_keep_their_times(name, tmp_path):
+    assert_each_frame_has_its_time(numbered_video(tmp_path / name, range(20)), range(20))
+    with_a_gap = [*range(5), *range(8, 20)]
+    assert_each_frame_has_its_time(numbered_video(tmp_path / name, with_a_gap, "bframes=0"), with_a_gap)
+
+
+def test_joined_transport_streams_follow_each_other(tmp_path):
+    parts = (numbered_video(tmp_path / "part.ts", range(*ends)).read_bytes() for ends in [(0, 13), (13, 30), (30, 40)])
+    (tmp_path / "walk.ts").write_bytes(b"".join(parts))
+    assert_each_frame_has_its_time(tmp_path / "walk.ts", range(40))
 
 
 def test_a_video_without_its_trajectory_says_where_to_put_one(drive, tmp_path):

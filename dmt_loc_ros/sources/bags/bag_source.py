@@ -26,8 +26,10 @@ class BagSource:
             error.args = (f"{error}{self._context()}",)
             raise
         self.count: int | None = bag.topics[self.layout.image].count
-        if self.layout.camera_info is None:
-            self._warn([f"no CameraInfo goes with {self.layout.image}: record it, or set --camera-info-topic"])
+        if self.layout.camera_info is None and not settings.calibration:
+            self._warn(
+                [f"no CameraInfo goes with {self.layout.image}: record it, or set --camera-info-topic or --calibration"]
+            )
         for name in sorted(settings.model_dump(include=_ONLY_FOR_FOLDERS, exclude_defaults=True)):
             self._warn([f"--{name.replace('_', '-')} is for a folder's trajectory, and is not applied to a bag"])
 
@@ -40,7 +42,7 @@ class BagSource:
         if replay.video.packets and not replay.video.images:
             raise SourceError(f"{self.layout.image} in {self.name}: {replay.video.problem}{self._context()}")
         if not replay.given:
-            why = "; ".join([replay.first_skip, *self.clock_warnings])
+            why = "; ".join([replay.first_misfit or replay.first_skip, *self.clock_warnings])
             raise SourceError(f"none of the images in {self.name} can be used: {why}{self._context()}")
         self._warn([*self.clock_warnings, *self._about_losses(replay)])
 
@@ -60,6 +62,8 @@ class BagSource:
                 f"{lost} of {replay.video.packets} video packets gave no image, as happens before the first keyframe "
                 "and from a lost packet to the next. If that is many, have the encoder send keyframes more often"
             )
+        if replay.misfits:
+            yield f"skipped {replay.misfits} of {self.count} images; for the first, {replay.first_misfit}"
         if replay.skipped:
             yield (
                 f"skipped {replay.skipped} of {self.count} images; the first had {replay.first_skip}. "

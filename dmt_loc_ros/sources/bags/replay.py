@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import chain, count, islice
 from typing import Any
 
+from dmt_loc_ros.core.errors import ImageError
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.sources.assembler import FrameAssembler, MissingInput
 from dmt_loc_ros.sources.bags.clocks import Clocks
@@ -37,8 +38,8 @@ class Replay:
         self._order = count()
         self._newest = -float("inf")
         self._seen_pose = False
-        self.given = self.with_depth = self.skipped = self.late = self.jumps = 0
-        self.first_skip = ""
+        self.given = self.with_depth = self.skipped = self.misfits = self.late = self.jumps = 0
+        self.first_skip = self.first_misfit = ""
         self.camera_problem: str | None = None
 
     def frames(self, messages: Iterator[Received]) -> Iterator[Frame]:
@@ -159,6 +160,10 @@ class Replay:
         except MissingInput as error:
             self.skipped += 1
             self.first_skip = self.first_skip or str(error)
+            return
+        except ImageError as error:
+            self.misfits += 1
+            self.first_misfit = self.first_misfit or str(error)
             return
         self._newest = stamp
         self.given += 1

@@ -16,25 +16,29 @@ _KINDS = ".bin", ".txt"
 _NAME_THE_IMAGES = "give the folder that really holds the images with --images"
 
 
-def find_model(path: Path) -> Path | None:
-    """The model's folder, from that, one of its files, or the project's folder."""
+def find_models(path: Path) -> list[Path]:
+    """The folder of a model, from that or one of its files, or those of all the models in a project's folder."""
     if path.stem in ("cameras", "images", "points3D") and path.suffix in _KINDS:
         path = path.parent
     if _kind(path):
-        return path
-    models = [
-        one for pattern in ("[0-9]*", "sparse", "sparse/[0-9]*") for one in sorted(path.glob(pattern)) if _kind(one)
-    ]
-    if len(models) > 1:
-        raise SourceError(f"{path} holds several COLMAP models, which share no frame: give one, such as {models[0]}")
-    return inside(path, str(models[0].relative_to(path))) if models else None
+        return [path]
+    found = (one for pattern in ("[0-9]*", "sparse", "sparse/[0-9]*") for one in sorted(path.glob(pattern)))
+    return [inside(path, str(one.relative_to(path))) for one in found if _kind(one)]
 
 
-def open_colmap(model: Path, settings: SourceSettings, *, poses: bool) -> PictureSource:
-    cameras = read_cameras(inside(model, f"cameras{_kind(model)}"))
-    listing = inside(model, f"images{_kind(model)}")
-    if not (images := read_images(listing)):
+def open_colmap(models: list[Path], settings: SourceSettings, *, poses: bool) -> PictureSource:
+    """Opens the one with the most images, since they share no frame."""
+    registered = {model: read_images(_file(model, "images")) for model in models}
+    model, images = max(registered.items(), key=lambda entry: len(entry[1]))
+    cameras, listing = read_cameras(_file(model, "cameras")), _file(model, "images")
+    if not images:
         raise SourceError(f"{listing} lists no image")
+    warnings = scale_warnings("a COLMAP model", settings) if poses else []
+    if len(models) > 1:
+        warnings.append(
+            f"of {len(models)} COLMAP models, which share no frame, the largest is used: {model}, with {len(images)} "
+            f"of their {sum(map(len, registered.values()))} images. For another, give its folder"
+        )
     folder, shots = _image_folder(model, settings), []
     for image in images:
         if image.camera_id not in cameras:
@@ -42,7 +46,11 @@ def open_colmap(model: Path, settings: SourceSettings, *, poses: bool) -> Pictur
         pose = _pose(image, settings, listing) if poses else None
         file = inside(folder, image.name, _NAME_THE_IMAGES)
         shots.append(Shot(0.0, file, cameras[image.camera_id], pose, name=image.name))
-    return PictureSource(str(model), collection(shots), scale_warnings("a COLMAP model", settings) if poses else [])
+    return PictureSource(str(model), collection(shots), warnings)
+
+
+def _file(model: Path, name: str) -> Path:
+    return inside(model, f"{name}{_kind(model)}")
 
 
 def _kind(folder: Path) -> str | None:
