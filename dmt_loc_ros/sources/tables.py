@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from dmt_loc_ros.core.errors import SourceError
+from dmt_loc_ros.sources.limits import MAX_TABLE_BYTES, MAX_TABLE_LINES
 
 Value = TypeVar("Value")
 
@@ -24,15 +25,29 @@ _STARTS_WITH_NUMBER = re.compile(r"""["'\s]*[-+]?\.?\d""")
 _FIRST_SEPARATOR = re.compile(r"""^(?:"[^"]*"|[-+\d.eE]+(?:,\d+(?= *[;\t|]))?(?![^\s,;|])|[^\s,;|]*) *([,;\t|]?)""")
 
 
-def read_text(path: Path, most_bytes: int | None = None) -> str:
+def read_text(path: Path, most_bytes: int = MAX_TABLE_BYTES) -> str:
+    """A pipe has no size, so it is also measured as it is read."""
+    blocks, size = list[str](), 0
     try:
-        if most_bytes is not None and path.stat().st_size > most_bytes:
-            raise SourceError(f"{path} is larger than {most_bytes // 1024} KiB, so it is not what its name says")
-        return path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as file:
+            while max(size, path.stat().st_size) <= most_bytes:
+                if not (block := file.read(2**20)):
+                    return "".join(blocks)
+                blocks.append(block)
+                size += len(block)
+        limit = f"{most_bytes // 2**20} MiB" if most_bytes >= 2**20 else f"{most_bytes // 2**10} KiB"
+        raise SourceError(f"{path} is larger than {limit}, the limit for such a file: check that it is the right one")
     except UnicodeDecodeError:
         raise SourceError(f"{path} is not UTF-8 text: save it as UTF-8") from None
     except OSError as error:
         raise SourceError(f"cannot read {path}: {error.strerror}") from None
+
+
+def read_lines(path: Path) -> list[str]:
+    text = read_text(path)
+    if text.count("\n") > MAX_TABLE_LINES:
+        raise SourceError(f"{path} is past the limit of {MAX_TABLE_LINES:,} lines: thin it out, or split the recording")
+    return text.split("\n")
 
 
 def read_table(
@@ -83,7 +98,7 @@ def _rows(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, list[str], 
     """
     names, started = list(columns), False
     proposed: list[str] = []
-    for line_number, line in enumerate(read_text(path).split("\n"), start=1):
+    for line_number, line in enumerate(read_lines(path), start=1):
         line = re.sub(r"\s#\s.*", "", line[:_LONGEST_LINE].replace("\xa0", " ").strip()).rstrip(",;| \t")
         is_comment = line.lstrip('"').startswith(_COMMENTS)
         if header := _header(line, columns):

@@ -1,17 +1,21 @@
 """Input past a limit is refused quickly, in a process that has little memory and time."""
 
+import os
 import struct
 import subprocess
 import sys
 import zlib
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
 from support import recordings as r
 
-from dmt_loc_ros.sources.limits import MAX_TRANSFORM_DEPTH
+from dmt_loc_ros.core.errors import SourceError
+from dmt_loc_ros.sources.limits import MAX_TABLE_LINES, MAX_TRANSFORM_DEPTH
 from dmt_loc_ros.sources.opening import open_source
+from dmt_loc_ros.sources.tables import read_text
 
 make = r.Messages()
 CAPPED = """
@@ -63,7 +67,19 @@ def test_refusals_under_a_cap(tmp_path):
     folder = r.write_folder(tmp_path / "folder")
     for file in (folder / "rgb").iterdir():
         file.write_bytes(png_claiming(12_000, 9000))
-    result = subprocess.run([sys.executable, "-c", CAPPED, *paths, folder], capture_output=True, text=True, check=True)
+    paths.append(folder)
+    for name in ("groundtruth.txt", "rgb.txt", "camera.yaml"):
+        paths.append(r.write_folder(tmp_path / name))
+        os.truncate(paths[-1] / name, 3 * 2**30)  # A sparse file, which takes no room.
+    paths.append(r.write_folder(tmp_path / "lines"))
+    (paths[-1] / "groundtruth.txt").write_text("1\n" * 2 * MAX_TABLE_LINES)
+    result = subprocess.run([sys.executable, "-c", CAPPED, *paths], capture_output=True, text=True, check=True)
     expected = ["past the limit of 64 megapixels"] * 4 + ["more than 1000 links deep"] * 2 + ["past the limit"]
+    expected += ["larger than 256 MiB"] * 2 + ["larger than 64 KiB", "limit of 2,000,000 lines"]
     for line, text in zip(result.stdout.splitlines(), expected, strict=True):
         assert text in line
+
+
+def test_text_without_an_end_is_refused():
+    with pytest.raises(SourceError, match="larger than 2 MiB"):
+        read_text(Path("/dev/zero"), 2**21)
