@@ -18,8 +18,8 @@ from scipy.spatial.transform import Rotation
 
 from dmt_loc_ros import DmtLocError, Localizer, QuerySettings, SourceError
 from dmt_loc_ros.cli.console import progress_bars
-from dmt_loc_ros.cli.output import replacing
 from dmt_loc_ros.core.arrays import Array, Pose
+from dmt_loc_ros.core.files import ResultKind, replacing, require_replaceable, starts_like
 from dmt_loc_ros.core.transforms import compose
 from dmt_loc_ros.mapping.builder import build_from
 from dmt_loc_ros.sources.picture_source import PictureSource, Shot
@@ -29,6 +29,7 @@ DATA_SETS = {"pitts250k": (pitts250k, "test"), "msls": (msls, "val"), "nordland"
 RANKS = 1, 5, 10
 _APART_M = 1e-3
 """Every other image is raised by this much, so that none is left out for having the pose of the one before."""
+SUBMISSION = ResultKind("a submission", starts_like(rb"([\w-]+( [\w-]+){5,}\n)+[\w -]*\Z"))
 
 
 def pose_of(place: Place, number: int) -> Pose:
@@ -71,9 +72,11 @@ def run(arguments: argparse.Namespace, stored: Path) -> None:
         raise SourceError(f"{arguments.folder} does not hold {arguments.data_set} in the layout of docs/protocols.md")
     if places.reach_m is None and not arguments.output:
         raise SourceError("the truth of this split is withheld: give -o for a file to submit")
+    if arguments.output:
+        require_replaceable(arguments.output, SUBMISSION)
     pointed, similar = rankings(places, arguments, stored)
     if arguments.output:
-        with replacing(arguments.output) as lines:
+        with replacing(arguments.output, SUBMISSION) as lines:
             for query, ranking in zip(places.queries, pointed, strict=True):
                 print(query.image.stem, *(places.database[number].image.stem for number in ranking), file=lines)
     if places.reach_m is not None:

@@ -15,17 +15,18 @@ from submission_sets import aachen, inloc
 
 from dmt_loc_ros import DmtLocError, Localizer
 from dmt_loc_ros.cli.console import progress_bars
-from dmt_loc_ros.cli.output import replacing
+from dmt_loc_ros.core.files import ResultKind, replacing, starts_like
 from dmt_loc_ros.core.transforms import invert, quaternion_xyzw
 from dmt_loc_ros.mapping.builder import build_from
 
 DATA_SETS = {"aachen": aachen, "inloc": inloc}
+SUBMISSION = ResultKind("a submission", starts_like(rb"\S+\.\w+[a-zA-Z]( [-+.\de]+){7}\n"))
 
 
 def submit(arguments: argparse.Namespace, stored: Path) -> str:
     benchmark, accepted = DATA_SETS[arguments.data_set](arguments.folder), 0
     settings, runtime = network_settings(arguments, tokens_only=arguments.tokens_only)
-    with replacing(arguments.output) as lines, progress_bars() as progress:
+    with replacing(arguments.output, SUBMISSION) as lines, progress_bars() as progress:
         if not (stored / "manifest.json").exists():
             build_from([benchmark.database], stored, settings, runtime, progress=progress)
         localizer = Localizer(stored, runtime=runtime)

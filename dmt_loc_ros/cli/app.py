@@ -1,5 +1,6 @@
 """The entry point of `dmt-loc`."""
 
+import io
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -45,6 +46,9 @@ def _options(
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # A file's name need not be UTF-8.
     try:
         app(prog_name="dmt-loc")
     except (DmtLocError, OSError) as error:

@@ -12,9 +12,13 @@ from rich.console import Console
 
 from dmt_loc_ros.cli.console import console, progress_bars
 from dmt_loc_ros.core.errors import DmtLocError
+from dmt_loc_ros.core.files import ResultKind, require_replaceable
 from dmt_loc_ros.ros.demo.loopback import loopback_command, loopback_environment
 
 _MARK = ".dmt-loc-demo"
+_FOLDER = ResultKind(
+    "the demo's folder", lambda path: path.is_dir() and ((path / _MARK).exists() or not any(path.iterdir()))
+)
 
 
 def demo(
@@ -59,9 +63,8 @@ def _require_ros() -> None:
 
 def _claim(output: Path) -> None:
     """Bags are replaced, so the folder must be new, empty, or an earlier demo's."""
+    require_replaceable(output, _FOLDER)
     output.mkdir(parents=True, exist_ok=True)
-    if any(output.iterdir()) and not (output / _MARK).exists():
-        raise DmtLocError(f"{output} holds files that are not the demo's: choose another folder with --output")
     (output / _MARK).touch()
     for bag in (output / "mapping_bag", output / "kidnap_bag"):
         if bag.exists():

@@ -9,9 +9,9 @@ import typer
 
 from dmt_loc_ros.cli.console import console, progress_bars
 from dmt_loc_ros.cli.options import GridFile, GridTopic, MapPath, MapSources, SequenceFlag, with_settings
-from dmt_loc_ros.cli.output import replacing
-from dmt_loc_ros.cli.reports import check_report_name
+from dmt_loc_ros.cli.results import REPORT
 from dmt_loc_ros.core.errors import SettingsError
+from dmt_loc_ros.core.files import replacing, require_replaceable
 from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings, SourceSettings
 from dmt_loc_ros.evaluation.settings import EvaluationSettings
 
@@ -41,12 +41,16 @@ def evaluate(
         raise SettingsError(
             f"{'--map-source' if map_source else '--grid'} is pictured in the report: add --report FILE.html"
         )
-    check_report_name(report)
+    from dmt_loc_ros.evaluation.trajectories import check_trajectory_folder, write_trajectories
+
+    if report:
+        require_replaceable(report, REPORT)
+    if tum:
+        check_trajectory_folder(tum)
 
     from dmt_loc_ros.evaluation.evaluation import evaluate_map
     from dmt_loc_ros.evaluation.score_tables import score_tables
     from dmt_loc_ros.evaluation.tables import print_tables
-    from dmt_loc_ros.evaluation.trajectories import write_trajectories
     from dmt_loc_ros.localization.localizer import Localizer
     from dmt_loc_ros.mapping.recordings import open_recording
     from dmt_loc_ros.sources.grids import read_grid
@@ -57,7 +61,7 @@ def evaluate(
     localizer = Localizer(map_path, settings, runtime)
     console.print(f"Running on {localizer.device}")
     with ExitStack() as stack:  # Opened first, so that a path that cannot be written wastes no run.
-        page = stack.enter_context(replacing(report)) if report else None
+        page = stack.enter_context(replacing(report, REPORT)) if report else None
         if tum:
             tum.mkdir(parents=True, exist_ok=True)
         with progress_bars() as progress:

@@ -8,8 +8,8 @@ import typer
 
 from dmt_loc_ros.cli.console import console
 from dmt_loc_ros.cli.options import MapPath, MapSources, with_settings
-from dmt_loc_ros.cli.output import replacing
-from dmt_loc_ros.cli.reports import check_report_name
+from dmt_loc_ros.cli.results import REPORT
+from dmt_loc_ros.core.files import replacing, require_replaceable
 from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings, SourceSettings
 
 
@@ -25,7 +25,7 @@ def explain(
     map_source: MapSources = None,
 ) -> None:
     """Show why one image was placed or rejected."""
-    check_report_name(output, "--output")
+    require_replaceable(output, REPORT)
 
     from dmt_loc_ros.evaluation.explain_report import explain_report
     from dmt_loc_ros.localization.localizer import Localizer
@@ -34,6 +34,6 @@ def explain(
     recording = open_recording(source, source_settings, poses=False)
     posed = partial(open_recording, source, source_settings)
     map_sources = [open_recording(path, source_settings) for path in map_source or ()]
-    with replacing(output) as page:
+    with replacing(output, REPORT) as page:
         page.write(explain_report(Localizer(map_path, settings, runtime), recording, posed, at, map_sources))
     console.print(f"Wrote {output}")

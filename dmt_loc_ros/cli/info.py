@@ -8,9 +8,9 @@ import typer
 
 from dmt_loc_ros.cli.console import console
 from dmt_loc_ros.cli.options import GridFile, GridTopic, MapPath
-from dmt_loc_ros.cli.output import replacing
-from dmt_loc_ros.cli.reports import check_report_name
+from dmt_loc_ros.cli.results import REPORT
 from dmt_loc_ros.core.errors import SettingsError
+from dmt_loc_ros.core.files import replacing, require_replaceable
 
 
 def info(
@@ -30,7 +30,8 @@ def info(
 
     if grid and not report:
         raise SettingsError("--grid is drawn in the report: add --report FILE.html")
-    check_report_name(report)
+    if report:
+        require_replaceable(report, REPORT)
     stored = StoredMap(map_path)
     if verify:
         stored.verify()
@@ -40,7 +41,7 @@ def info(
         from dmt_loc_ros.sources.grids import read_grid
 
         occupancy = read_grid(grid, grid_topic) if grid else None
-        with replacing(report) as page:
+        with replacing(report, REPORT) as page:
             page.write(map_report(stored, occupancy))
         console.print(f"Wrote {report}")
     summary = summarize_map(stored)

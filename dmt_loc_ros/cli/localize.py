@@ -11,8 +11,8 @@ import typer
 
 from dmt_loc_ros.cli.console import console, progress_bars
 from dmt_loc_ros.cli.options import MapPath, SequenceFlag, with_settings
-from dmt_loc_ros.cli.output import replacing
-from dmt_loc_ros.core.errors import SettingsError
+from dmt_loc_ros.cli.results import POSES
+from dmt_loc_ros.core.files import replacing, require_replaceable
 from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings, SourceSettings
 
 if TYPE_CHECKING:
@@ -35,12 +35,13 @@ def localize(
     sequence: SequenceFlag = False,
 ) -> None:
     """Find the pose of every image in a recording, whose own poses are ignored."""
+    if output:
+        require_replaceable(output, POSES)
+
     from dmt_loc_ros.localization.localizer import Localizer
     from dmt_loc_ros.sources.opening import open_source
     from dmt_loc_ros.tracking.playback import Playback
 
-    if output and (output.resolve().is_relative_to(map_path.resolve()) or output.resolve() == source.resolve()):
-        raise SettingsError(f"writing to {output} would overwrite an input: choose another --output")
     recording = open_source(source, source_settings, poses=False, depth=False, odometry=sequence)
     localizer = Localizer(map_path, settings, runtime)
     localizer.warm_up()
@@ -48,7 +49,7 @@ def localize(
 
     outcomes: Counter[str] = Counter()
     playback = Playback(localizer, recording, frame, sequence)
-    with replacing(output) if output else nullcontext(sys.stdout) as lines, progress_bars() as progress:
+    with replacing(output, POSES) if output else nullcontext(sys.stdout) as lines, progress_bars() as progress:
         for moment, estimate in playback.answers():
             print(json.dumps(estimate.to_json() | {"image": moment.lead.file or None}), file=lines, flush=not output)
             outcomes[estimate.reason.value if estimate.reason else "accepted"] += 1

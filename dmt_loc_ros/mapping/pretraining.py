@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 
 from dmt_loc_ros.core.errors import SettingsError, SourceError
+from dmt_loc_ros.core.files import require_replaceable
 from dmt_loc_ros.core.progress import Progress, no_progress
 from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings, SourceSettings
 from dmt_loc_ros.mapping.cache import KeyframeCache
@@ -24,7 +25,7 @@ from dmt_loc_ros.networks.trainable.network import TrainableNetwork
 from dmt_loc_ros.sources.source import Source
 from dmt_loc_ros.training import workers
 from dmt_loc_ros.training.fit import FitResult, fit_heads
-from dmt_loc_ros.training.heads_file import check_replaceable, save_heads
+from dmt_loc_ros.training.heads_file import HEADS, save_heads
 from dmt_loc_ros.training.stretches import FEWEST_KEYFRAMES
 from dmt_loc_ros.training.views import TrainingView
 
@@ -38,7 +39,7 @@ def train_heads(
     progress: Progress = no_progress,
 ) -> FitResult:
     """Train on scenes, each a list of recordings in one map frame. The same call resumes an interrupted one."""
-    check_replaceable(output)
+    require_replaceable(output, HEADS)
     settings = settings.model_copy(update={"tokens_only": True, "train": True})
     opened = [[open_recording(path, source_settings, depth=settings.depth) for path in scene] for scene in scenes]
     torch.set_num_threads(limit_threads(runtime))

@@ -6,11 +6,13 @@ from pathlib import Path
 from safetensors import SafetensorError, safe_open
 
 from dmt_loc_ros.core.errors import ModelError
+from dmt_loc_ros.core.files import ResultKind, replacing
 from dmt_loc_ros.networks.trainable.network import TrainableNetwork
 from dmt_loc_ros.networks.weights import read_weights
-from dmt_loc_ros.training.files import save_tensors
+from dmt_loc_ros.training.files import encode_tensors
 
 FORMAT = "dmt-loc heads 1"
+HEADS = ResultKind("a heads file", lambda path: path.is_file() and _metadata(path).get("format") == FORMAT)
 
 
 def save_heads(path: Path, network: TrainableNetwork, stages: Sequence[str]) -> None:
@@ -20,7 +22,8 @@ def save_heads(path: Path, network: TrainableNetwork, stages: Sequence[str]) -> 
         "backbone_sha256": network.backbone_sha256,
         "stages": " ".join(stages),
     }
-    save_tensors(path, network.trainable.state_dict(), metadata)
+    with replacing(path, HEADS, "wb") as file:
+        file.write(encode_tensors(network.trainable.state_dict(), metadata))
 
 
 def load_heads(path: Path, network: TrainableNetwork) -> list[str]:
@@ -39,15 +42,9 @@ def load_heads(path: Path, network: TrainableNetwork) -> list[str]:
     return metadata.get("stages", "").split()
 
 
-def check_replaceable(path: Path) -> None:
-    """Only heads are overwritten: a slip of the hand must not cost a recording or a map."""
-    if path.exists() and _metadata(path).get("format") != FORMAT:
-        raise ModelError(f"{path} exists and is not a heads file: choose another --output")
-
-
 def _metadata(path: Path) -> dict[str, str]:
     try:
-        with safe_open(path, "pt") as file:
+        with safe_open(path, "np") as file:
             return file.metadata() or {}
     except (SafetensorError, OSError):
         return {}

@@ -11,7 +11,7 @@ from support import formats
 from support.networks import photograph, place
 from support.scenes import query
 
-from dmt_loc_ros import BuildSettings, Localizer, MapError, build_map
+from dmt_loc_ros import BuildSettings, Localizer, SettingsError, build_map
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.demo.robot import CAMERA
@@ -58,7 +58,7 @@ def test_an_export_to_colmap_keeps_each_camera(stored, tmp_path):
     assert export_colmap(stored.path, tmp_path / "model")[0] == 8
     cameras, images = read_cameras(tmp_path / "model/cameras.txt"), read_images(tmp_path / "model/images.txt")
     assert [cameras[image.camera_id] for image in images] == list(map(stored.calibration, range(8)))
-    with pytest.raises(MapError, match="exists already"):
+    with pytest.raises(SettingsError, match="exists already"):
         export_colmap(stored.path, tmp_path / "model")
 
 

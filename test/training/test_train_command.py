@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -7,12 +8,15 @@ import pytest
 import torch
 from support.networks import CPU
 
-from dmt_loc_ros.core.errors import ModelError, SourceError
+from dmt_loc_ros.core.errors import SettingsError, SourceError
+from dmt_loc_ros.core.files import require_replaceable
 from dmt_loc_ros.core.progress import no_progress
 from dmt_loc_ros.core.settings import BuildSettings, SourceSettings
 from dmt_loc_ros.mapping.pretraining import train_heads
 from dmt_loc_ros.networks.weights import read_weights
 from dmt_loc_ros.ros.demo.loopback import loopback_command, loopback_environment
+from dmt_loc_ros.training.files import encode_tensors
+from dmt_loc_ros.training.heads_file import FORMAT, HEADS
 from dmt_loc_ros.training.loop import Loop
 
 SPARSE = {"keyframe_distance_m": 0.35, "keyframe_angle_deg": 40}
@@ -77,11 +81,17 @@ def test_it_runs_under_torchrun(rendered, tmp_path):
     assert all(np.isfinite(array).all() for array in read_weights(tmp_path / "heads").values())
 
 
+def test_heads_may_replace_heads_also_where_the_name_is_not_utf8(tmp_path):
+    path = tmp_path / os.fsdecode(b"t\xeates")
+    path.write_bytes(encode_tensors({}, {"format": FORMAT}))
+    require_replaceable(path, HEADS)
+
+
 def test_bad_requests_are_refused_and_leave_nothing_behind(rendered, tmp_path):
     precious = tmp_path / "notes.txt"
     precious.write_text("keep")
     few = BuildSettings(keyframe_distance_m=5, keyframe_angle_deg=170)
-    with pytest.raises(ModelError, match="not a heads file"):
+    with pytest.raises(SettingsError, match="not a heads file"):
         train_heads([[rendered.map_bag]], precious, few, SourceSettings(), CPU)
     with pytest.raises(SourceError, match="training needs 8"):
         train_heads([[rendered.map_bag]], tmp_path / "heads", few, SourceSettings(), CPU)
