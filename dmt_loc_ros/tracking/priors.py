@@ -7,12 +7,16 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from dmt_loc_ros.core.arrays import Pose
-from dmt_loc_ros.core.errors import SettingsError
+from dmt_loc_ros.core.errors import SettingsError, SourceError
+from dmt_loc_ros.core.files import ResultKind, drafting, starts_like
 from dmt_loc_ros.core.transforms import planar_pose, separation, yaw_rad
-from dmt_loc_ros.sources.limits import MAX_COORDINATE_M
+from dmt_loc_ros.sources.limits import MAX_COORDINATE_M, MAX_YAML_BYTES
+from dmt_loc_ros.sources.tables import read_text
 from dmt_loc_ros.sources.yaml_file import read_yaml
 
 MOST_DOCKS = 32
+MEMORY = ResultKind("a remembered pose", starts_like(rb'\{"pose":\[|\0+\Z'))
+"""A power cut may leave it full of zeros."""
 _MOVED_M, _MOVED_DEG = 0.05, 2.0
 
 
@@ -42,8 +46,10 @@ def read_docks(path: Path, floors: Collection[str], frame_id: str) -> list[tuple
     for name, dock in docks.items():
         if dock.frame.lstrip("/") not in ("", frame_id):
             raise SettingsError(f"{path}: the dock '{name}' is in '{dock.frame}', but the map is in '{frame_id}'")
-        if len(floors) > 1 and dock.floor not in floors:
-            raise SettingsError(f"{path}: the dock '{name}' needs a floor, which is one of {', '.join(floors)}")
+        if (dock.floor or len(floors) > 1) and dock.floor not in floors:
+            fault = f"is on the unknown floor '{dock.floor}'. It needs" if dock.floor else "needs"
+            advice = f"a floor, which is one of {', '.join(floors)}: the name of a map's folder"
+            raise SettingsError(f"{path}: the dock '{name}' {fault} {advice}")
         if max(map(abs, dock.pose[:2])) > MAX_COORDINATE_M or abs(dock.pose[2]) > 7:
             raise SettingsError(f"{path}: the pose of the dock '{name}' must be x and y in metres, and yaw in radians")
     return [(dock.floor, planar_pose(*dock.pose)) for dock in docks.values()]
@@ -57,9 +63,9 @@ class Memory:
         self.last: tuple[str, Pose] | None = None
         """The map's folder, and the pose in it."""
         try:
-            spot = _Spot.model_validate_json(path.read_bytes())
+            spot = _Spot.model_validate_json(read_text(path, MAX_YAML_BYTES))
             self.last = spot.floor, planar_pose(*spot.pose)
-        except (OSError, ValidationError):
+        except (SourceError, ValidationError):
             pass
 
     def keep(self, map_path: str, pose: Pose) -> None:
@@ -69,7 +75,6 @@ class Memory:
             if metres < _MOVED_M and degrees < _MOVED_DEG:
                 return
         self.last = map_path, pose
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        draft = self._path.with_name(self._path.name + ".new")
-        draft.write_text(_Spot(pose=(pose[0, 3], pose[1, 3], yaw_rad(pose)), floor=map_path).model_dump_json(), "utf-8")
-        draft.replace(self._path)
+        spot = _Spot(pose=(pose[0, 3], pose[1, 3], yaw_rad(pose)), floor=map_path)
+        with drafting(self._path) as draft:
+            draft.write_text(spot.model_dump_json(), "utf-8")

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 
 from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.errors import SettingsError
+from dmt_loc_ros.core.files import require_replaceable
 from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.ros.relocalizer.settings import SiteSettings
 from dmt_loc_ros.sources.grids import read_grid
-from dmt_loc_ros.tracking.priors import Memory, Prior, read_docks
+from dmt_loc_ros.tracking.priors import MEMORY, Memory, Prior, read_docks
 
 if TYPE_CHECKING:
     from dmt_loc_ros.tracking.tracker import Tracker
@@ -45,9 +46,11 @@ class Site:
 
         floors = {path.name: name for name, path in self.paths.items()}
         docks = read_docks(Path(settings.docks).expanduser(), floors, self.frame_id) if settings.docks else []
-        self._docks = [Prior(floors.get(floor, ""), pose) for floor, pose in docks if floor in ("", *floors)]
+        self._docks = [Prior(floors.get(floor, ""), pose) for floor, pose in docks]
         ros_home = Path(os.environ.get("ROS_HOME") or "~/.ros")
         memory = Path(settings.memory_file or ros_home / "dmt_loc" / f"{node_name.strip('/').replace('/', '.')}.json")
+        if settings.remember_pose and settings.memory_file:
+            require_replaceable(memory.expanduser(), MEMORY)
         self._memory = Memory(memory.expanduser()) if settings.remember_pose else None
 
     @property
