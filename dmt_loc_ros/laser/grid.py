@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import cv2
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Pose
-from dmt_loc_ros.core.transforms import invert
+from dmt_loc_ros.core.transforms import invert, planar_pose
 
 OCCUPIED_PERCENT = 65
 """map_server's usual `occupied_thresh`."""
+_FURTHEST_M = 1e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +22,23 @@ class OccupancyGrid:
     cells: Array
     resolution_m: float
     map_from_grid: Pose
-    """`info.origin`: the outer corner of cell (0, 0)."""
+    """The outer corner of cell (0, 0)."""
+
+    @classmethod
+    def placed(cls, cells: Array, resolution_m: float, x: float, y: float) -> "OccupancyGrid | None":
+        """As AMCL and the costmaps place it: they read only x and y of its origin. None if it is malformed."""
+        if not (cells.size and 1e-4 <= resolution_m <= 1e3 and abs(x) <= _FURTHEST_M and abs(y) <= _FURTHEST_M):
+            return None
+        return cls(cells, float(resolution_m), planar_pose(x, y, 0.0))
+
+    @classmethod
+    def from_message(cls, message: Any) -> "OccupancyGrid | None":
+        """From a topic or a bag. None if it is malformed."""
+        info, cells = message.info, np.asarray(message.data, dtype=np.int8)
+        if cells.size != info.height * info.width:
+            return None
+        corner = info.origin.position
+        return cls.placed(cells.reshape(info.height, info.width), info.resolution, corner.x, corner.y)
 
     @cached_property
     def clearance_cm(self) -> Array:

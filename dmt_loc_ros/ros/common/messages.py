@@ -14,7 +14,6 @@ from std_msgs.msg import Header
 
 from dmt_loc_ros.core.arrays import Array, Covariance, Image, Pose
 from dmt_loc_ros.core.transforms import pose_from, quaternion_xyzw
-from dmt_loc_ros.laser.grid import OccupancyGrid
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
@@ -51,15 +50,6 @@ def image_message(header: Header, image: Image) -> ImageMessage:
     height, width = image.shape[:2]
     data = array.array("B", image.tobytes())  # The one type that rclpy does not check byte by byte.
     return ImageMessage(header=header, height=height, width=width, encoding="rgb8", step=3 * width, data=data)
-
-
-def read_grid(message: Any) -> OccupancyGrid | None:
-    """A nav_msgs/OccupancyGrid, or None if it is malformed."""
-    info, origin = message.info, read_pose(message.info.origin)
-    if not (0 < len(message.data) == info.height * info.width and 1e-4 <= info.resolution <= 1e3):
-        return None
-    cells = np.asarray(message.data, dtype=np.int8).reshape(info.height, info.width)
-    return OccupancyGrid(cells, info.resolution, np.eye(4) if origin is None else origin)
 
 
 def read_pose(message: Any) -> Pose | None:

@@ -9,7 +9,6 @@ from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.laser.grid import OccupancyGrid
 from dmt_loc_ros.laser.registration import SAME_WALLS, agreement, walls_of
 from dmt_loc_ros.ros.common.inbox import Inbox
-from dmt_loc_ros.ros.common.messages import read_grid
 
 _PATIENCE_S = 5.0
 
@@ -30,7 +29,7 @@ class GridWatch:
         return self._recorded is not None and self._grid is None and time.monotonic() - self._started < _PATIENCE_S
 
     def update(self) -> None:
-        for grid in filter(None, map(read_grid, self._inbox.take())):
+        for grid in filter(None, map(OccupancyGrid.from_message, self._inbox.take())):
             # Only the first is compared: SLAM bends its own grid as it closes loops.
             if self._recorded is not None and (self._grid is None or self.changed):
                 self.changed = agreement(self._recorded, grid) < SAME_WALLS

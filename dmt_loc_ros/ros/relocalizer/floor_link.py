@@ -11,7 +11,6 @@ from rclpy.node import Node
 from dmt_loc_ros.handoff import Handoff
 from dmt_loc_ros.laser.grid import OccupancyGrid
 from dmt_loc_ros.ros.common.inbox import Inbox
-from dmt_loc_ros.ros.common.messages import read_grid
 from dmt_loc_ros.ros.relocalizer.site import Site
 
 try:
@@ -90,7 +89,8 @@ class FloorLink:
             self._refusal = f"map_server could not load {self._files[floor]} (result {answer.result})"
 
     def _read(self, message: GridMessage) -> OccupancyGrid | None:
-        if (grid := read_grid(message)) is None or message.header.frame_id.lstrip("/") not in ("", self._frame_id):
+        grid = OccupancyGrid.from_message(message)
+        if grid is None or message.header.frame_id.lstrip("/") not in ("", self._frame_id):
             self._node.get_logger().warning(
                 f"Ignoring {self._inbox.topic}: it is malformed, or not in '{self._frame_id}'."
             )
