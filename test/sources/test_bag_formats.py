@@ -57,6 +57,15 @@ def test_ros1(tmp_path, compression):
     assert_clean(write_bag(tmp_path / "a.bag", Messages(store).drive(), store=store, compression=compression))
 
 
+def test_ros1_messages_in_an_mcap(tmp_path):
+    assert_clean(write_mcap(tmp_path / "a.mcap", Messages(Stores.ROS1_NOETIC).drive(), encoding="ros1"))
+
+
+def test_an_mcap_without_ros_messages_is_refused_for_that(tmp_path):
+    with pytest.raises(SourceError, match="its messages are in protobuf"):
+        open_source(write_mcap(tmp_path / "a.mcap", [Entry(IMAGE, 1.0, b"\x08")], encoding="protobuf"))
+
+
 @pytest.mark.parametrize("storage", ["mcap", "sqlite3"])
 @pytest.mark.parametrize("compression", [None, "file", "message"])
 def test_folder_bare_file_and_no_metadata(tmp_path, storage, compression):

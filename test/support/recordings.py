@@ -230,19 +230,22 @@ def write_bag(path, entries, storage="mcap", *, store=Stores.ROS2_JAZZY, version
     return path
 
 
-def write_mcap(path, entries, sort=True, **options):
+def write_mcap(path, entries, sort=True, encoding="cdr", **options):
     """A bare file with small chunks, through the mcap library. A message may also be raw bytes of an unknown type."""
     from mcap.writer import Writer
 
     with path.open("wb") as stream:
         writer, channels = Writer(stream, **{"chunk_size": 4096} | options), {}
-        writer.start("ros2")
+        ros1 = encoding == "ros1"
+        writer.start("ros1" if ros1 else "ros2")
+        serialize = typestore(Stores.ROS1_NOETIC).serialize_ros1 if ros1 else typestore(Stores.ROS2_JAZZY).serialize_cdr
         for entry in sorted(entries, key=lambda entry: entry.received) if sort else entries:
             kind, raw = getattr(entry.message, "__msgtype__", "acme/msg/Secret"), isinstance(entry.message, bytes)
             if entry.topic not in channels:
-                schema = writer.register_schema(kind, "ros2msg", b"not a [[definition")
-                channels[entry.topic] = writer.register_channel(entry.topic, "cdr", schema)
-            data = entry.message if raw else bytes(typestore(Stores.ROS2_JAZZY).serialize_cdr(entry.message, kind))
+                name, language = (kind.replace("/msg/", "/"), "ros1msg") if ros1 else (kind, "ros2msg")
+                schema = writer.register_schema(name, language, b"not a [[definition")
+                channels[entry.topic] = writer.register_channel(entry.topic, encoding, schema)
+            data = entry.message if raw else bytes(serialize(entry.message, kind))
             writer.add_message(channels[entry.topic], _nanoseconds(entry), data, _nanoseconds(entry))
         writer.finish()
     return path

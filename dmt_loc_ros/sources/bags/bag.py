@@ -9,7 +9,6 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-import yaml
 import zstandard
 
 from dmt_loc_ros.core.errors import SourceError
@@ -19,8 +18,9 @@ from dmt_loc_ros.sources.bags.ros1_file import Ros1File
 from dmt_loc_ros.sources.bags.sqlite_file import SqliteFile
 from dmt_loc_ros.sources.bags.storage import Received, Record, Storage, Topic
 from dmt_loc_ros.sources.collection import by_name
+from dmt_loc_ros.sources.limits import MAX_BAG_METADATA_BYTES
 from dmt_loc_ros.sources.source import warn_once
-from dmt_loc_ros.sources.tables import read_text
+from dmt_loc_ros.sources.yaml_file import load_yaml
 
 _STORAGE_NAME = re.compile(r"[^.].*\.(mcap|db3|bag|bag\.active)(\.zstd)?")
 _FORMATS: dict[bytes, Callable[[Path], Storage]] = {b"\x89MCAP": McapFile, b"SQLit": SqliteFile, b"#ROSB": Ros1File}
@@ -56,7 +56,7 @@ class Bag:
         for name, storage in self._files:
             for record in self._records(name, storage, topics):
                 try:
-                    message = deserialize(record.data, self.topics[record.topic].type, isinstance(storage, Ros1File))
+                    message = deserialize(record.data, self.topics[record.topic].type, record.ros1)
                 except Exception:  # The generated parsers raise many types on damaged data.
                     continue
                 read[record.topic] += 1
@@ -125,8 +125,9 @@ class Bag:
         if not metadata.exists() or self.path not in (metadata, metadata.parent):
             return
         try:
-            declared = int(yaml.safe_load(read_text(metadata))["rosbag2_bagfile_information"]["message_count"])
-        except (SourceError, yaml.YAMLError, LookupError, TypeError, ValueError, OverflowError, RecursionError):
+            fields = load_yaml(metadata, "a bag's metadata", MAX_BAG_METADATA_BYTES)
+            declared = int(fields["rosbag2_bagfile_information"]["message_count"])
+        except (SourceError, LookupError, TypeError, ValueError):
             self.warnings.append(f"{metadata} is damaged and was ignored; `ros2 bag reindex` rewrites it")
             return
         if (found := sum(topic.count for topic in self.topics.values())) < declared:

@@ -10,6 +10,7 @@ from mcap.data_stream import ReadDataStream
 from mcap.reader import SeekingReader
 from mcap.records import Channel, Chunk, ChunkIndex, McapRecord, Message, Schema
 from mcap.stream_reader import StreamReader, breakup_chunk
+from mcap.well_known import MessageEncoding
 
 from dmt_loc_ros.sources.bags.storage import Record, Topic
 from dmt_loc_ros.sources.limits import MAX_MESSAGE_BYTES
@@ -28,8 +29,11 @@ class McapFile:
         self._channels: dict[int, Channel] = {}
         self._chunks: list[ChunkIndex] = []
         counts = self._read_index() or Counter(message.channel_id for message in self._scan())
+        encodings = {channel.message_encoding for channel in self._channels.values()}
+        if encodings and encodings.isdisjoint([MessageEncoding.CDR, MessageEncoding.ROS1]):
+            raise ValueError(f"its messages are in {' and '.join(sorted(encodings))}: convert them to those of ROS")
         self.topics = [
-            Topic(channel.topic, self._schemas[channel.schema_id].name, counts.get(channel.id, 0))
+            Topic(channel.topic, _ros2_name(self._schemas[channel.schema_id].name), counts.get(channel.id, 0))
             for channel in self._channels.values()
             if channel.schema_id in self._schemas
         ]
@@ -38,7 +42,8 @@ class McapFile:
         names = {channel.id: channel.topic for channel in self._channels.values() if channel.topic in topics}
         for message in self._indexed(names) if self._chunks else self._scan():
             if message.channel_id in names:
-                yield Record(names[message.channel_id], message.log_time, message.data)
+                ros1 = self._channels[message.channel_id].message_encoding == MessageEncoding.ROS1
+                yield Record(names[message.channel_id], message.log_time, message.data, ros1)
 
     def _read_index(self) -> dict[int, int]:
         with self._path.open("rb") as stream:
@@ -88,6 +93,11 @@ class McapFile:
                             yield record
             except Exception:
                 warn_once(self.problems, "is cut off or damaged, as after a power loss: its intact part is used")
+
+
+def _ros2_name(message_type: str) -> str:
+    """ROS 1 calls 'sensor_msgs/msg/Image' 'sensor_msgs/Image'."""
+    return message_type.replace("/", "/msg/") if message_type.count("/") == 1 else message_type
 
 
 def _unpack(chunk: Chunk) -> list[McapRecord]:

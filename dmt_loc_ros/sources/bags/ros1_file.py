@@ -19,4 +19,4 @@ class Ros1File:
         with Reader(self._path) as reader:
             if connections := [link for link in reader.connections if link.topic in topics]:
                 for link, received_ns, data in reader.messages(connections):
-                    yield Record(link.topic, received_ns, data)
+                    yield Record(link.topic, received_ns, data, ros1=True)

@@ -19,6 +19,8 @@ class Record(NamedTuple):
     topic: str
     received_ns: int
     data: bytes
+    ros1: bool = False
+    """Serialised as ROS 1 does it, and not in CDR."""
 
 
 class Received(NamedTuple):
