@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 import rclpy
+from rclpy.exceptions import ParameterException
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.lifecycle import TransitionCallbackReturn
 from rclpy.signals import SignalHandlerOptions
@@ -45,10 +46,7 @@ class _Signals:
 
 def run(make_node: Callable[[], ManagedNode]) -> None:
     """Run a node until a signal comes. A failed autostart or shutdown exits with status 1."""
-    rclpy.init(
-        args=_with_rig_as_parameter(sys.argv), signal_handler_options=SignalHandlerOptions.NO
-    )  # The node still publishes while it shuts down.
-    node, signals = make_node(), _Signals()
+    node, signals = _started(make_node), _Signals()
     try:
         succeeded = _autostart(node) and _spin(node, signals)
     except KeyboardInterrupt:
@@ -56,6 +54,22 @@ def run(make_node: Callable[[], ManagedNode]) -> None:
     node.destroy_node()
     rclpy.try_shutdown()
     sys.exit(0 if succeeded else 1)
+
+
+def _started(make_node: Callable[[], ManagedNode]) -> ManagedNode:
+    """ROS reads the command line and the parameter files here, before there is a node to log through."""
+    try:  # Without ROS's handlers of signals, the node still publishes while it shuts down.
+        rclpy.init(args=_with_rig_as_parameter(sys.argv), signal_handler_options=SignalHandlerOptions.NO)
+    except (RuntimeError, UnicodeError) as error:  # rclpy has no public name for its own kinds of the first.
+        cause = " ".join(re.sub(r", at \S+:\d+", "", str(error)).split())
+        sys.exit(
+            f"error: ROS cannot read an argument or a parameter file ({cause}). Give a parameter as `-p name:=value`, "
+            "or in a file that is laid out like those in this package's config folder"
+        )
+    try:
+        return make_node()
+    except ParameterException as error:
+        sys.exit(f"error: {error}")
 
 
 def _with_rig_as_parameter(arguments: list[str]) -> list[str]:
