@@ -28,7 +28,6 @@ def summarize_map(stored: StoredMap) -> Summary:
         "bytes_per_keyframe": round(sizes["keyframes"] / len(stored)),
         "tables": {name: entry.size for name, entry in stored.manifest.tables.items()},
         "previous": previous and {"keyframes": previous.keyframes, "runs": [run.name for run in previous.info.runs]},
-        "twins": summary["look_alikes"],  # Its name in release 1.
     }
 
 

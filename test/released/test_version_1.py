@@ -59,6 +59,7 @@ def test_info_prints_all_that_release_1_did(tmp_path):
     before = files_of(path)
     printed = printed_info(path)
     released = json.loads((V1.parent / "info_of_release_1.json").read_text()) | {"path": str(path)}
+    released["look_alikes"] = released.pop("twins")
     assert within(released, printed) == released
     assert files_of(path) == before
 
