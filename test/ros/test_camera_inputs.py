@@ -121,6 +121,20 @@ def test_a_wrong_topic_lists_the_cameras_and_a_zstd_companion_is_read():
 
 
 @on_loopback
+def test_ten_bits_and_a_tilted_sensor():
+    lens = r.CAMERA.model_copy(update={"model": "rational_polynomial", "distortion": (0.1, *[0.0] * 11, 0.004, -0.003)})
+    grey = r.picture(0)[..., 0]
+    image = make.image(1.0, np.rint(grey * (1023 / 255)).astype(np.uint16), "mono16")
+    with Rig() as rig:
+        inputs = Inputs(rig, SETTINGS, needs_camera=True)
+        rig.send("tf_static", make.mount(), LATCHED)
+        info = make.info(camera=lens)
+        frame = until(rig, lambda: rig.send("camera_info", info) or rig.send("image", image) or newest(inputs))
+    np.testing.assert_array_equal(frame.read_image()[..., 0], grey)
+    assert frame.camera == lens
+
+
+@on_loopback
 def test_images_that_their_calibration_does_not_fit_give_no_frames():
     with Rig() as rig:
         inputs = Inputs(rig, InputSettings(), needs_camera=False)
