@@ -29,6 +29,7 @@ from dmt_loc_ros.mapping.shared_points import same_points, share_points
 from dmt_loc_ros.mapping.tokens import describe_keyframes
 from dmt_loc_ros.maps.contents import MASK_TABLE, Keyframe, MapInfo, Run
 from dmt_loc_ros.maps.corrections import Masks, mask_table
+from dmt_loc_ros.maps.manifest import read_manifest
 from dmt_loc_ros.maps.misses import GONE, MISSES_TABLE, Misses
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.maps.writer import MapWriter
@@ -44,12 +45,18 @@ _COMPARED = 8
 
 @dataclass(frozen=True)
 class Update:
+    fingerprint: str
+    """Of the map as the update left it."""
     views: int
     confirmed: int
     added: int = 0
     retired: int = 0
     retired_points: int = 0
     warnings: tuple[str, ...] = ()
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.added or self.retired or self.retired_points)
 
 
 def update_map(
@@ -59,17 +66,22 @@ def update_map(
     source_settings: SourceSettings | None = None,
     runtime: RuntimeSettings | None = None,
     progress: Progress = no_progress,
+    fingerprint: str | None = None,
 ) -> Update:
-    """The map is not written if nothing is confirmed."""
+    """The map is not written if nothing is confirmed. Given a `fingerprint`, only the map that has it is updated."""
     recording = open_recording(source, source_settings, poses=False, odometry=True)
     with MapWriter(path, append=True) as writer:
         old, checkpoints = writer.edited, Checkpoints(writer.checkpoints)
+        if fingerprint not in (None, old.manifest.fingerprint):
+            raise MapError(f"{path} has changed since the relocalizer loaded it: set the parameter 'map' again.")
         if (kind := load_feature_kind(old)) is None:
             raise MapError(f"{path} is a tokens-only map, whose poses are too coarse to learn from: use --append.")
         localizer = Localizer(path, settings, runtime, _stored=old)
         stretches = ConfirmedStretches(localizer, recording, KeyframeCache(writer.scratch), progress)
         runs = list(stretches.runs())
-        update = Update(stretches.views, stretches.confirmed, warnings=tuple(recording.warnings))
+        update = Update(
+            old.manifest.fingerprint, stretches.views, stretches.confirmed, warnings=tuple(recording.warnings)
+        )
         if not runs:
             return update
 
@@ -85,13 +97,17 @@ def update_map(
         share_points(revisits, old.info.first_shared_point)
 
         gone = misses.counts >= GONE
-        info = rewrite(writer, kept[: len(old)], lambda keyframe: _without(keyframe, old, misses))
         new = [keyframe for keyframe in route if kept[revisits.draft.index[keyframe]]]
-        tokens = describe_keyframes(localizer.network, new, checkpoints, threads, progress)
-        info, masks = _add(writer, info, runs, dict(zip(new, tokens, strict=True)))
-        tables = {MASK_TABLE: old.table(MASK_TABLE) | masks, MISSES_TABLE: misses.where(~gone).table}
-        writer.commit(info.model_copy(update={"points": reconstruction.next_point_id}), None, tables)
-    return replace(update, added=len(new), retired=int(np.sum(~kept[: len(old)])), retired_points=int(gone.sum()))
+        update = replace(update, added=len(new), retired=int(np.sum(~kept[: len(old)])), retired_points=int(gone.sum()))
+        info, tables = old.info, {MISSES_TABLE: misses.where(~gone).table}
+        if update.changed:
+            info = rewrite(writer, kept[: len(old)], lambda keyframe: _without(keyframe, old, misses))
+            tokens = describe_keyframes(localizer.network, new, checkpoints, threads, progress)
+            info, masks = _add(writer, info, runs, dict(zip(new, tokens, strict=True)))
+            info = info.model_copy(update={"points": reconstruction.next_point_id})
+            tables[MASK_TABLE] = old.table(MASK_TABLE) | masks
+        writer.commit(info, None, tables)
+        return replace(update, fingerprint=read_manifest(writer.path).fingerprint)
 
 
 def _choose(revisits: Revisits, old: StoredMap, misses: Misses) -> Array:

@@ -108,7 +108,7 @@ class LookAlike(Record):
 
     keyframe: int
     other: int
-    """A keyframe that shows the other place."""
+    """A keyframe that shows the other place, or `keyframe` itself if that place has been removed."""
     pose: tuple[float, float, float, float, float, float, float]
     """Where the view fits there: x y z qx qy qz qw."""
 
@@ -125,6 +125,8 @@ class MapInfo(Record):
     trained_stages: tuple[str, ...] = ()
     calibration: ErrorModel = ErrorModel()
     runs: tuple[Run, ...] = ()
+    undone_runs: tuple[str, ...] = ()
+    """The names of runs that an undo has taken out. `map_builder` must not take their journals for unsaved."""
     look_alikes: tuple[LookAlike, ...] = ()
     points: int = Field(default=0, ge=0, le=limits.MAX_IDS)
     """The next unused point id."""

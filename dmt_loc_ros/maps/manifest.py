@@ -1,5 +1,6 @@
 """The one file of a map that ever changes: it describes the map and names its immutable files."""
 
+import hashlib
 import json
 import re
 import zlib
@@ -13,6 +14,7 @@ from dmt_loc_ros.core.errors import MapError, first_problem
 from dmt_loc_ros.maps import limits
 from dmt_loc_ros.maps.contents import FROM_STORAGE, MapInfo, Record
 from dmt_loc_ros.maps.files import Damage, MappedFile
+from dmt_loc_ros.maps.misses import MISSES_TABLE
 from dmt_loc_ros.maps.pose_vectors import are_poses
 from dmt_loc_ros.maps.version1 import migrate
 
@@ -76,8 +78,18 @@ class Manifest(Record):
         """The files of both generations."""
         return self.own_file_names | (self.previous.own_file_names if self.previous else set())
 
+    @property
+    def fingerprint(self) -> str:
+        """Equal for generations that differ only in their files' names, their unused ids and their counts of misses."""
+        tables = {name: one.crc32 for name, one in self.tables.items() if name != MISSES_TABLE}
+        checksums = [segment.table_crc32 for segment in self.segments], self.heads.crc32, tables
+        info = self.info.model_dump(mode="json", exclude={"points", "undone_runs"})
+        return hashlib.sha256(json.dumps([checksums, info], sort_keys=True).encode()).hexdigest()[:16]
+
     def replacing(self, old: "Manifest | None") -> "Manifest":
-        """With `old` as the one generation before it."""
+        """With `old` as the one generation before it. What changes nothing leaves the last change to be undone."""
+        if old and old.fingerprint == self.fingerprint:
+            old = old.previous
         return self.model_copy(update={"previous": old and old.model_copy(update={"previous": None})})
 
     @model_validator(mode="after")

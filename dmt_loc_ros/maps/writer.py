@@ -142,8 +142,10 @@ class MapWriter:
             previous = StoredMap(self.path, previous=True)
             previous.verify()
             old = previous.manifest
-            # The ids that the undone generation gave out stay used.
-            info = old.info.model_copy(update={"points": max(old.info.points, undone.info.points)})
+            # The ids and names that the undone generation gave out stay used.
+            names = {*old.info.undone_runs, *undone.info.undone_runs, *(run.name for run in undone.info.runs)}
+            gone = tuple(sorted(names - {run.name for run in old.info.runs}))
+            info = old.info.model_copy(update={"points": max(old.info.points, undone.info.points), "undone_runs": gone})
             next_id = max(old.next_keyframe_id, undone.next_keyframe_id)
             self._folder.commit(old.model_copy(update={"info": info, "next_keyframe_id": next_id}))
 

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.maps import files_of
+from support.maps import files_of, undo
 from support.scenes import record
 
 from dmt_loc_ros import BuildSettings, Localizer, MapError, build_map
@@ -10,6 +10,7 @@ from dmt_loc_ros.core.transforms import invert, planar_pose, separation
 from dmt_loc_ros.demo import robot
 from dmt_loc_ros.demo.world import World, building
 from dmt_loc_ros.evaluation.staleness import Staleness
+from dmt_loc_ros.mapping.edits import transform_map
 from dmt_loc_ros.mapping.updating import update_map
 from dmt_loc_ros.maps.misses import GONE, Misses
 from dmt_loc_ros.maps.stored import StoredMap
@@ -63,6 +64,16 @@ def test_nothing_is_learned_where_nothing_changed_or_after_a_kidnap(path, tmp_pa
     assert (update.views, update.confirmed, update.added, update.retired) == (12, 6, 0, 0)
     files = files_of(path)
     assert not update_map(path, record(tmp_path / "lost", office)).confirmed and files_of(path) == files
+
+
+def test_an_update_that_changes_nothing_leaves_the_last_edit_to_undo(path, tmp_path):
+    built = StoredMap(path)
+    transform_map(path, planar_pose(10, 0, 0))
+    with pytest.raises(MapError, match="has changed since"):
+        update_map(path, tmp_path / "first", fingerprint=built.manifest.fingerprint)
+    update = update_map(path, tmp_path / "first")
+    assert update.confirmed == len(ROUTE) and not update.changed
+    np.testing.assert_array_equal(undo(path).poses, built.poses)
 
 
 def test_a_tokens_only_map_is_not_updated(tmp_path):

@@ -7,6 +7,7 @@ import pytest
 from support.maps import CAMERA, HEADS, files_of, keep_keyframes, random_keyframes, rig_map, undo, write_map
 
 from dmt_loc_ros.core.errors import MapError
+from dmt_loc_ros.maps.misses import MISSES_TABLE, Misses
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.maps.writer import MapWriter
 
@@ -78,6 +79,16 @@ def test_undo_brings_back_the_old_map_and_a_second_undo_the_new(folder, change):
         restored.verify()
         assert restored.manifest.own_file_names == expected.manifest.own_file_names
         assert restored.info.runs == expected.info.runs
+
+
+def test_a_commit_that_changes_nothing_leaves_the_last_change_to_undo(folder):
+    write_map(folder, random_keyframes(2))
+    write_map(folder, random_keyframes(2))
+    misses = Misses().with_gone(np.array([7], np.uint64)).table
+    with MapWriter(folder, append=True) as writer:
+        writer.commit(writer.existing.info, None, {MISSES_TABLE: misses})
+    np.testing.assert_equal(StoredMap(folder).table(MISSES_TABLE), misses)
+    assert len(undo(folder)) == 5
 
 
 def test_undo_does_not_free_ids(folder):
