@@ -97,7 +97,9 @@ class Job:
 
 def prepare(folder: Path, output: Path) -> list[Job]:
     """Leaves a map of two runs, whose previous generation has one."""
-    bag = write_bag(follow([(4.6, 4.1), (3.2, 4.1)]), folder / "bag", image_hz=2, depth=True)
+    bag, second, third = (
+        write_bag(follow([(4.6, y), (3.2, y)]), folder / f"bag{y}", image_hz=2, depth=True) for y in (4.1, 4.2, 4.0)
+    )
     with JournalWriter(journal_path(output)) as journal:
         for frame in open_source(bag).frames():
             journal.add(frame)
@@ -105,12 +107,12 @@ def prepare(folder: Path, output: Path) -> list[Job]:
     build = partial(
         build_map, output=output, settings=BuildSettings(train=False, self_calibrate=False), runtime=runtime
     )
-    build([bag])  # Warms this process for all of its children.
-    other = shutil.copytree(output, folder / "other")
-    build([bag], append=True)
+    build([third], output=(other := folder / "other"))  # Warms this process for all of its children.
+    build([bag])
+    build([second], append=True)
     return [
         Job("build", partial(build, [bag])),
-        Job("append", partial(build, [bag], append=True)),
+        Job("append", partial(build, [third], append=True)),
         Job("save", partial(build, [journal.path])),
         Job("remove", partial(edits.remove_keyframes, output, [0])),
         Job("transform", partial(edits.transform_map, output, planar_pose(1, 2, 3))),

@@ -34,6 +34,9 @@ def remove(
         tuple[float, float, float, float] | None,
         typer.Option(metavar="X1 Y1 X2 Y2", help="Two opposite corners of a rectangle, in metres."),
     ] = None,
+    misplaced: Annotated[
+        bool, typer.Option("--misplaced", help="Their poses were wrong, so what they show is no look-alike.")
+    ] = False,
 ) -> None:
     """Remove the keyframes of a run, or of an area. With both, those of that run in that area."""
     from dmt_loc_ros.mapping.edits import remove_keyframes
@@ -41,8 +44,13 @@ def remove(
 
     if not run and area is None:
         raise SettingsError("say what to remove, with --run N or --area X1 Y1 X2 Y2")
-    removed = remove_keyframes(map_path, run or (), area)
-    console.print(f"Removed {removed} keyframes from {map_path}, which has {len(StoredMap(map_path))} left.")
+    removed, stored = remove_keyframes(map_path, run or (), area, misplaced=misplaced), StoredMap(map_path)
+    console.print(f"Removed {removed} keyframes from {map_path}, which has {len(stored)} left.")
+    if marked := {one.keyframe for one in stored.info.look_alikes if one.keyframe == one.other}:
+        console.print(
+            f"note: {len(marked)} of those look like a removed place, so their views stay ambiguous. If the removed "
+            "keyframes only had wrong poses, undo this and remove them with --misplaced."
+        )
     console.print(undo_advice(map_path))
 
 
@@ -97,12 +105,17 @@ def update(
     settings: QuerySettings,
     source_settings: SourceSettings,
     runtime: RuntimeSettings,
+    fingerprint: Annotated[
+        str | None, typer.Option(hidden=True, help="For the relocalizer: that of its map. The new one is printed.")
+    ] = None,
 ) -> None:
     """Learn what has changed from a recording, wherever the map confirms its pose."""
     from dmt_loc_ros.mapping.updating import update_map
 
     with progress_bars() as progress:
-        done = update_map(map_path, source, settings, source_settings, runtime, progress)
+        done = update_map(map_path, source, settings, source_settings, runtime, progress, fingerprint)
+    if fingerprint:
+        typer.echo(done.fingerprint)
     for warning in done.warnings:
         console.print(f"warning: {warning}")
     if not done.confirmed:
@@ -115,7 +128,7 @@ def update(
         f"Updated {map_path} from {done.confirmed} of {done.views} views: added {done.added} keyframes, and retired "
         f"{done.retired} keyframes and {done.retired_points} points."
     )
-    console.print(undo_advice(map_path))
+    console.print(undo_advice(map_path) if done.changed else "That is no change, so an undo reverses the one before.")
 
 
 @map_app.command()

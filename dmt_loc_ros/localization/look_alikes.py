@@ -33,12 +33,14 @@ class LookAlikes:
 
     def __init__(self, look_alikes: Sequence[LookAlike], scene: Scene) -> None:
         here, there = np.array([(one.keyframe, one.other) for one in look_alikes], dtype=np.intp).reshape(-1, 2).T
-        self._keyframes = np.concatenate([here, there])
+        mapped = here != there  # Otherwise the other place has been removed from the map.
+        self._keyframes = np.concatenate([here, there[mapped]])
+        self._removed = np.pad(~mapped, (0, mapped.sum()))
         self._cameras = cKDTree(scene.poses[self._keyframes, :3, 3])
         if look_alikes:
             fits = np.array([one.pose for one in look_alikes])
             there_from_here = pose_from(fits[:, :3], fits[:, 3:]) @ invert(scene.poses[here])
-            self._other_from_map = np.concatenate([there_from_here, invert(there_from_here)])
+            self._other_from_map = np.concatenate([there_from_here, invert(there_from_here)[mapped]])
             links = self._cameras.sparse_distance_matrix(self._cameras, _ONE_AREA_M, output_type="coo_matrix")
             links.data[:] = 1
             self._areas = connected_components(links, directed=False)[1]
@@ -51,10 +53,11 @@ class LookAlikes:
         """
         tried = [place]
         for area, twice in self._seen_areas(place):
-            for other_from_map in self._other_from_map[self._areas == area]:
+            own = self._areas == area
+            for other_from_map, removed in zip(self._other_from_map[own], self._removed[own], strict=True):
                 pose = other_from_map @ place.pose
                 if not any(known.holds(pose) for known in tried):
-                    tried.append(_carried(place, twice, other_from_map, solver, self.surround(place)))
+                    tried.append(_carried(place, twice, other_from_map, solver, removed or self.surround(place)))
                     yield tried[-1]
 
     def surround(self, place: Place) -> bool:
@@ -70,10 +73,10 @@ class LookAlikes:
                     yield area, twice
 
 
-def _carried(place: Place, twice: Array, other_from_map: Pose, solver: PlaceSolver, among: bool) -> Place:
+def _carried(place: Place, twice: Array, other_from_map: Pose, solver: PlaceSolver, always: bool) -> Place:
     """The place at the look-alike. Where it was never mapped, things that exist twice count as they do at `place`.
 
-    For a query `among` those things they always do: whatever contradicts them there is an accident of mapping.
+    They `always` do for a query among them, and at a removed place: what contradicts them is an accident of mapping.
     """
     support = place.support.where(twice)
     slides = support.slides @ other_from_map[:3, :3].T
@@ -83,7 +86,7 @@ def _carried(place: Place, twice: Array, other_from_map: Pose, solver: PlaceSolv
     here = place.fit.tally
     own = there.fit.tally if there else replace(here, tested=0 * here.tested, agreed=0 * here.agreed)
     cells = in_cells(solver.counted(support.features)).sum(axis=0) > 0
-    fit = Fit(own.overlaid(here, cells if among else cells & ~in_cells(own.tested).any(axis=0)))
+    fit = Fit(own.overlaid(here, cells if always else cells & ~in_cells(own.tested).any(axis=0)))
     return Place(pose, there.anchors if there else [], support, fit)
 
 

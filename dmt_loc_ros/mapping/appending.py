@@ -4,12 +4,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.core.settings import BuildSettings
+from dmt_loc_ros.core.transforms import flattened, invert, separation
+from dmt_loc_ros.laser.registration import as_flags
+from dmt_loc_ros.mapping.draft import DraftMap
+from dmt_loc_ros.mapping.drive import distance_m
+from dmt_loc_ros.mapping.findings import LOST_M
 from dmt_loc_ros.mapping.revisits import Revisit
-from dmt_loc_ros.maps.contents import ErrorModel, Finding, MapInfo
+from dmt_loc_ros.maps.contents import ErrorModel, MapInfo
 
-ORIGIN_TRIALS = 20
+FEWEST_VIEWS, NEARLY_ALL = 3, 0.8
+SAME_POSE_M, SAME_IMAGE = 0.01, 0.999
+"""The second is the similarity of tokens. A simulator may drive one route again, at the same stamps, by night."""
 
 
 def settings_for(info: MapInfo, settings: BuildSettings) -> BuildSettings:
@@ -21,29 +29,46 @@ def settings_for(info: MapInfo, settings: BuildSettings) -> BuildSettings:
     return settings.model_copy(update={"tokens_only": info.kind == "tokens-only"})
 
 
-def astray(trials: Sequence[Revisit | None]) -> list[Revisit]:
-    """The views that the map recognises far from their poses, if that is nearly all that it recognises.
+def require_new(name: str, draft: DraftMap, keyframes: Array) -> None:
+    """Refuses keyframes that earlier ones hold already: the same images, at the same stamps and recorded poses."""
+    old_poses = draft.old.given_poses if draft.old else ()
+    recorded = np.array([*old_poses, *(keyframe.recorded_pose for keyframe in draft.route)])
 
-    A new SLAM session has the same frame name as the last, but another origin.
+    def held(keyframe: int) -> bool:
+        same = np.flatnonzero(draft.stamps[: keyframes.min()] == draft.stamps[keyframe])
+        same = same[distance_m(recorded[same], recorded[keyframe]) < SAME_POSE_M]
+        return bool((draft.tokens(same) @ draft.tokens(keyframe) > SAME_IMAGE).any())
+
+    if all(map(held, keyframes.tolist())):
+        raise MapError(
+            f"the map already holds the {len(keyframes)} keyframes of {name}, and would have them twice. Leave that "
+            "out, or first take one of the two away with `dmt-loc map remove --run`"
+        )
+
+
+def other_origin(name: str, draft: DraftMap, trials: Sequence[Revisit | None]) -> str | None:
+    """The reason to think that the new keyframes have another origin than the map, if there is one.
+
+    A new SLAM session has the same frame name as the last, but another origin. Nearly all of its views that the map
+    recognises then lie far from their poses. So may those of a drive among look-alikes, but that also has views in
+    their right place, which the motion between the supposed origins would take out of it.
     """
     placed = list(filter(None, trials))
-    elsewhere = [one for one in placed if one.elsewhere]
-    return elsewhere if len(elsewhere) >= max(3, 0.8 * len(placed)) else []
-
-
-def check_origin(trials: Sequence[Revisit | None], appending: bool) -> Finding | None:
-    """Within one recording it only warns, since the earlier drive could not be built without the later."""
-    if not (elsewhere := astray(trials)):
+    astray = [one for one in placed if one.elsewhere]
+    if len(astray) < max(FEWEST_VIEWS, NEARLY_ALL * len(placed)):
         return None
-    message = (
-        f"the map recognises {len(elsewhere)} of {len(trials)} new views, but "
-        f"{np.median([one.gap[0] for one in elsewhere]):.1f} m from their given poses. Every run must have the same "
-        "origin: record with the robot localized in the same occupancy grid. If this is a look-alike place, start the "
-        "drive in a mapped place that has none"
+    motions = np.array([one.pose @ invert(draft.poses[one.keyframe]) for one in astray])
+    typical = motions[np.argmin([distance_m(motions, motion).sum() for motion in motions])]
+    in_place = (one for one in placed if not one.elsewhere)
+    against = sum(separation(typical @ draft.poses[one.keyframe], one.pose)[0] > LOST_M for one in in_place)
+    if against >= FEWEST_VIEWS and len(astray) <= NEARLY_ALL * len(trials):
+        return None
+    return (
+        f"the map recognises {len(astray)} views of {name}, but {np.median([one.gap[0] for one in astray]):.1f} m from "
+        "their given poses, so the two seem to have different origins. If it is a look-alike place, start the drive in "
+        "a mapped place that has none. Otherwise give it the same origin: record with the robot localized in the map's "
+        f"grid, or merge it as a map of its own after `dmt-loc map transform` with {as_flags(flattened(typical))}"
     )
-    if appending and len(elsewhere) > 0.8 * len(trials):
-        raise MapError(f"cannot append: {message}")
-    return Finding(kind="origin", message=f"{message}. `dmt-loc map remove --run` takes a run out")
 
 
 def wider(old: ErrorModel, new: ErrorModel) -> ErrorModel:

@@ -30,7 +30,7 @@ from dmt_loc_ros.mapping.revisits import Revisits
 from dmt_loc_ros.mapping.shared_points import share_points
 from dmt_loc_ros.mapping.tokens import describe_keyframes, train
 from dmt_loc_ros.mapping.validation import validate
-from dmt_loc_ros.maps.contents import FEATURE_TABLE, MASK_TABLE, Keyframe, MapInfo, Run
+from dmt_loc_ros.maps.contents import FEATURE_TABLE, MASK_TABLE, Finding, Keyframe, MapInfo, Run
 from dmt_loc_ros.maps.corrections import Corrections, mask_table
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.maps.writer import MapWriter
@@ -52,6 +52,7 @@ def build_map(
     append: bool = False,
     poses: str | PathLike[str] | None = None,
     progress: Progress = no_progress,
+    _once_locked: Callable[[], None] = lambda: None,
 ) -> MapInfo:
     """Build a map from bags, folders or journals. Any failure leaves an existing map as it was.
 
@@ -61,7 +62,9 @@ def build_map(
     if isinstance(sources, str) or not sources:
         raise SourceError("build_map needs a list of one or more sources")
     opened = [_open(Path(source), poses, source_settings or SourceSettings(), settings) for source in sources]
-    return build_from(opened, Path(output), settings, runtime, append=append, progress=progress)
+    return build_from(
+        opened, Path(output), settings, runtime, append=append, progress=progress, once_locked=_once_locked
+    )
 
 
 def build_from(
@@ -72,13 +75,16 @@ def build_from(
     *,
     append: bool = False,
     progress: Progress = no_progress,
+    once_locked: Callable[[], None] = lambda: None,
 ) -> MapInfo:
+    """`once_locked` may refuse the build for what the map holds, which no other writer can change from then on."""
     painted = read_masks(settings.mask)
     threads = limit_threads(runtime)
     if (settings.train or settings.heads) and not append:
         require_torch("training, which --no-train leaves out,", threads)
 
     with MapWriter(output, append=append) as writer:
+        once_locked()
         old, checkpoints = writer.existing, Checkpoints(writer.checkpoints)
         if old is not None:
             settings = appending.settings_for(old.info, settings)
@@ -88,7 +94,8 @@ def build_from(
             progress("Resuming an interrupted build", 1, 1)
 
         cache = KeyframeCache(writer.scratch, writer.require_room)
-        drives = [drive for source in opened for drive in _drives(Ingestion(source, settings, cache, progress).runs())]
+        recordings = [Ingestion(source, settings, cache, progress).runs() for source in opened]
+        drives = [drive for recording in recordings for drive in _drives(recording)]
         runs = [run for drive in drives for run in drive.runs]
         _require_one_frame(runs, runs[0].names.map if old is None else old.info.frame_id)
         _mend_cameras(runs, Corrections() if old is None else old.corrections(), painted, settings, progress)
@@ -109,8 +116,12 @@ def build_from(
         network, info = (network, old.info) if old else train(network, runs, settings, checkpoints, progress)
         info = info.model_copy(update=structure)
         tokens = describe_keyframes(network, route, checkpoints, threads, progress)
+        draft = DraftMap(info, old, route, tokens)
+        for recording in recordings:
+            own = np.array([draft.index[keyframe] for run in recording for keyframe in run.route])
+            appending.require_new(recording[0].name, draft, own)
         if kind is not None:
-            info = _validated(DraftMap(info, old, route, tokens), drives, network, kind, threads, progress)
+            info = _validated(draft, drives, network, kind, threads, progress)
 
         numbers = (number for number, run in enumerate(runs, len(info.runs)) for _ in run.route)
         for number, one, token in zip(numbers, route, tokens, strict=True):
@@ -188,8 +199,13 @@ def _validated(
     """The draft's description with its error model and look-alikes. What is amiss is noted in the runs."""
     info, revisits = draft.info, Revisits(draft, drives, kind)
     for drive in (drive for drive in drives if draft.old or drive.resumed):
-        trials = list(revisits.anywhere(draft, drive, appending.ORIGIN_TRIALS))
-        drive.runs[0].notes += filter(None, [appending.check_origin(trials, appending=draft.old is not None)])
+        trials = revisits.anywhere(draft, revisits.indices(drive), revisits.before(drive))
+        if problem := appending.other_origin(drive.runs[0].name, draft, trials):
+            if draft.old:
+                raise MapError(f"cannot append: {problem}")
+            # Within one recording it only warns, since the earlier drive could not be built without the later.
+            advice = "`dmt-loc map remove --misplaced --run` takes this run out"
+            drive.runs[0].notes.append(Finding(kind="origin", message=f"{problem}. {advice}"))
     found = validate(draft, Pipeline(draft, network, kind, QuerySettings()), threads, progress)
     rejection = findings.self_rejection(found.placed, found.trials)
     drives[-1].runs[-1].notes += filter(None, [findings.look_alike_places(found.look_alikes), rejection])

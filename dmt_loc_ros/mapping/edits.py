@@ -8,17 +8,30 @@ import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.errors import MapError
-from dmt_loc_ros.core.transforms import pose_from
-from dmt_loc_ros.maps.contents import Finding, Keyframe, MapInfo, Run
+from dmt_loc_ros.core.transforms import invert, pose_from
+from dmt_loc_ros.localization.map_network import load_feature_kind
+from dmt_loc_ros.mapping.draft import DraftMap
+from dmt_loc_ros.mapping.drive import distance_m
+from dmt_loc_ros.mapping.revisits import Revisits
+from dmt_loc_ros.maps.contents import Finding, Keyframe, LookAlike, MapInfo, Run
 from dmt_loc_ros.maps.pose_vectors import pose_vector
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.maps.writer import MapWriter
 
+LEAST_MOTION_M = 0.001
+
 
 def remove_keyframes(
-    path: Path, runs: Sequence[int] = (), area: tuple[float, float, float, float] | None = None
+    path: Path,
+    runs: Sequence[int] = (),
+    area: tuple[float, float, float, float] | None = None,
+    *,
+    misplaced: bool = False,
 ) -> int:
-    """Those of these runs whose camera stood between the corners x1 y1 x2 y2. Returns how many they were."""
+    """Those of these runs whose camera stood between the corners x1 y1 x2 y2. Returns how many they were.
+
+    What they show is still there, and stays a look-alike of what resembles it, unless their poses were `misplaced`.
+    """
     with MapWriter(path, append=True) as writer:
         old = writer.edited
         if unknown := [run for run in runs if not 0 <= run < len(old.info.runs)]:
@@ -32,7 +45,8 @@ def remove_keyframes(
             raise MapError(f"{path} has no keyframes there, and is unchanged. `dmt-loc info --report` draws them.")
         if removed.all():
             raise MapError(f"That would remove every keyframe of {path}. To be rid of the map, delete its folder.")
-        writer.commit(rewrite(writer, ~removed), None)
+        marks = () if misplaced else _marks_of(old, removed)
+        writer.commit(rewrite(writer, ~removed, more_look_alikes=marks), None)
     return int(removed.sum())
 
 
@@ -43,6 +57,8 @@ def transform_map(path: Path, new_from_old: Pose) -> int:
         return replace(keyframe, pose=new_from_old @ keyframe.pose, given_pose=new_from_old @ keyframe.given_pose)
 
     with MapWriter(path, append=True) as writer:
+        if distance_m(new_from_old @ writer.edited.poses, writer.edited.poses).max() < LEAST_MOTION_M:
+            raise MapError(f"That motion leaves {path} where it is, so it is unchanged.")
         info = rewrite(writer, np.ones(len(writer.edited), dtype=bool), moved)
         poses = (pose_vector(new_from_old @ pose_from(one.pose[:3], one.pose[3:])) for one in info.look_alikes)
         pairs = zip(info.look_alikes, poses, strict=True)
@@ -58,7 +74,12 @@ def undo(path: Path) -> tuple[StoredMap, StoredMap]:
         return StoredMap(path, previous=True), StoredMap(path)
 
 
-def rewrite(writer: MapWriter, kept: Array, change: Callable[[Keyframe], Keyframe] = lambda one: one) -> MapInfo:
+def rewrite(
+    writer: MapWriter,
+    kept: Array,
+    change: Callable[[Keyframe], Keyframe] = lambda one: one,
+    more_look_alikes: Sequence[LookAlike] = (),
+) -> MapInfo:
     """Writes the keyframes that the mask marks. Returns the map's description, with their new counts and indices."""
     old, indices = writer.edited, np.cumsum(kept) - 1
     writer.clear()
@@ -77,7 +98,26 @@ def rewrite(writer: MapWriter, kept: Array, change: Callable[[Keyframe], Keyfram
     counts = np.bincount(old.runs[kept], minlength=len(old.info.runs)).tolist()
     look_alikes = tuple(
         one.model_copy(update={"keyframe": int(indices[one.keyframe]), "other": int(indices[one.other])})
-        for one in old.info.look_alikes
+        for one in (*old.info.look_alikes, *more_look_alikes)
         if kept[one.keyframe] and kept[one.other]
     )
     return old.info.model_copy(update={"runs": tuple(map(run, old.info.runs, counts)), "look_alikes": look_alikes})
+
+
+def _marks_of(old: StoredMap, removed: Array) -> list[LookAlike]:
+    """The keyframes that stay and look like removed ones, each with where its view fits there.
+
+    A build notes only a sample of the look-alikes, as queries find the rest. So the removed ones are asked again.
+    """
+    pairs = list(old.info.look_alikes)
+    if kind := load_feature_kind(old):
+        draft = DraftMap(old.info, old, [], np.empty((0, old.manifest.token_size)))
+        trials = Revisits(draft, [], kind).anywhere(draft, np.flatnonzero(removed), ~removed)
+        pairs += [one.look_alike for one in trials if one and one.elsewhere]
+    marks = []
+    for one in (one for one in pairs if removed[one.keyframe] != removed[one.other]):
+        stays, pose = one.keyframe, pose_from(one.pose[:3], one.pose[3:])
+        if removed[stays]:
+            stays, pose = one.other, old.poses[one.keyframe] @ invert(pose) @ old.poses[one.other]
+        marks.append(LookAlike(keyframe=stays, other=stays, pose=tuple(pose_vector(pose))))
+    return marks

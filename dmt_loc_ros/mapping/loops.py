@@ -11,11 +11,9 @@ from dmt_loc_ros.core.progress import Progress
 from dmt_loc_ros.core.transforms import invert, pose_error
 from dmt_loc_ros.geometry.pose_graph import Edges, relax
 from dmt_loc_ros.mapping.drive import DRIFT, Drive, distance_m
-from dmt_loc_ros.mapping.revisits import Revisit, Revisits
+from dmt_loc_ros.mapping.revisits import KEYFRAMES_PER_TRIAL, Revisit, Revisits, sample
 from dmt_loc_ros.maps.contents import Finding
 
-TRIALS, KEYFRAMES_PER_TRIAL = 20, 5
-"""A drive is compared at every fifth keyframe, or more often if it is short."""
 IN_A_ROW = 3
 """Fewer revisits that disagree may be bad solutions."""
 EVERYWHERE = 0.8
@@ -49,10 +47,10 @@ def close_loops(revisits: Revisits, drives: Sequence[Drive], progress: Progress)
 
 def _revisits_of(drive: Drive, revisits: Revisits, progress: Progress) -> list[Revisit]:
     own, found = revisits.indices(drive), []
-    count = min(len(own), max(TRIALS, len(own) // KEYFRAMES_PER_TRIAL))
-    for done, keyframe in enumerate(own[np.linspace(0, len(own) - 1, count).round().astype(int)].tolist(), 1):
+    trials = own[sample(len(own))].tolist()
+    for done, keyframe in enumerate(trials, 1):
         found.append(revisits.near_own_pose(keyframe))
-        progress("Closing loops", done, count)
+        progress("Closing loops", done, len(trials))
     return list(filter(None, found))
 
 

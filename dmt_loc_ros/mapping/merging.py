@@ -9,18 +9,17 @@ from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.core.frame import FrameNames
 from dmt_loc_ros.core.motion import Motion
 from dmt_loc_ros.core.progress import Progress, no_progress
-from dmt_loc_ros.core.transforms import flattened, invert, pose_from, separation
+from dmt_loc_ros.core.transforms import invert, pose_from
 from dmt_loc_ros.features.conversion import converted
 from dmt_loc_ros.features.kind import FeatureKind
 from dmt_loc_ros.features.landmarks import Landmarks
-from dmt_loc_ros.laser.registration import as_flags
 from dmt_loc_ros.localization.map_network import load_feature_kind
 from dmt_loc_ros.mapping import appending, findings
 from dmt_loc_ros.mapping.cache import CachedKeyframe, KeyframeCache
 from dmt_loc_ros.mapping.draft import DraftMap, DraftRoute
 from dmt_loc_ros.mapping.drive import Drive
 from dmt_loc_ros.mapping.ingestion import IngestedRun
-from dmt_loc_ros.mapping.loops import KEYFRAMES_PER_TRIAL, close_loops
+from dmt_loc_ros.mapping.loops import close_loops
 from dmt_loc_ros.mapping.revisits import Revisit, Revisits
 from dmt_loc_ros.mapping.shared_points import share_points
 from dmt_loc_ros.maps.contents import MASK_TABLE, Finding, LookAlike, MapInfo
@@ -43,10 +42,13 @@ def merge_maps(path: Path, other_path: Path, progress: Progress = no_progress) -
         writer.require_room(len(other))
         kind, cache = load_feature_kind(old), KeyframeCache(writer.scratch)
         route, points = _cached(other, cache, kind, old.info.points)
+        draft = DraftMap(old.info, old, route, other.tokens(np.arange(len(other))))
+        for run in np.unique(other.runs).tolist():
+            appending.require_new(f"run {run} of {other.path}", draft, len(old) + np.flatnonzero(other.runs == run))
         notes: list[Finding] = []
         look_alikes: list[LookAlike] = []
         if kind is not None:
-            notes, look_alikes = _align(old, other, route, kind, progress)
+            notes, look_alikes = _align(old, other, draft, kind, progress)
         for index, cached in enumerate(route):
             keyframe = replace(other.keyframe(index), pose=cached.pose, arrays=cached.arrays(), id=None)
             writer.add(replace(keyframe, run=keyframe.run + len(old.info.runs)))
@@ -80,8 +82,10 @@ def _cached(
     """Its keyframes, with landmarks in this map's terms, and the next unused point id."""
     route, own_kind = [], load_feature_kind(other)
     points = np.unique(np.concatenate([other.point_keys(index) for index in range(len(other))]) if kind else [])
-    for index, (stamp, pose) in enumerate(zip(other.stamps.tolist(), other.poses, strict=True)):
-        route.append(CachedKeyframe(cache, stamp, pose, pose, pose, None, None, (0, 0), False, Motion(np.empty(0))))
+    for index, (stamp, given, pose) in enumerate(
+        zip(other.stamps.tolist(), other.given_poses, other.poses, strict=True)
+    ):
+        route.append(CachedKeyframe(cache, stamp, given, pose, pose, None, None, (0, 0), False, Motion(np.empty(0))))
         arrays = other.arrays(index)
         if kind and own_kind:
             landmarks = Landmarks.from_arrays(arrays, own_kind)
@@ -93,32 +97,21 @@ def _cached(
 
 
 def _align(
-    old: StoredMap, other: StoredMap, route: list[CachedKeyframe], kind: FeatureKind, progress: Progress
+    old: StoredMap, other: StoredMap, draft: DraftMap, kind: FeatureKind, progress: Progress
 ) -> tuple[list[Finding], list[LookAlike]]:
     """Each of the other's runs is a drive that is added to the map."""
     numbers = np.unique(other.runs).tolist()
-    members = ([route[index] for index in np.flatnonzero(other.runs == number)] for number in numbers)
+    members = ([draft.route[index] for index in np.flatnonzero(other.runs == number).tolist()] for number in numbers)
     drives = [Drive([IngestedRun(str(other.path), None, FrameNames(), None, own)]) for own in members]
-    draft = DraftMap(old.info, old, route, other.tokens(np.arange(len(other))))
     revisits, trials = Revisits(draft, drives, kind), list[Revisit | None]()
     for done, drive in enumerate(drives, 1):
-        count = max(appending.ORIGIN_TRIALS, len(drive.keyframes) // KEYFRAMES_PER_TRIAL)
-        trials += revisits.anywhere(draft, drive, count, np.arange(len(draft.poses)) < len(old))
+        trials += revisits.anywhere(draft, revisits.indices(drive), revisits.before(drives[0]))
         progress("Comparing the maps", done, len(drives))
-    if astray := appending.astray(trials):
-        motions = np.array([flattened(one.pose @ invert(draft.poses[one.keyframe])) for one in astray])
-        typical = motions[np.argmin(separation(motions[:, None], motions)[0].sum(axis=1))]
-        raise MapError(
-            f"{old.path} recognises {len(astray)} views of {other.path}, but far from their poses, so the two seem to "
-            f"have different origins. If so, first run `dmt-loc map transform` on the second with {as_flags(typical)}"
-        )
+    if problem := appending.other_origin(str(other.path), draft, trials):
+        raise MapError(f"cannot merge: {problem}")
     close_loops(revisits, drives, progress)
-    share_points(Revisits(DraftRoute(old, route), drives, kind), old.info.first_shared_point)
-    pairs = [
-        LookAlike(keyframe=one.keyframe, other=one.anchor, pose=tuple(pose_vector(one.pose)))
-        for one in trials
-        if one and one.elsewhere
-    ]
+    share_points(Revisits(DraftRoute(old, draft.route), drives, kind), old.info.first_shared_point)
+    pairs = [one.look_alike for one in trials if one and one.elsewhere]
     notes = [note for drive in drives for note in drive.runs[0].notes]
     return [*notes, *filter(None, [findings.look_alike_places(pairs)])], pairs
 

@@ -1,6 +1,6 @@
 """Where earlier keyframes put a later one that shows the same place. It takes only landmarks, and no images."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,8 +23,11 @@ from dmt_loc_ros.mapping.draft import DraftMap, DraftRoute
 from dmt_loc_ros.mapping.drive import Drive, distance_m
 from dmt_loc_ros.mapping.findings import LOST_DEG, LOST_M, WEAK_LANDMARKS
 from dmt_loc_ros.mapping.validation import LEAST_CHANCE_EVIDENCE
-from dmt_loc_ros.maps.contents import ErrorModel
+from dmt_loc_ros.maps.contents import ErrorModel, LookAlike
+from dmt_loc_ros.maps.pose_vectors import pose_vector
 
+TRIALS, KEYFRAMES_PER_TRIAL = 20, 5
+"""A drive is compared at every fifth keyframe, or more often if it is short."""
 AWAY_M = 3.0
 """The travel after which coming back to a place is a revisit."""
 REACH_M, REACH_DEG = 1.5, 45.0
@@ -54,6 +57,10 @@ class Revisit:
         metres, radians = CLEAR_SIGMAS * np.linalg.norm(self.sigmas.reshape(2, 3), axis=1)
         return bool(self.gap[0] > max(CLEAR_M, metres) or self.gap[1] > max(CLEAR_DEG, np.degrees(radians)))
 
+    @property
+    def look_alike(self) -> LookAlike:
+        return LookAlike(keyframe=self.keyframe, other=self.anchor, pose=tuple(pose_vector(self.pose)))
+
 
 class Revisits:
     def __init__(self, draft: DraftRoute, drives: Sequence[Drive], kind: FeatureKind) -> None:
@@ -65,6 +72,10 @@ class Revisits:
 
     def indices(self, drive: Drive) -> Array:
         return np.array([self.draft.index[keyframe] for keyframe in drive.keyframes])
+
+    def before(self, drive: Drive) -> Array:
+        """A mask of the map's keyframes and those of earlier drives."""
+        return self._drives < self._drives[self.indices(drive)[0]]
 
     def earlier(self, keyframe: int) -> Array:
         """A mask of the keyframes that the robot has since been away from."""
@@ -91,15 +102,21 @@ class Revisits:
         found = self._located(keyframe, self.nearby(keyframe, usable), usable)
         return found if found and not found.elsewhere else None
 
-    def anywhere(
-        self, draft: DraftMap, drive: Drive, trials: int, usable: Array | None = None
-    ) -> Iterator[Revisit | None]:
-        """Where the `usable` keyframes, or else those of earlier drives, put each of that many of the drive's."""
-        own = self.indices(drive)
-        usable = self._drives < self._drives[own[0]] if usable is None else usable
-        for keyframe in own[np.unique(np.linspace(0, len(own) - 1, trials).round().astype(int))].tolist():
-            ranked = draft.nearest(draft.tokens(keyframe), len(usable))[0]
-            yield self._located(keyframe, ranked[usable[ranked]][:CANDIDATES].tolist(), usable)
+    def anywhere(self, draft: DraftMap, keyframes: Array, usable: Array) -> list[Revisit | None]:
+        """Where the `usable` keyframes put a sample of these, which are in the order of their route.
+
+        If they recognise few, the neighbours of those are tried too: the overlap may be short.
+        """
+
+        def located(place: int) -> Revisit | None:
+            ranked = draft.nearest(draft.tokens(keyframes[place]), len(usable))[0]
+            return self._located(int(keyframes[place]), ranked[usable[ranked]][:CANDIDATES].tolist(), usable)
+
+        found = {place: located(place) for place in sample(len(keyframes))}
+        if len(recognised := [place for place, one in found.items() if one]) < TRIALS:
+            near = np.arange(1 - KEYFRAMES_PER_TRIAL, KEYFRAMES_PER_TRIAL) + np.array(recognised, int)[:, None]
+            found |= {place: located(place) for place in np.setdiff1d(near.clip(0, len(keyframes) - 1), list(found))}
+        return list(found.values())
 
     def landmarks(self, keyframe: int) -> Landmarks:
         return Landmarks.from_arrays(self.draft.arrays(keyframe), self.scene.kind)
@@ -119,6 +136,12 @@ class Revisits:
         metres, degrees = separation(place.pose, own)
         anchor = int(np.bincount(place.support.anchors).argmax())
         return Revisit(keyframe, anchor, place.pose, sigmas, (float(metres), float(degrees)))
+
+
+def sample(keyframes: int) -> list[int]:
+    """The places along a route of that many at which it is compared."""
+    count = min(keyframes, max(TRIALS, keyframes // KEYFRAMES_PER_TRIAL))
+    return np.linspace(0, keyframes - 1, count).round().astype(int).tolist()
 
 
 def _as_features(landmarks: Landmarks) -> Features:

@@ -67,6 +67,7 @@ def test_removing_an_area_takes_its_corners_in_any_order(run, two_runs):
         (["remove", "--run", 0, "--run", 1], "every keyframe"),
         (["remove", "--area", 50, 50, 60, 60], "no keyframes there"),
         (["transform"], "either a motion"),
+        (["transform", "--yaw-deg", 360], "where it is"),
         (["transform", "--x", "nan"], "finite"),
         (["transform", "--x", 1e12], "within"),
         (["transform", "--to-grid", "new.yaml"], "both --from-grid and --to-grid"),
@@ -116,6 +117,9 @@ def test_a_merged_map_is_aligned_and_serves_both_parts(run, halves, tmp_path):
     for image, truth in (query(2), query(19)):
         estimate = localizer.localize(image, CAMERA)
         assert estimate.accepted and separation(estimate.pose, truth)[0] < 0.08
+    before = files_of(path)
+    code, text = run("map", "merge", path, halves / "west")
+    assert code == 1 and "already holds the 9 keyframes" in text and files_of(path) == before
 
 
 def test_a_map_with_another_origin_is_refused_with_the_transform_that_mends_it(run, halves, tmp_path):
@@ -132,6 +136,7 @@ def test_every_edit_works_on_a_map_of_format_1(run, tmp_path):
     image, first = cv2.imread(str(RELEASED / "query.jpg"))[:, :, ::-1], StoredMap(path)
     camera = first.info.runs[0].camera
     pose = Localizer(path).localize(image, camera).pose
+    assert run("map", "transform", other, "--y", 0.03)[0] == 0  # Or the map would hold its keyframes already.
     edits = [["update", RELEASED / "drive.journal"], ["merge", other], ["remove", "--run", 0], ["transform", "--x", 1]]
     for command, *arguments in edits:
         code, text = run("map", command, path, *arguments)

@@ -6,19 +6,21 @@ from functools import partial
 
 import numpy as np
 import pytest
-from support.maps import files_of
+from support.maps import files_of, undo
 from support.networks import photograph, place
 from support.scenes import camera_pose, query, write_scene
 
-from dmt_loc_ros import BuildSettings, Localizer, MapError, RuntimeSettings, SourceError, build_map
+from dmt_loc_ros import BuildSettings, Localizer, MapError, Reason, RuntimeSettings, SourceError, build_map
 from dmt_loc_ros.core.frame import Frame, FrameNames
 from dmt_loc_ros.core.transforms import invert, planar_pose, quaternion_xyzw, separation
 from dmt_loc_ros.demo.robot import BASE_FROM_CAMERA, CAMERA
 from dmt_loc_ros.doctor.map_checks import check_fit
 from dmt_loc_ros.doctor.sample import Sample
 from dmt_loc_ros.mapping import loops
+from dmt_loc_ros.mapping.edits import remove_keyframes
 from dmt_loc_ros.maps.journal import JournalSource, JournalWriter
 from dmt_loc_ros.maps.stored import StoredMap
+from dmt_loc_ros.maps.writer import MapWriter
 from dmt_loc_ros.sources.opening import open_source
 
 QUICK = BuildSettings(train=False, self_calibrate=False)
@@ -99,6 +101,54 @@ def test_an_appended_look_alike_is_found_if_the_run_also_passes_a_mapped_place(p
     poses = [planar_pose(0, 30 * (index >= 6), 0) @ camera_pose(step) for index, step in enumerate(steps)]
     info = build_map([write_scene(tmp_path / "copy", steps, poses=poses)], path, QUICK, append=True)
     assert any(pair.keyframe >= 16 and pair.other < 10 for pair in info.look_alikes)
+
+
+@pytest.fixture(scope="module")
+def with_copy(first_map, tmp_path_factory):
+    """Its second run starts in the map, and spends most of its time in a copy of that, 30 m away."""
+    folder, steps = tmp_path_factory.mktemp("copy"), [*np.arange(0.5, 4), *np.arange(0.25, 9, 0.5)]
+    poses = [planar_pose(0, 30 * (index >= 4), 0) @ camera_pose(step) for index, step in enumerate(steps)]
+    steps, poses = [*steps, *range(40, 46)], [*poses, *map(camera_pose, range(40, 46))]
+    path, dense = shutil.copytree(first_map, folder / "map"), QUICK.model_copy(update={"keyframe_distance_m": 0.05})
+    build_map([write_scene(folder / "drive", steps, poses=poses)], path, dense, append=True)
+    return path
+
+
+def test_a_few_views_in_their_place_vouch_for_the_origin_of_a_run_among_look_alikes(with_copy):
+    assert "look_alike" in kinds(StoredMap(with_copy).info) and "origin" not in kinds(StoredMap(with_copy).info)
+
+
+@pytest.mark.parametrize("noted", [True, False], ids=["noted by the build", "overlooked"])
+def test_a_removed_place_stays_a_look_alike_unless_it_was_misplaced(with_copy, tmp_path, noted):
+    path, image, copy = shutil.copytree(with_copy, tmp_path / "map"), query(4)[0], (-50, 20, 50, 50)
+    if not noted:
+        with MapWriter(path, append=True) as writer:
+            writer.commit(writer.existing.info.model_copy(update={"look_alikes": ()}), None)
+    remove_keyframes(path, area=copy)
+    estimate = Localizer(path).localize(image, CAMERA)
+    assert estimate.reason is Reason.AMBIGUOUS
+    assert sorted(round(one.pose[1, 3]) for one in (estimate, *estimate.rivals)) == [4, 34]
+    undo(path)
+    remove_keyframes(path, area=copy, misplaced=True)
+    assert Localizer(path).localize(image, CAMERA).accepted
+
+
+def test_a_run_with_another_origin_is_refused_though_most_of_it_is_new_ground(path, tmp_path):
+    steps, before = [*range(4, 10), *range(40, 46)], files_of(path)
+    drive = write_scene(tmp_path / "far", steps, poses=[planar_pose(30, 0, 0) @ camera_pose(step) for step in steps])
+    with pytest.raises(MapError, match=r"different origins.* --x -(30\.0|29\.9)"):
+        build_map([drive], path, QUICK, append=True)
+    assert files_of(path) == before
+
+
+def test_a_recording_is_not_added_twice_but_its_route_in_other_light_is(tmp_path):
+    path, settings = tmp_path / "map", BuildSettings(tokens_only=True, train=False)
+    day = [frame(step, step) for step in range(3)]
+    night = [replace(one, read_image=lambda one=one: one.read_image() // 8) for one in day]
+    build_map([journal(tmp_path / "day", day)], path, settings)
+    with pytest.raises(MapError, match="already holds the 3 keyframes of renamed"):
+        build_map([journal(tmp_path / "renamed", day)], path, settings, append=True)
+    assert len(build_map([journal(tmp_path / "night", night)], path, settings, append=True).runs) == 2
 
 
 def test_a_revisit_that_disagrees_by_half_a_metre_gives_one_place(tmp_path):

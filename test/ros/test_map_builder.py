@@ -74,15 +74,15 @@ def test_ctrl_c_leaves_a_map_and_names_the_command_that_trains_it(rendered, tmp_
 
 
 @on_loopback
-def test_pauses_and_appends_each_keyframe_once(rendered, rendered_map, tmp_path):
+def test_pauses_and_appends_each_keyframe_once(rendered_map, tmp_path):
     map_path = shutil.copytree(rendered_map, tmp_path / "map")
-    before = len(StoredMap(map_path))
+    before, bag = len(StoredMap(map_path)), write_bag(follow([(4.5, 4.2), (2.5, 4.2)]), tmp_path / "bag")
     with Rig() as rig:
         refused = rig.start("map_builder", map=map_path)
         assert refused.process.wait(120) == 1 and "Set append to true" in refused.log, refused.log
 
         builder = rig.start("map_builder", TOPICS, map=map_path, use_sim_time=True, append=True, start_paused=True)
-        player = Player(rig, rendered.map_bag, map_frame=True)
+        player = Player(rig, bag, map_frame=True)
         rig.until_status("paused")
         player.play(rate=20)
         rig.idle(0.5)
