@@ -7,7 +7,7 @@ import numpy as np
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from support.isolation import on_loopback
 from support.maps import random_frame
-from support.ros_rig import HALL, Rig, StandingRobot
+from support.ros_rig import HALL, Rig, StandingRobot, is_at
 from visualization_msgs.msg import MarkerArray
 
 from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings
@@ -62,6 +62,22 @@ def test_a_new_grid_stops_the_recording_until_a_fresh_start_and_a_jump_is_shown(
 
 
 @on_loopback
+def test_a_changed_map_is_loaded_when_its_path_is_set_again_and_not_before(rendered_map, tmp_path):
+    path, motion = shutil.copytree(rendered_map, tmp_path / "map"), planar_pose(10, 0, 0)
+    with Rig() as rig:
+        poses = rig.record("relocalizer/pose", PoseWithCovarianceStamped)
+        StandingRobot(rig)
+        rig.start("relocalizer", {"image": "camera/image"}, map=path, publish_initial_pose=False)
+        rig.until(lambda: poses, "a fix")
+        transform_map(path, motion)
+        for name, value, expected in (("docks", "", HALL), ("map", str(path), motion @ HALL)):
+            assert rig.set(name, value).successful
+            poses.clear()
+            rig.until(lambda: len(poses) > 2, "more fixes")
+            assert is_at(poses[-1], expected), name
+
+
+@on_loopback
 def test_the_relocalizer_updates_its_map_and_notes_its_failures(rendered_map, tmp_path):
     path = shutil.copytree(rendered_map, tmp_path / "map")
     with Rig() as rig:
@@ -79,6 +95,14 @@ def test_the_relocalizer_updates_its_map_and_notes_its_failures(rendered_map, tm
         assert answer.success and "Updated" in answer.message, answer
         assert StoredMap(path).manifest != StoredMap(rendered_map).manifest and node.log.count("Loaded") == 2
         assert rig.status.startswith("localized") and len(seeds) == sent
+
+        transform_map(path, planar_pose(10, 0, 0))
+        moved, pending = StoredMap(path).manifest, tmp_path / "map.record" / "views.pending"
+        rig.until(pending.exists, "a new view")
+        for _ in range(2):
+            answer = rig.call("update_map")
+            assert not answer.success and "set the parameter 'map' again" in answer.message, answer
+        assert StoredMap(path).manifest == moved and JournalSource(pending).count and node.log.count("Loaded") == 2
 
         robot.image = np.zeros_like(robot.image)
         rig.until(lambda: list(tmp_path.glob("map.record/*.journal")), "the image of a failure")

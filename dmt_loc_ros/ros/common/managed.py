@@ -29,6 +29,9 @@ INACTIVE: Answer = (False, "The node is not active.")
 class ManagedNode(LifecycleNode):
     """A subclass fills in `load`, `start`, `step`, `stop` and `unload`, all of which run on the executor's thread."""
 
+    rereads: frozenset[str] = frozenset()
+    """The parameters that name files. Setting one is a change even with the same value, as the files may be new."""
+
     def __init__(self, name: str, models: Sequence[type[Settings]]) -> None:
         super().__init__(name)
         self.models = models
@@ -140,8 +143,9 @@ class ManagedNode(LifecycleNode):
 
     def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
         ours = {name for model in self.models for name in model.model_fields}
+        given = (p for p in parameters if p.name in ours)
         changes = {
-            p.name: p.value for p in parameters if p.name in ours and p.value != self.get_parameter(p.name).value
+            p.name: p.value for p in given if p.name in self.rereads or p.value != self.get_parameter(p.name).value
         }
         try:
             for model in self.models:

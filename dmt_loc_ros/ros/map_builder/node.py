@@ -28,7 +28,7 @@ from dmt_loc_ros.ros.map_builder.settings import MAP_BUILDER, RecordSettings
 _JUMP_SHOWN_S = 20.0
 _NEW_GRID = (
     "the occupancy grid is not the one that the earlier keyframes were recorded in, so nothing is recorded. Call "
-    "~/start_afresh to set those aside, or keep their map by moving it with `dmt-loc map transform`"
+    "~/start_afresh to set those aside, or move their map with `dmt-loc map transform` and record with append on"
 )
 
 
@@ -56,7 +56,7 @@ class MapBuilder(ManagedNode):
         network = self._recording.load_network()
         self._recorder = Recorder(self._recording, network)
         self._coverage = CoverageDisplay(self._coverage_publisher, *self._recording.known_poses())
-        self._saved_keyframes = self._recording.saved_keyframes()
+        self._saved_keyframes = self._recording.saved_keyframes(self._recorder.keyframes)
         self._paused, self._device = self._settings.start_paused, network.device
         earlier = f", after the {self._recorder.keyframes} keyframes of an earlier drive" * bool(
             self._recorder.keyframes
@@ -100,6 +100,7 @@ class MapBuilder(ManagedNode):
         if not journals or self._saved_keyframes == self._recorder.keyframes:
             self.get_logger().info("Nothing new to save.")
             return
+        self._recording.refuse_losses()
         command = self._recording.command(journals)
         self.get_logger().info(f"The drive is safe on disk. If the map is not saved now, finish it with: {command}")
         if self._settings.save_on_exit:
@@ -168,6 +169,7 @@ class MapBuilder(ManagedNode):
         if not (journals := settling.result()):
             raise MapError("Nothing new has been recorded. See ~/status for what the node is waiting for.")
         keyframes = self._recorder.keyframes
+        self._recording.refuse_losses()  # Before the log advises a command that would lose the same.
         self.get_logger().info(f"Saving. If that is cut short, finish it with: {self._recording.command(journals)}")
         summary = self._recording.build(journals, train=True, progress=self._on_progress)
         if not self._recording.append:  # Otherwise the map itself says which journals it holds.

@@ -12,6 +12,7 @@ from dmt_loc_ros.core.progress import Progress
 from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings
 from dmt_loc_ros.maps.journal import JournalSource, JournalWriter, journal_path
 from dmt_loc_ros.maps.manifest import MANIFEST
+from dmt_loc_ros.maps.misses import MISSES_TABLE
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.maps.writer import MapWriter
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Recording:
-    """A new map has one journal, and each save builds it afresh from all of that.
+    """A new map has one journal, and each save builds it afresh from all of that, unless it has been edited.
 
     When appending, each save starts another journal, and the map's run names tell which it already holds. So a node
     that starts after a crash finds what is unsaved, and adds nothing twice.
@@ -30,7 +31,14 @@ class Recording:
         self.map_path, self.append = map_path, append
         self._settings, self._runtime = settings, runtime
         self._first = journal_path(map_path)
-        self._refuse_losses()
+        self._aside: list[Path] = []
+        if append:
+            self._held()
+        elif self._replaced() is None:
+            with MapWriter(map_path):  # Says now, not after the drive, if no map can be written there.
+                pass
+        elif self._has_more_than_the_journal():
+            raise MapError(f"{self._loss} Set append to true to add this drive to it, or choose another map.")
 
     def load_network(self) -> "TokenNetwork":
         """The map's own when appending. Loading it before the drive shows that the weights are at hand."""
@@ -65,12 +73,15 @@ class Recording:
         for journal in filter(_holds_keyframes, self.journals()):
             names = (self._first.with_suffix(f".old-{number}.journal") for number in itertools.count(1))
             aside.append(journal.rename(next(name for name in names if not name.exists())))
+        self._aside += aside
         return aside
 
-    def saved_keyframes(self) -> int | None:
-        """Of the map that a save would replace."""
-        saved = self._replaced()
-        return None if saved is None else len(saved)
+    def saved_keyframes(self, recorded: int) -> int | None:
+        """How many of those the map was built from. A build may have left some out, as its settings told it to."""
+        if (saved := self._replaced()) is None:
+            return None
+        built_since = (self.map_path / MANIFEST).stat().st_mtime_ns > self._first.stat().st_mtime_ns
+        return recorded if built_since else len(saved)
 
     def saved_map_is_trained(self) -> bool:
         saved = self._replaced()
@@ -95,12 +106,26 @@ class Recording:
 
         settings = self._settings.model_copy(update={"train": train and self._settings.train})
         info = build_map(
-            journals, self.map_path, settings, runtime=self._runtime, append=self.append, progress=progress
+            journals,
+            self.map_path,
+            settings,
+            runtime=self._runtime,
+            append=self.append,
+            progress=progress,
+            _once_locked=self.refuse_losses,
         )
         names = {journal.name for journal in journals}
         findings = [finding.message for run in info.runs if run.name in names for finding in run.findings]
         summary = f"Saved {self.map_path} with {sum(run.keyframes for run in info.runs)} keyframes."
         return "\nwarning: ".join([summary, *findings])
+
+    def refuse_losses(self) -> None:
+        """The map may have been edited, or another put in its place, since the node started."""
+        if self._has_more_than_the_journal():
+            raise MapError(
+                f"{self._loss} The drive is safe: make a map of it with `dmt-loc build {shlex.quote(str(self._first))} "
+                "-o OTHER`, or undo the change and save again."
+            )
 
     def command(self, journals: list[Path]) -> str:
         """The shell command that does the same as a save."""
@@ -114,19 +139,24 @@ class Recording:
         return StoredMap(self.map_path) if not self.append and (self.map_path / MANIFEST).exists() else None
 
     def _held(self) -> set[str]:
-        return {run.name for run in StoredMap(self.map_path).info.runs}
+        info = StoredMap(self.map_path).info
+        return {*(run.name for run in info.runs), *info.undone_runs}
 
-    def _refuse_losses(self) -> None:
-        if self.append:
-            self._held()
-        elif (saved := self._replaced()) is None:
-            with MapWriter(self.map_path):  # Says now, not after the drive, if no map can be written there.
-                pass
-        elif not (self._first.exists() and {run.name for run in saved.info.runs} == {self._first.name}):
-            raise MapError(
-                f"{self.map_path} already holds a map, which saving would replace. "
-                "Set append to true to add this drive to it, or choose another map."
-            )
+    @property
+    def _loss(self) -> str:
+        return (
+            f"{self.map_path} has been edited, or was not built from {self._first.name}, and saving would replace it."
+        )
+
+    def _has_more_than_the_journal(self) -> bool:
+        """An unedited map still has every keyframe that it ever had, each where the journal has it."""
+        if (saved := self._replaced()) is None:
+            return False
+        recorded: set[int] = set()
+        for journal in (self._first, *self._aside):
+            with suppress(SourceError):  # Empty or missing.
+                recorded.update(index for one in JournalSource(journal).frames() for index in saved.keyframes_of(one))
+        return len(recorded) < saved.manifest.next_keyframe_id or MISSES_TABLE in saved.manifest.tables
 
 
 def _is_free(journal: Path, taken: set[str]) -> bool:

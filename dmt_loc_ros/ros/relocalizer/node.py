@@ -1,5 +1,6 @@
 """The `relocalizer` node: finds the robot in a map from its cameras, and tells AMCL."""
 
+import copy
 import gc
 import time
 from collections.abc import Mapping
@@ -28,16 +29,18 @@ from dmt_loc_ros.ros.relocalizer.outputs import Outputs
 from dmt_loc_ros.ros.relocalizer.query_worker import Query, QueryWorker, Result
 from dmt_loc_ros.ros.relocalizer.settings import RELOCALIZER, OutputSettings, SiteSettings, UpkeepSettings
 from dmt_loc_ros.ros.relocalizer.site import Site
-from dmt_loc_ros.ros.relocalizer.upkeep import Upkeep
+from dmt_loc_ros.ros.relocalizer.upkeep import Outcome, Upkeep
 from dmt_loc_ros.tracking.priors import Prior
 
 _LEVELS = {State.LOCALIZED: OK, State.OPERATOR: OK, State.SEEDED: OK, State.KIDNAPPED: ERROR, State.UNCONFIRMED: ERROR}
-_OF_THE_SITE = {"map", "grids", "docks"}
+_OF_THE_SITE = frozenset({"map", "grids", "docks"})
 _WHILE_RUNNING = {*_OF_THE_SITE, *HandoffSettings.model_fields, "pose_rate_hz"}
 _REMEMBER_PERIOD_S = 2.0
 
 
 class Relocalizer(ManagedNode):
+    rereads = _OF_THE_SITE
+
     def __init__(self) -> None:
         super().__init__("relocalizer", RELOCALIZER)
         self._outputs = Outputs(self)
@@ -49,7 +52,8 @@ class Relocalizer(ManagedNode):
     def load(self) -> None:
         self._settings = read_settings(self, OutputSettings)
         self.reporter.report(Status("loading", self.map_name()))
-        self._use(*self._open({}))
+        site = self._open({})
+        self._use(site, self._worker_for(site))
 
     def start(self) -> None:
         self._handoff = Handoff(read_settings(self, HandoffSettings))
@@ -106,7 +110,11 @@ class Relocalizer(ManagedNode):
         if others := {name: value for name, value in changes.items() if name not in _WHILE_RUNNING}:
             super().change(others)
         if changes.keys() & _OF_THE_SITE:
-            self._reopen(changes)
+            site = self._open(changes)
+            if "map" not in changes:
+                site.maps = self._site.maps
+            self._switch_to(site)
+            _answer(self._update_requests, (False, "The update was cut short by a new map, grid or dock file."))
             if self.active:
                 self._floors.use(self._site)
                 self._search_afresh()
@@ -115,19 +123,26 @@ class Relocalizer(ManagedNode):
         if self.active:
             self._handoff.configure(read_settings(self, HandoffSettings, changes))
 
-    def _reopen(self, changes: Mapping[str, Any]) -> None:
-        opened = self._open(changes)
+    def _switch_to(self, site: Site) -> None:
+        worker = self._worker_for(site)
         self._worker.close()
         self._upkeep.close()
-        self._use(*opened)
+        self._use(site, worker)
 
-    def _open(self, changes: Mapping[str, Any]) -> tuple[Site, QueryWorker]:
-        frame_id, runtime = read_settings(self, InputSettings).global_frame_id, read_settings(self, RuntimeSettings)
-        settings = read_settings(self, SiteSettings, changes)
-        site = Site(self.map_name(changes), settings, frame_id.lstrip("/"), self.get_fully_qualified_name())
-        load = partial(site.load_tracker, read_settings(self, QuerySettings))
+    def _open(self, changes: Mapping[str, Any]) -> Site:
+        frame_id, settings = (
+            read_settings(self, InputSettings).global_frame_id,
+            read_settings(self, SiteSettings, changes),
+        )
+        return Site(self.map_name(changes), settings, frame_id.lstrip("/"), self.get_fully_qualified_name())
+
+    def _worker_for(self, site: Site) -> QueryWorker:
+        runtime, load = (
+            read_settings(self, RuntimeSettings),
+            partial(site.load_tracker, read_settings(self, QuerySettings)),
+        )
         on_cpu = partial(load, runtime.model_copy(update={"device": "cpu"}))
-        return site, QueryWorker(load(runtime), on_cpu, self.wake)
+        return QueryWorker(load(runtime), on_cpu, self.wake)
 
     def _use(self, site: Site, worker: QueryWorker) -> None:
         runtime = read_settings(self, RuntimeSettings).model_copy(update={"threads": 1})
@@ -147,15 +162,17 @@ class Relocalizer(ManagedNode):
         self._update_requests.append(Future(executor=self.executor))
         return self._update_requests[-1]
 
-    def _on_update(self, outcome: Answer) -> None:
-        """The frame has not changed, so the hand-off goes on as it was."""
-        self.get_logger().info(outcome[1])
+    def _on_update(self, outcome: Outcome) -> None:
+        """Only that floor's map is new. Its frame has not changed, so the hand-off goes on as it was."""
+        self.get_logger().info(outcome.report)
         try:
-            if outcome[0]:
-                self._reopen({})
+            if outcome.updated:
+                site = copy.copy(self._site)
+                site.maps = site.maps | {outcome.floor: outcome.updated}
+                self._switch_to(site)
         except DmtLocError as error:
             self._inputs.note(f"The updated map cannot be loaded, so the old one stays in use: {error}")
-        _answer(self._update_requests, outcome)
+        _answer(self._update_requests, (outcome.updated is not None, outcome.report))
 
     def _search_afresh(self) -> None:
         self._worker.forget()

@@ -5,11 +5,12 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from dmt_loc_ros.core.arrays import Pose
-from dmt_loc_ros.core.errors import DmtLocError
+from dmt_loc_ros.core.errors import DmtLocError, MapError
 from dmt_loc_ros.core.estimate import Estimate
 from dmt_loc_ros.core.fix import Fix
 from dmt_loc_ros.core.frame import Frame
@@ -25,7 +26,19 @@ from dmt_loc_ros.tracking.visit import Visit
 
 SAVE_PERIOD_S = 300.0
 """What the camera sees in this time counts as one visit."""
+RETRY_S = 300.0
+"""After an update has failed."""
 _MOST_WAITING = 8
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of an update."""
+
+    floor: str
+    report: str
+    updated: StoredMap | None
+    """The map to go on with, unless it failed."""
 
 
 class Upkeep:
@@ -41,7 +54,9 @@ class Upkeep:
         self._thread, self._waiting = ThreadPoolExecutor(1, "upkeep"), list[Future[None]]()
         self._saved_at, self._unsaved = time.monotonic(), set[str]()
         self._update: tuple[str, subprocess.Popen[str]] | None = None
+        self._failed_at = -float("inf")
         self.warning = ""
+        self._resume_journals()
 
     def note(self, moment: Moment, recorded: Frame, estimate: Estimate, visit: Visit, belief: Fix | None) -> None:
         """Of one query. `recorded` is its lead frame, before any correction."""
@@ -60,34 +75,47 @@ class Upkeep:
         frame = replace(frame, map_from_camera=_camera_pose(belief, frame))
         if self._settings.update_map and not self._update and belief.floor in self._maps and self._selector.take(frame):
             frame = Motion.around(frame).attached(frame)  # Only this thread may read TF.
-            self._write(lambda: self._journal(belief.floor).add(frame))
+            self._write(lambda: self._keep_view(belief.floor, frame))
 
-    def step(self) -> tuple[bool, str] | None:
-        """The success and the report of an update that has just ended."""
+    def step(self) -> Outcome | None:
+        """Of an update that has just ended. Its views are deleted only once they have been learned from."""
         if time.monotonic() - self._saved_at > SAVE_PERIOD_S:
             self._save()
         if self._update is None:
-            self.start_update(self._settings.update_keyframes)
+            if time.monotonic() - self._failed_at > RETRY_S:
+                self.start_update(self._settings.update_keyframes)
             return None
         floor, process = self._update
         if process.poll() is None:
             return None
-        self._update, lines = None, process.communicate()[1].splitlines()
+        self._update, (fingerprint, log) = None, process.communicate()
+        lines = (line for line in log.splitlines() if line.startswith(("Updated", "None", "error")))
+        report = " ".join(lines) or "error: it crashed"
+        if process.returncode:
+            self._failed_at = time.monotonic()
+            self.warning = f"the map was not updated, and the views wait in {self._journal_path(floor)}: {report}"
+            self._resume_journals()
+            return Outcome(floor, report, None)
         self._journal_path(floor).unlink(missing_ok=True)
-        report = (
-            " ".join(line for line in lines if line.startswith(("Updated", "None", "error"))) or "error: it crashed"
-        )
-        self.warning = f"the map was not updated: {report}" if process.returncode else ""
-        return process.returncode == 0, report
+        try:
+            updated = StoredMap(self._maps[floor].path)
+            if updated.manifest.fingerprint != fingerprint.strip():
+                raise MapError(f"{updated.path} has changed again since the update: set the parameter 'map' again.")
+        except MapError as error:
+            self.warning = f"the updated map was not loaded: {error}"
+            return Outcome(floor, self.warning, None)
+        self.warning = ""
+        return Outcome(floor, report, updated)
 
     def start_update(self, fewest_keyframes: int = 1) -> bool:
         """In a process of its own, which yields to every other. Returns whether one is running."""
         due = [floor for floor, journal in list(self._journals.items()) if len(journal) >= fewest_keyframes]
         if due and self._update is None:
             self._thread.submit(lambda: self._journals.pop(due[0]).close()).result()
-            paths = map(str, (self._maps[due[0]].path, self._journal_path(due[0])))
-            command = ["nice", "-n", "19", sys.executable, "-m", "dmt_loc_ros", "map", "update", *self._flags, *paths]
-            self._update = due[0], subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+            stored = self._maps[due[0]]
+            command = ["nice", "-n", "19", sys.executable, "-m", "dmt_loc_ros", "map", "update", *self._flags]
+            command += ["--fingerprint", stored.manifest.fingerprint, str(stored.path), str(self._journal_path(due[0]))]
+            self._update = due[0], subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
         return self._update is not None
 
     def close(self) -> None:
@@ -107,6 +135,17 @@ class Upkeep:
             record.misses, self._visits[floor] = self._visits[floor].added_to(record.misses), Visit()
             self._guarded(record.save)
 
+    def _resume_journals(self) -> None:
+        """Views may be left from before a restart, a new map or an update that failed."""
+        for floor in self._maps:
+            if self._settings.update_map and self._journal_path(floor).exists():
+                self._thread.submit(self._guarded, partial(self._journal, floor)).result()
+
+    def _keep_view(self, floor: str, frame: Frame) -> None:
+        """While updates fail, the views must not fill the disk."""
+        if len(journal := self._journal(floor)) < self._settings.update_keyframes:
+            journal.add(frame)
+
     def _journal(self, floor: str) -> JournalWriter:
         if floor not in self._journals:
             self._journals[floor] = JournalWriter(self._journal_path(floor))
@@ -120,7 +159,7 @@ class Upkeep:
         if len(self._waiting) < _MOST_WAITING:
             self._waiting.append(self._thread.submit(self._guarded, write))
 
-    def _guarded(self, write: Callable[[], None]) -> None:
+    def _guarded(self, write: Callable[[], object]) -> None:
         try:
             write()
         except (OSError, DmtLocError) as error:
