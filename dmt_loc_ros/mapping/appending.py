@@ -1,10 +1,10 @@
 """What a further run must agree on with the map that it joins."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
-from dmt_loc_ros.core.arrays import Array
+from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.core.settings import BuildSettings
 from dmt_loc_ros.core.transforms import flattened, invert, separation
@@ -12,7 +12,7 @@ from dmt_loc_ros.laser.registration import as_flags
 from dmt_loc_ros.mapping.draft import DraftMap
 from dmt_loc_ros.mapping.drive import distance_m
 from dmt_loc_ros.mapping.findings import LOST_M
-from dmt_loc_ros.mapping.revisits import Revisit
+from dmt_loc_ros.mapping.revisits import REACH_DEG, REACH_M, Revisit
 from dmt_loc_ros.maps.contents import ErrorModel, MapInfo
 
 FEWEST_VIEWS, NEARLY_ALL = 3, 0.8
@@ -46,21 +46,25 @@ def require_new(name: str, draft: DraftMap, keyframes: Array) -> None:
         )
 
 
-def other_origin(name: str, draft: DraftMap, trials: Sequence[Revisit | None]) -> str | None:
-    """The reason to think that the new keyframes have another origin than the map, if there is one.
+def other_origin(name: str, poses: Pose, trials: Mapping[int, Revisit | None]) -> str | None:
+    """The reason to think that the keyframes tried have another origin than those before them, if there is one.
 
     A new SLAM session has the same frame name as the last, but another origin. Nearly all of its views that the map
-    recognises then lie far from their poses. So may those of a drive among look-alikes, but that also has views in
-    their right place, which the motion between the supposed origins would take out of it.
+    recognises then lie far from their poses. So may those of a drive among look-alikes, but other views speak against
+    the motion between the supposed origins: it takes them out of their right place or, where the likeness is that of
+    one object, to a mapped viewpoint that they do not show.
     """
-    placed = list(filter(None, trials))
+    placed = list(filter(None, trials.values()))
     astray = [one for one in placed if one.elsewhere]
     if len(astray) < max(FEWEST_VIEWS, NEARLY_ALL * len(placed)):
         return None
-    motions = np.array([one.pose @ invert(draft.poses[one.keyframe]) for one in astray])
+    motions = np.array([one.pose @ invert(poses[one.keyframe]) for one in astray])
     typical = motions[np.argmin([distance_m(motions, motion).sum() for motion in motions])]
     in_place = (one for one in placed if not one.elsewhere)
-    against = sum(separation(typical @ draft.poses[one.keyframe], one.pose)[0] > LOST_M for one in in_place)
+    against = sum(bool(separation(typical @ poses[one.keyframe], one.pose)[0] > LOST_M) for one in in_place)
+    if not any(one.whole_view for one in astray):
+        gaps = (separation(poses[: min(trials)], typical @ poses[index]) for index, one in trials.items() if not one)
+        against += sum(bool(np.any((metres < REACH_M) & (degrees < REACH_DEG))) for metres, degrees in gaps)
     if against >= FEWEST_VIEWS and len(astray) <= NEARLY_ALL * len(trials):
         return None
     return (

@@ -200,7 +200,7 @@ def _validated(
     info, revisits = draft.info, Revisits(draft, drives, kind)
     for drive in (drive for drive in drives if draft.old or drive.resumed):
         trials = revisits.anywhere(draft, revisits.indices(drive), revisits.before(drive))
-        if problem := appending.other_origin(drive.runs[0].name, draft, trials):
+        if problem := appending.other_origin(drive.runs[0].name, draft.poses, trials):
             if draft.old:
                 raise MapError(f"cannot append: {problem}")
             # Within one recording it only warns, since the earlier drive could not be built without the later.

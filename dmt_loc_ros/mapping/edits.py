@@ -113,7 +113,7 @@ def _marks_of(old: StoredMap, removed: Array) -> list[LookAlike]:
     if kind := load_feature_kind(old):
         draft = DraftMap(old.info, old, [], np.empty((0, old.manifest.token_size)))
         trials = Revisits(draft, [], kind).anywhere(draft, np.flatnonzero(removed), ~removed)
-        pairs += [one.look_alike for one in trials if one and one.elsewhere]
+        pairs += [one.look_alike for one in trials.values() if one and one.elsewhere]
     marks = []
     for one in (one for one in pairs if removed[one.keyframe] != removed[one.other]):
         stays, pose = one.keyframe, pose_from(one.pose[:3], one.pose[3:])

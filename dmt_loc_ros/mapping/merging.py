@@ -103,15 +103,15 @@ def _align(
     numbers = np.unique(other.runs).tolist()
     members = ([draft.route[index] for index in np.flatnonzero(other.runs == number).tolist()] for number in numbers)
     drives = [Drive([IngestedRun(str(other.path), None, FrameNames(), None, own)]) for own in members]
-    revisits, trials = Revisits(draft, drives, kind), list[Revisit | None]()
+    revisits, trials = Revisits(draft, drives, kind), dict[int, Revisit | None]()
     for done, drive in enumerate(drives, 1):
-        trials += revisits.anywhere(draft, revisits.indices(drive), revisits.before(drives[0]))
+        trials |= revisits.anywhere(draft, revisits.indices(drive), revisits.before(drives[0]))
         progress("Comparing the maps", done, len(drives))
-    if problem := appending.other_origin(str(other.path), draft, trials):
+    if problem := appending.other_origin(str(other.path), draft.poses, trials):
         raise MapError(f"cannot merge: {problem}")
     close_loops(revisits, drives, progress)
     share_points(Revisits(DraftRoute(old, draft.route), drives, kind), old.info.first_shared_point)
-    pairs = [one.look_alike for one in trials if one and one.elsewhere]
+    pairs = [one.look_alike for one in trials.values() if one and one.elsewhere]
     notes = [note for drive in drives for note in drive.runs[0].notes]
     return [*notes, *filter(None, [findings.look_alike_places(pairs)])], pairs
 

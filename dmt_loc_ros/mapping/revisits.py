@@ -46,6 +46,8 @@ class Revisit:
     sigmas: Array
     gap: tuple[float, float]
     """The metres and degrees from the keyframe's own pose."""
+    whole_view: bool
+    """More of the view fits than one object could fill."""
 
     @property
     def elsewhere(self) -> bool:
@@ -102,7 +104,7 @@ class Revisits:
         found = self._located(keyframe, self.nearby(keyframe, usable), usable)
         return found if found and not found.elsewhere else None
 
-    def anywhere(self, draft: DraftMap, keyframes: Array, usable: Array) -> list[Revisit | None]:
+    def anywhere(self, draft: DraftMap, keyframes: Array, usable: Array) -> dict[int, Revisit | None]:
         """Where the `usable` keyframes put a sample of these, which are in the order of their route.
 
         If they recognise few, the neighbours of those are tried too: the overlap may be short.
@@ -116,7 +118,7 @@ class Revisits:
         if len(recognised := [place for place, one in found.items() if one]) < TRIALS:
             near = np.arange(1 - KEYFRAMES_PER_TRIAL, KEYFRAMES_PER_TRIAL) + np.array(recognised, int)[:, None]
             found |= {place: located(place) for place in np.setdiff1d(near.clip(0, len(keyframes) - 1), list(found))}
-        return list(found.values())
+        return {int(keyframes[place]): one for place, one in found.items()}
 
     def landmarks(self, keyframe: int) -> Landmarks:
         return Landmarks.from_arrays(self.draft.arrays(keyframe), self.scene.kind)
@@ -135,7 +137,7 @@ class Revisits:
         sigmas = np.sqrt(np.diag(calibrated(anchor_mixture(place.pose, place.support, {}), _ERRORS)))
         metres, degrees = separation(place.pose, own)
         anchor = int(np.bincount(place.support.anchors).argmax())
-        return Revisit(keyframe, anchor, place.pose, sigmas, (float(metres), float(degrees)))
+        return Revisit(keyframe, anchor, place.pose, sigmas, (float(metres), float(degrees)), place.fit.reaches_the_rim)
 
 
 def sample(keyframes: int) -> list[int]:
