@@ -1,6 +1,7 @@
 # The frozen backbones that `--backbone` accepts.
 #
 # source    Hugging Face repository that holds model.safetensors
+# revision  its commit, since a map accepts only the weights that it was built with; `main` if left out
 # variant   the constructor in the `mambavision` package
 # channels  width of the feature map, and so of the token
 # stride    input pixels per patch
@@ -10,6 +11,7 @@
 dinov2-small:
   family: dinov2
   source: facebook/dinov2-small
+  revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
   licence: Apache-2.0
   commercial: true
   channels: 384

@@ -16,6 +16,7 @@ class BackboneSpec(BaseModel):
     name: str
     family: Literal["dinov2", "mambavision"]
     source: str
+    revision: str = "main"
     licence: str
     commercial: bool
     channels: int

@@ -29,11 +29,12 @@ def find_weights(spec: BackboneSpec, folder: str) -> Path:
     import huggingface_hub  # Not needed with a folder.
 
     try:
-        return Path(huggingface_hub.hf_hub_download(spec.source, FILE_NAME))
+        return Path(huggingface_hub.hf_hub_download(spec.source, FILE_NAME, revision=spec.revision))
     except Exception as error:  # The hub's failures share no base class across its versions.
         raise ModelError(
             f"cannot download the weights of {spec.name} ({type(error).__name__}): connect to the internet once, or "
-            f"copy https://huggingface.co/{spec.source}/resolve/main/{FILE_NAME} into a folder and set `weights` to it"
+            f"copy https://huggingface.co/{spec.source}/resolve/{spec.revision}/{FILE_NAME} into a folder and set "
+            "`weights` to it"
         ) from error
 
 
@@ -42,10 +43,8 @@ def cached_weights(spec: BackboneSpec) -> Path | None:
     from huggingface_hub import constants
 
     folder = Path(constants.HF_HUB_CACHE) / f"models--{spec.source.replace('/', '--')}"
-    try:
-        path = folder / "snapshots" / (folder / "refs" / "main").read_text("ascii") / FILE_NAME
-    except OSError:
-        return None
+    branch = folder / "refs" / spec.revision
+    path = folder / "snapshots" / (branch.read_text("ascii") if branch.is_file() else spec.revision) / FILE_NAME
     return path if path.is_file() else None
 
 

@@ -69,7 +69,7 @@ def test_a_checkpoint_with_a_renamed_key_is_refused():
 
 
 def test_cached_weights_need_no_download_and_a_failed_one_names_the_way_out(monkeypatch):
-    def refuse(*_):
+    def refuse(*_, **__):
         raise OSError("no route")
 
     cached = find_weights(SPEC, "")
@@ -77,6 +77,17 @@ def test_cached_weights_need_no_download_and_a_failed_one_names_the_way_out(monk
     assert find_weights(SPEC, "") == cached
     with pytest.raises(ModelError, match=r"cannot download .* set `weights`"):
         find_weights(SPEC.model_copy(update={"source": "nobody/nothing"}), "")
+
+
+def test_the_weights_stay_those_of_the_pinned_commit_when_the_hub_moves_on(monkeypatch, tmp_path):
+    folder = tmp_path / "models--facebook--dinov2-small"
+    for name, text in (("refs/main", "newer"), ("snapshots/newer/model.safetensors", "other weights")):
+        (folder / name).parent.mkdir(parents=True)
+        (folder / name).write_text(text)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda *_, revision: revision)
+    assert find_weights(SPEC, "").name == SPEC.revision and len(SPEC.revision) == 40
+    assert find_weights(SPEC.model_copy(update={"revision": "main"}), "").read_text() == "other weights"
 
 
 def test_a_folder_without_weights_or_with_damaged_ones_is_refused(tmp_path):
