@@ -14,9 +14,7 @@ Summary = dict[str, Any]
 def summarize_map(stored: StoredMap) -> Summary:
     sizes, summary = stored.sizes(), stored.info.model_dump(mode="json")
     for index, run in enumerate(summary["runs"]):
-        first = run["cameras"][0]
-        run.update(camera=first["refined"] or first["given"], camera_frame=first["frame"])
-        run.update(_route(stored, index), base_from_camera=first["base_from_camera"])
+        run.update(_route(stored, index))
     previous = stored.manifest.previous
     return summary | {
         "path": str(stored.path),

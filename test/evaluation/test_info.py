@@ -49,7 +49,8 @@ def test_info_lists_a_rig_and_the_map_that_it_replaced(stored):
     assert all(word in text for word in ("front", "rear", "(refined)", "12 keyframes"))
     assert (summary["format_version"], summary["previous"]) == (2, {"keyframes": 12, "runs": [NASTY]})
     [run] = summary["runs"]
-    assert (run["camera_frame"], run["camera"]["fx"], run["length_m"]) == ("front", 9, pytest.approx(0.75))
+    camera = run["cameras"][0]
+    assert (camera["frame"], camera["refined"]["fx"], run["length_m"]) == ("front", 9, pytest.approx(0.75))
 
 
 def test_verify_finds_damage_that_opening_does_not(stored):

@@ -60,6 +60,9 @@ def test_info_prints_all_that_release_1_did(tmp_path):
     printed = printed_info(path)
     released = json.loads((V1.parent / "info_of_release_1.json").read_text()) | {"path": str(path)}
     released["look_alikes"] = released.pop("twins")
+    for run in released["runs"]:
+        lens, frame, mount = map(run.pop, ("camera", "camera_frame", "base_from_camera"))
+        run["cameras"] = [{"given": lens, "frame": frame, "base_from_camera": mount}]
     assert within(released, printed) == released
     assert files_of(path) == before
 
