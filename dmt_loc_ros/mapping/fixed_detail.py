@@ -24,6 +24,8 @@ CHANCE_CORNER = 0.8
 """What a scene reaches by chance, times the root of the number of pairs."""
 STEADY = 0.4
 """A plain part of the robot varies in brightness by under this share of what the image typically does."""
+DOT_CONTRAST, DOT_PX = 12.0, 11
+"""A projector's dot is that many grey levels brighter than the median of a square of that side around it."""
 _ISLAND_SHARE = 0.003
 
 
@@ -45,19 +47,29 @@ def find_fixed_detail(images: Sequence[Image], poses: Pose) -> Mask | None:
     weights = (turned / turned.sum()).astype(np.float32)
     greys = np.array([_grey(image) for image in images])
     chance = CHANCE_CORNER / np.sqrt(np.count_nonzero(turned) / 2)
-    hidden, surest = np.zeros(greys.shape[1:], dtype=bool), 0.0
-    for scale in SCALES_PX:  # A coarse scale would give a wide halo to what a finer one has found.
-        left = np.array([_grey(Mask(hidden).painted_out(image)) for image in images]) if hidden.any() else greys
-        corner, edge = _agreement(left, weights, scale)
+    corner, edge = _agreement(greys, weights, SCALES_PX[0])
+    dots, surest = _dots(greys) & (corner > max(FIXED_CORNER, chance)), corner.max()
+    hidden = np.zeros_like(dots)
+    for scale in SCALES_PX:  # Each search gives what it finds a halo, so it sees only what the finer ones have left.
+        found = Mask(hidden | dots)
+        left = np.array([_grey(found.painted_out(image)) for image in images]) if found.share else greys
+        if found.share or scale != SCALES_PX[0]:
+            corner, edge = _agreement(left, weights, scale)
         hidden |= ndimage.binary_propagation(corner > max(FIXED_CORNER, chance), mask=edge > FIXED_EDGE)
         surest = max(surest, corner.max())
     if surest < max(SURE_CORNER, chance):
         return None
     spread = np.log(greys + 10).std(axis=0)
     steady = ndimage.binary_opening(spread < STEADY * np.median(spread), iterations=2)
-    hidden = ndimage.binary_dilation(ndimage.binary_propagation(hidden, mask=steady))
+    hidden = dots | ndimage.binary_dilation(ndimage.binary_propagation(hidden | (dots & steady), mask=steady))
     parts = ndimage.label(~hidden)[0]
     return Mask(hidden | (np.bincount(parts.ravel()) < _ISLAND_SHARE * parts.size)[parts])
+
+
+def _dots(greys: Array) -> Array:
+    """Pixel by pixel, since a halo around each of a thousand dots would hide a third of the scene."""
+    contrasts = [grey - cv2.medianBlur(grey.astype(np.uint8), DOT_PX) for grey in greys]
+    return np.median(contrasts, axis=0) > DOT_CONTRAST
 
 
 def _grey(image: Image) -> Array:

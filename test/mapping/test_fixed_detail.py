@@ -26,7 +26,7 @@ def test_the_robots_deck_is_masked_whole_and_nothing_else(tmp_path):
 
 def test_a_projectors_dots_are_painted_out(tmp_path):
     run = masked(tmp_path, lambda step: with_dots(picture(step)))
-    assert run.correction.mask.covers((DOTS + 0.5) / (480, 360)).mean() > 0.9 and run.correction.mask.share < 0.3
+    assert run.correction.mask.covers((DOTS + 0.5) / (480, 360)).mean() > 0.9 and run.correction.mask.share < 0.08
     errors = [np.abs(image - picture(6).astype(int))[tuple(DOTS.T[::-1])] for image in (run.route[3].read_image(), 255)]
     assert np.median(errors[0]) < np.median(errors[1]) / 4
 
