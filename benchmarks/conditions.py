@@ -42,7 +42,6 @@ class Mapping:
     """How the map differs from the scene's default one."""
 
     spacing_m: float | None = None
-    noise_seed: int | None = None
 
 
 @dataclass(frozen=True)
@@ -69,12 +68,6 @@ class Conditions:
             for metres in spacings_m:
                 queries = partial(self._as_recorded, scene, "query")
                 yield Condition(scene, f"keyframes {metres} m apart", queries, Mapping(spacing_m=metres))
-
-    def noisy(self) -> Iterator[Condition]:
-        for scene in ("kitchen", "street"):
-            for seed in range(5):
-                queries = partial(self._as_recorded, scene, "query")
-                yield Condition(scene, f"noisy poses, seed {seed}", queries, Mapping(noise_seed=seed))
 
     def degraded(self) -> Iterator[Condition]:
         for scene in ("kitchen", "street"):

@@ -2,7 +2,7 @@
 
     python benchmarks/faulty_setups.py SHARED [--scenes kitchen street vicon] [--only REGEX]
 
-SHARED holds data/scenes and tools/make_cases.py. Each case is built without training or depth.
+SHARED holds data/scenes and tools. Each case is built without training or depth.
 """
 
 import argparse

@@ -2,15 +2,12 @@
 
     python benchmarks/hard_queries.py SHARED MAPS [--groups clean degraded ...] [--only REGEX]
 
-SHARED holds data/scenes, tools/degrade.py and tools/jitter_poses.py. Maps are built into MAPS, where a later run
+SHARED holds data/scenes and tools/degrade.py. Maps are built into MAPS, where a later run
 finds them. Calibrated queries use only the public API, so PYTHONPATH may point at another release.
 """
 
 import argparse
 import re
-import subprocess
-import sys
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -25,7 +22,7 @@ from dmt_loc_ros import BuildSettings, Estimate, Localizer, build_map
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.transforms import pose_error, separation
 
-GROUPS = "clean", "degraded", "lenses", "uncalibrated", "foreign", "posters", "sparse", "noisy"
+GROUPS = "clean", "degraded", "lenses", "uncalibrated", "foreign", "posters", "sparse"
 RIGHT, WRONG = (0.25, 10.0), (1.0, 30.0)
 """Metres and degrees."""
 WALK_RIGHT, WALK_WRONG = (5.0, 180.0), (8.0, 180.0)
@@ -47,15 +44,10 @@ COLUMNS = (
 
 def map_for(condition: Condition, shared: Path, maps: Path, *, train: bool) -> Path:
     mapping, scene = condition.mapping, shared / "data" / "scenes" / condition.scene
-    path = maps / f"{condition.scene}-{mapping.spacing_m}-{mapping.noise_seed}"
+    path = maps / f"{condition.scene}-{mapping.spacing_m}"
     if not (path / "manifest.json").exists():
         sparse = {"keyframe_distance_m": mapping.spacing_m, "keyframe_angle_deg": 30} if mapping.spacing_m else {}
-        with tempfile.TemporaryDirectory() as noisy:
-            if mapping.noise_seed is not None:
-                jitter = shared / "tools" / "jitter_poses.py"
-                subprocess.run([sys.executable, jitter, scene, noisy, str(mapping.noise_seed)], check=True)
-                scene = Path(noisy)
-            build_map([scene / "map"], path, BuildSettings(depth=False, train=train, **sparse))
+        build_map([scene / "map"], path, BuildSettings(depth=False, train=train, **sparse))
     return path
 
 

@@ -1,9 +1,10 @@
-"""The recordings of faulty_setups.py: the cases of make_cases.py, and more of their kind."""
+"""The recordings of faulty_setups.py: the cases of make_cases.py and more_cases.py, and more of their kind."""
 
-import runpy
+import importlib
+import sys
 from collections.abc import Callable
 from pathlib import Path
-from types import SimpleNamespace
+from types import ModuleType
 from typing import Any
 
 import cv2
@@ -19,7 +20,9 @@ QUERIES = 12
 
 class Cases:
     def __init__(self, shared: Path) -> None:
-        self._tool = tool = SimpleNamespace(**runpy.run_path(str(shared / "tools" / "make_cases.py")))
+        sys.path.insert(0, str(shared / "tools"))
+        importlib.import_module("more_cases")  # It adds its cases to the others.
+        self._tool = tool = importlib.import_module("make_cases")
         self._scenes = shared / "data" / "scenes"
 
         def setting(name: str, value: Any) -> Callable[[Any], None]:
@@ -27,6 +30,9 @@ class Cases:
 
         of_both = {
             "focal_8_percent_long": lambda run: _scale_focal(run, 1.08),
+            "focal_halved": lambda run: _scale_focal(run, 0.5),
+            "focal_doubled": lambda run: _scale_focal(run, 2.0),
+            "matrix_of_half_the_size": _halve_matrix,
             "principal_point_off": _shift_principal_point,
             "stamps_late_300ms": setting("image_delay", 0.3),
             "stamps_late_120ms": setting("image_delay", 0.12),
@@ -43,7 +49,9 @@ class Cases:
             "quaternion_wxyz": lambda _, camera: [*camera[:3, 3], *np.roll(tool.seven(camera)[3:], 1)],
             "millimetres": lambda _, camera: [*1000 * camera[:3, 3], *tool.seven(camera)[3:]],
         }
-        self.changes: dict[str, Callable[[Any, Any], Any]] = dict(tool.CASES)
+        self.changes: dict[str, Callable[[Any, Any], Any]] = {
+            name: change for name, change in tool.CASES.items() if not name.startswith("sequence_")
+        }
         self.changes |= {name: lambda *runs, f=change: [f(run) for run in runs] for name, change in of_both.items()}
         self.changes |= {name: lambda *runs, row=row: _written_as(row, *runs) for name, row in rows.items()}
         self.changes["distortion_left_out"] = lambda *runs: None
@@ -66,7 +74,7 @@ class Cases:
         tool.write_truth(query, out / "truth")
 
 
-def _fill_in_poses(run: Any, tool: SimpleNamespace) -> None:
+def _fill_in_poses(run: Any, tool: ModuleType) -> None:
     """A robot publishes TF several times a second. Where a scene has fewer poses, splines give those between."""
     stamps = np.array(sorted(run.cameras))
     if np.diff(stamps).max() > 0.5:
@@ -84,6 +92,10 @@ def _written_as(row: Callable[..., list[float]], mapping: Any, query: Any) -> No
 
 def _scale_focal(run: Any, factor: float) -> None:
     run.k[[0, 1], [0, 1]] *= factor
+
+
+def _halve_matrix(run: Any) -> None:
+    run.k[:2] /= 2
 
 
 def _shift_principal_point(run: Any) -> None:

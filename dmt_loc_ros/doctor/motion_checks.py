@@ -15,7 +15,7 @@ from dmt_loc_ros.doctor.check import Check
 from dmt_loc_ros.doctor.sample import Sample
 from dmt_loc_ros.mapping.cache import KeyframeCache
 from dmt_loc_ros.mapping.camera_setup import mend_camera
-from dmt_loc_ros.mapping.conventions import MisreadPoses
+from dmt_loc_ros.mapping.conventions import SetupFault
 from dmt_loc_ros.mapping.ingestion import Ingestion
 from dmt_loc_ros.mapping.keyframes import LEAST_TRAVEL_M, KeyframeSelector
 
@@ -66,8 +66,8 @@ def _check_drive(drive: _Drive) -> Iterator[Check]:
             return
         try:
             judged = mend_camera(run, Correction(), None, _SETTINGS)
-        except MisreadPoses as error:
-            yield Check("error", _AXES if error.about_axes else "poses", str(error))
+        except SetupFault as error:
+            yield Check("error", error.subject, str(error))
             return
     found = {note.kind: note.message for note in run.notes if note.kind in _SUBJECTS}
     yield from (Check("warning", _SUBJECTS[kind], message) for kind, message in found.items())

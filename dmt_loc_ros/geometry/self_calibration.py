@@ -1,6 +1,10 @@
 """Bundle adjustment that also estimates a camera's lens, its mount and the offset of its stamps.
 
 The given poses count only by their motion from one keyframe to the next, so that their drift does not.
+
+A pose that is interpolated between two noisy ones has less noise than either. So a fit that read the given poses at
+each trial offset would find an offset in noise alone. Instead each fit reads them at one offset, and moves them from
+there at the velocities that the images show, which know nothing of that noise.
 """
 
 from collections.abc import Callable
@@ -11,7 +15,7 @@ from scipy.linalg import solve
 
 from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.camera import Camera
-from dmt_loc_ros.core.transforms import invert, pose_error, skew
+from dmt_loc_ros.core.transforms import invert, perturb, pose_error, skew
 from dmt_loc_ros.geometry import lens
 from dmt_loc_ros.geometry.bundle import Bundle, NormalEquations
 from dmt_loc_ros.geometry.descent import descend
@@ -28,7 +32,7 @@ IMAGE_WEIGHT = 1 / 16
 """Blur and rolling shutter give all of an image's features one error. At face value, they would call for a new lens."""
 ROBUST_SIGMAS = 2.5
 
-_STEPS = np.array([*[1e-5] * 3, 0.025, *[1e-5] * 3])
+_STEP = 1e-5
 _JUMP_SIGMAS = 4.0
 _SEEN_ENOUGH = 15
 
@@ -43,6 +47,19 @@ class Drive:
     """The keyframes' poses by the robot's account, under these terms."""
     links: Array
     """The keyframes that the next one follows without a break."""
+    stamps: Array
+    expected: Array
+    """The middle of the terms' prior."""
+
+    def velocities(self, poses: Pose) -> Array:
+        """(n, 6), each in its keyframe's own axes. Of the links on its two sides, the shorter counts for more."""
+        sums, weights = np.zeros((len(poses), 6)), np.full((len(poses), 1), 1e-9)
+        for own, other in ((self.links, self.links + 1), (self.links + 1, self.links)):
+            seconds = np.maximum(np.diff(self.stamps)[self.links, None], 1e-3)
+            steps = pose_error(invert(poses[own]) @ poses[other], np.eye(4)) * (other - own)[:, None]
+            sums[own] += steps / seconds**2
+            weights[own] += 1 / seconds
+        return sums / weights
 
 
 @dataclass(frozen=True)
@@ -51,6 +68,15 @@ class Solution:
     bundle: Bundle
     terms: Array
     noise: Array
+    read_at_s: float
+    """The offset at which the given poses are read."""
+    velocities: Array
+
+    @classmethod
+    def rough(cls, drive: Drive, bundle: Bundle, terms: Array) -> "Solution":
+        still = np.zeros((len(bundle.poses), 6))
+        start = cls(drive, bundle, terms, ROUGH_NOISE, float(terms[OFFSET][0]), still).with_terms(terms)
+        return replace(start, bundle=start.bundle.triangulated()).adjusted(np.zeros(TERMS, dtype=bool), 20.0, 4)
 
     def with_terms(self, terms: Array) -> "Solution":
         camera = lens.changed(self.drive.camera, terms[: lens.TERMS])
@@ -61,29 +87,41 @@ class Solution:
 
     def refitted(self, free: Array) -> "Solution":
         """Let the images alone place the keyframes, which shows the noise of the given motion. Then fit the terms."""
-        loose = replace(self, noise=ROUGH_NOISE).adjusted(np.zeros(TERMS, dtype=bool), ROBUST_SIGMAS, 3)
+        loose = self.loosened()
         fitted = replace(loose, noise=loose.motion_noise(self.terms)).adjusted(free, ROBUST_SIGMAS, 6)
         # Until it is fitted, a fault passes for noise, and so hides behind itself.
         return replace(fitted, noise=np.minimum(fitted.noise, loose.motion_noise(fitted.terms)))
 
+    def loosened(self) -> "Solution":
+        """With the keyframes where the images alone place them."""
+        loose = replace(self, noise=ROUGH_NOISE, read_at_s=float(self.terms[OFFSET][0]))
+        loose = loose.adjusted(np.zeros(TERMS, dtype=bool), ROBUST_SIGMAS, 3)
+        return replace(loose, velocities=self.drive.velocities(loose.bundle.poses))
+
+    @property
+    def seen_links(self) -> Array:
+        """Those whose keyframes both see enough to have poses of their own."""
+        seen = np.bincount(self.bundle.seen.views, minlength=len(self.bundle.poses)) >= _SEEN_ENOUGH
+        return seen[self.drive.links] & seen[self.drive.links + 1]
+
     def motion_noise(self, terms: Array) -> Array:
-        held = np.bincount(self.bundle.seen.views, minlength=len(self.bundle.poses)) >= _SEEN_ENOUGH
-        errors = self.motion_errors(terms)[held[self.drive.links] & held[self.drive.links + 1]]
+        errors = self.motion_errors(terms)[self.seen_links]
         typical = np.median(np.linalg.norm(errors.reshape(-1, 2, 3), axis=2), axis=0) if len(errors) else ROUGH_NOISE
         return np.maximum(typical / np.sqrt(2), FINEST_NOISE)
 
     def motion_errors(self, terms: Array) -> Array:
         """(links, 6): how far each keyframe is from where the given motion leads from the one before."""
-        given, poses, before = self.drive.given(terms), self.bundle.poses, self.drive.links
+        read = terms.copy()
+        read[OFFSET] = self.read_at_s
+        given = self.drive.given(read) @ perturb(np.eye(4), self.velocities * (terms - read)[OFFSET])
+        poses, before = self.bundle.poses, self.drive.links
         return pose_error(poses[before + 1], poses[before] @ invert(given[before]) @ given[before + 1])
 
-    def motion_cost(self, terms: Array) -> float:
-        """Under a Cauchy loss, since poses jump."""
-        return float(_JUMP_SIGMAS**2 * np.log1p(self._excess(self.motion_errors(terms))).sum())
-
     def cost(self, robust_sigmas: float) -> float:
-        images = IMAGE_WEIGHT * self.bundle.cost(robust_sigmas)
-        return images + self.motion_cost(self.terms) + float(np.sum((self.terms / SIGMAS) ** 2))
+        """The motion's errors are under a Cauchy loss, since poses jump."""
+        motion = _JUMP_SIGMAS**2 * np.log1p(self._excess(self.motion_errors(self.terms))).sum()
+        prior = np.sum(((self.terms - self.drive.expected) / SIGMAS) ** 2)
+        return float(IMAGE_WEIGHT * self.bundle.cost(robust_sigmas) + motion + prior)
 
     def adjusted(self, free: Array, robust_sigmas: float, iterations: int) -> "Solution":
         """`free` is a mask of the terms that may change."""
@@ -111,11 +149,17 @@ class Solution:
         scaled = hessian[np.ix_(moving, moving)] * np.outer(scales, scales)
         steps[moving] = -scales * solve(scaled, scales * gradient[moving], assume_a="sym", check_finite=False)
         bundle = equations.moved(steps[:-TERMS], by_lens @ steps[-TERMS:][: lens.TERMS])
-        return replace(self, bundle=bundle).with_terms(np.clip(self.terms + steps[-TERMS:], -4 * SIGMAS, 4 * SIGMAS))
+        terms = np.clip(self.terms + steps[-TERMS:], self.drive.expected - 4 * SIGMAS, self.drive.expected + 4 * SIGMAS)
+        moved = replace(self, bundle=bundle).with_terms(terms)
+        # The points must catch up before the step is judged. Otherwise every long step fails, and the descent stalls.
+        return replace(moved, bundle=NormalEquations(moved.bundle, robust_sigmas, 0.0).moved(None))
 
     def _by_lens(self) -> Array:
         seen = self.bundle.seen
         by_lens = -seen.whiteners @ lens.bearing_jacobians(self.drive.camera, self.terms[: lens.TERMS], seen.bearings)
+        # An error in pixels also grows with the focal length. Without that, every misfit would call for a longer lens.
+        by_lens[:, :, lens.FOCAL] += self.bundle.residuals[:, :2, None]
+        by_lens[:, 1, lens.ASPECT] += self.bundle.residuals[:, 1, None]
         return np.pad(by_lens, ((0, 0), (0, 1), (0, 0)))
 
     def _system(self, equations: NormalEquations, by_lens: Array) -> tuple[Array, Array]:
@@ -129,7 +173,7 @@ class Solution:
         lens_gradient, lens_hessian, between = (IMAGE_WEIGHT * part for part in equations.over_shared(by_lens))
         gradient[poses] += pose_gradient
         gradient[of_lens] += lens_gradient
-        gradient[count:] += self.terms / SIGMAS**2
+        gradient[count:] += (self.terms - self.drive.expected) / SIGMAS**2
         hessian[poses, poses] += pose_hessian + 0.1 * np.eye(count)  # Nothing else says where the whole route lies.
         hessian[of_lens, of_lens] += lens_hessian
         hessian[poses, of_lens] += between
@@ -144,9 +188,8 @@ class Solution:
         by_poses[rows, :, before + 1], by_poses[rows, :, before] = np.eye(6), -np.eye(6)
         by_poses[rows, :3, before, 3:] = skew(poses[before + 1, :3, 3] - errors[:, :3] - poses[before, :3, 3])
         by_terms = np.zeros((len(before), 6, TERMS))
-        for term, step in enumerate(_STEPS, lens.TERMS):
-            after, earlier = (self.motion_errors(self.terms + sign * step * np.eye(TERMS)[term]) for sign in (1, -1))
-            by_terms[:, :, term] = (after - earlier) / (2 * step)
+        for term in range(lens.TERMS, TERMS):
+            by_terms[:, :, term] = (self.motion_errors(self.terms + _STEP * np.eye(TERMS)[term]) - errors) / _STEP
         weights = 1 / (self.noise * np.sqrt(1 + self._excess(errors))).repeat(3, axis=1)
         jacobian = np.concatenate([by_poses.reshape(len(before), 6, -1), by_terms], axis=2) * weights[:, :, None]
         return (errors * weights).ravel(), jacobian.reshape(errors.size, -1)

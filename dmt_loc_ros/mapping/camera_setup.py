@@ -5,31 +5,23 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.correction import Correction
 from dmt_loc_ros.core.mask import Mask
 from dmt_loc_ros.core.settings import BuildSettings
-from dmt_loc_ros.core.transforms import turn_by
 from dmt_loc_ros.geometry import lens
-from dmt_loc_ros.geometry.self_calibration import TURN
-from dmt_loc_ros.mapping.conventions import MisreadPoses, best_misreading, refusal, require_metres
+from dmt_loc_ros.mapping import gross_faults
+from dmt_loc_ros.mapping.conventions import require_metres
 from dmt_loc_ros.mapping.fixed_detail import find_fixed_detail, spread_out
-from dmt_loc_ros.mapping.flow import CLEAR_WIN, Flow
 from dmt_loc_ros.mapping.ingestion import IngestedRun
 from dmt_loc_ros.mapping.self_calibration import Sample
 from dmt_loc_ros.maps.contents import Finding
 from dmt_loc_ros.sources.masks import require_fit
 
-REFUSED_TURN_DEG = 30.0
-"""Of the optical axis. So large an error is more likely another camera's frame, whose position is wrong too."""
-SOUND_MISFIT_DEG = 0.3
-"""Poses that explain the flow this well are not searched for gross faults."""
-
 
 def mend_camera(run: IngestedRun, known: Correction, painted: Mask | None, settings: BuildSettings) -> bool:
     """Gives the run its correction, and notes it. Returns whether the images overlap enough to judge the camera.
 
-    `known` is what earlier runs found for the same camera. Raises MisreadPoses.
+    `known` is what earlier runs found for the same camera. Raises SetupFault.
     """
     if len(run.calibrations) > 1:  # Structure from motion has calibrated each photo, and they share nothing to mend.
         run.correct(Correction(mask=painted))
@@ -39,12 +31,18 @@ def mend_camera(run: IngestedRun, known: Correction, painted: Mask | None, setti
         keyframe.mask = mask
     correction = known if settings.self_calibrate else Correction()
     sample = None if settings.tokens_only else Sample(run.route, correction)
+    if sample and settings.self_calibrate:
+        gross_faults.require_matrix_of_this_size(run, sample)
     if sample and sample.flow:
-        terms = _coarse_terms(run, sample, sample.flow)
+        terms = gross_faults.coarse_terms(run, sample, sample.flow)
         if run.base_from_camera is None:
             require_metres(run.name, sample.flow, sample.poses(terms))
         if settings.self_calibrate:
-            correction = sample.corrected(terms, run.fixed_mount)
+            solution = sample.solved(terms, run.fixed_mount)
+            gross_faults.require_rigid_mount(run, solution)
+            correction = sample.corrected(solution, run.fixed_mount)
+            if correction is not known:
+                gross_faults.require_explained(run, sample, correction)
     run.correct(replace(correction, mask=mask))
     run.notes += _describe(run)
     return bool(sample and sample.flow)
@@ -66,30 +64,6 @@ def _mask(run: IngestedRun, painted: Mask | None, known: Mask | None) -> Mask | 
         )
         run.notes.append(Finding(kind="mask", message=message))
     return mask
-
-
-def _coarse_terms(run: IngestedRun, sample: Sample, flow: Flow) -> Array:
-    """Where the fine estimate starts. Raises MisreadPoses."""
-    terms = sample.coarse_offset()
-    as_given = flow.misfit(sample.poses(terms))
-    if as_given < np.radians(SOUND_MISFIT_DEG):
-        return terms
-    turn = flow.best_turn(sample.poses(terms))
-    turned = flow.misfit(sample.poses(terms) @ turn_by(turn))
-    axis_deg = float(np.degrees(np.arccos(np.clip(turn_by(turn)[2, 2], -1, 1))))
-    mendable = turned if axis_deg < REFUSED_TURN_DEG else as_given
-    account, misread = best_misreading(flow, sample.poses(), from_file=run.base_from_camera is None)
-    if misread < CLEAR_WIN * mendable and CLEAR_WIN * misread < turned:
-        raise refusal(run.name, account)
-    if turned < CLEAR_WIN * as_given:
-        if axis_deg > REFUSED_TURN_DEG:
-            raise MisreadPoses(
-                f"{run.name}: the motion in the images fits a camera whose optical axis is about {axis_deg:.0f}° from "
-                f"that of '{run.names.camera}'. Correct the camera's mount, or name its frame with --camera-frame-id",
-                about_axes=True,
-            )
-        terms[TURN] = turn
-    return terms
 
 
 def _describe(run: IngestedRun) -> list[Finding]:

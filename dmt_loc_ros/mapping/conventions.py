@@ -1,8 +1,9 @@
-"""Poses that mean something else than they are taken to: inverted, in another order, unit or set of axes."""
+"""Poses that mean something else than they are taken to: inverted, or in another order, unit or set of axes."""
 
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -17,12 +18,12 @@ _BODY_FROM_OPTICAL = compose([[0, 0, 1], [-1, 0, 0], [0, -1, 0]], [0, 0, 0])
 _EACH_FAULT_COSTS = 1.5
 
 
-class MisreadPoses(SourceError):
-    """The images contradict the poses in a way that only the user can settle."""
+class SetupFault(SourceError):
+    """The images contradict the poses or the calibration in a way that only the user can settle."""
 
-    def __init__(self, message: str, *, about_axes: bool = False) -> None:
+    def __init__(self, message: str, subject: Literal["poses", "optical axes", "calibration", "images"]) -> None:
         super().__init__(message)
-        self.about_axes = about_axes
+        self.subject = subject
 
 
 @dataclass(frozen=True)
@@ -67,10 +68,10 @@ def best_misreading(flow: Flow, poses: Pose, from_file: bool) -> tuple[list[Misr
     return best, misfit(best)
 
 
-def refusal(name: str, account: list[Misreading]) -> MisreadPoses:
+def refusal(name: str, account: list[Misreading]) -> SetupFault:
     causes, fixes = ", and ".join(one.cause for one in account), ", and ".join(one.fix for one in account)
     message = f"{name}: the motion in the images shows that {causes}: {fixes}"
-    return MisreadPoses(message, about_axes=account == [_BODY_AXES])
+    return SetupFault(message, "optical axes" if account == [_BODY_AXES] else "poses")
 
 
 def require_metres(name: str, flow: Flow, poses: Pose) -> None:
@@ -79,7 +80,8 @@ def require_metres(name: str, flow: Flow, poses: Pose) -> None:
     if range_m < FARTHEST_SCENE_M:
         return
     unit, per_m = ("centimetres", 100) if range_m < 4 * FARTHEST_SCENE_M else ("millimetres", 1000)
-    raise MisreadPoses(
+    raise SetupFault(
         f"{name}: by its poses, most of what the camera sees is over {range_m:,.0f} m away, so the positions are not "
-        f"in metres. If they are in {unit}, add --trajectory-units-per-m {per_m}"
+        f"in metres. If they are in {unit}, add --trajectory-units-per-m {per_m}",
+        "poses",
     )

@@ -1,5 +1,6 @@
 """How well some account of the camera's poses explains the motion in its images, pair by pair. Quick, and coarse."""
 
+import copy
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
 from dmt_loc_ros.core.arrays import Array, Pose
+from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.transforms import invert, turn_by
 from dmt_loc_ros.features.features import Features
 from dmt_loc_ros.mapping.tracks import Pairs
@@ -27,11 +29,15 @@ class Flow:
         matches = [pairs[pair][:: len(pairs[pair]) // _MATCHES_PER_PAIR + 1] for pair in views]
         self._views, self._pair = np.array(views).T, np.repeat(np.arange(len(views)), list(map(len, matches)))
         self._before, self._after = (
-            np.concatenate(
-                [features[pair[side]].bearings[own[:, side]] for pair, own in zip(views, matches, strict=True)]
-            )
+            Features.join([features[pair[side]].where(own[:, side]) for pair, own in zip(views, matches, strict=True)])
             for side in (0, 1)
         )
+
+    def through(self, camera: Camera) -> "Flow":
+        """The same matches, with the bearings that another calibration gives them."""
+        flow = copy.copy(self)
+        flow._before, flow._after = self._before.through(camera), self._after.through(camera)
+        return flow
 
     def misfit(self, poses: Pose) -> float:
         """In radians."""
@@ -40,6 +46,12 @@ class Flow:
     def near_range_m(self, poses: Pose) -> float:
         """The distance within which a quarter of the scene lies."""
         return 1 / max(float(np.quantile(self._fit(poses)[1], 0.75)), 1e-9)
+
+    def share_below(self, poses: Pose, height_m: float) -> float:
+        """Of the scene, by the poses' z axis."""
+        first = poses[self._views[0]][self._pair]
+        rise = np.einsum("nj,nj->n", first[:, 2, :3], self._before.bearings)
+        return float(np.mean(rise < (height_m - first[:, 2, 3]) * self._fit(poses)[1]))
 
     def best_turn(self, poses: Pose) -> Array:
         """The rotation vector of the camera's axes that explains the images best."""
@@ -62,7 +74,7 @@ class Flow:
     def _fit(self, poses: Pose) -> tuple[Array, Array]:
         """How far each ray misses its match with the point at its best range in front, and one over that range."""
         motions = (invert(poses[self._views[1]]) @ poses[self._views[0]])[self._pair]
-        turned = np.einsum("nij,nj->ni", motions[:, :3, :3], self._before)
-        miss, slide = np.cross(self._after, turned), np.cross(self._after, motions[:, :3, 3])
+        turned = np.einsum("nij,nj->ni", motions[:, :3, :3], self._before.bearings)
+        miss, slide = np.cross(self._after.bearings, turned), np.cross(self._after.bearings, motions[:, :3, 3])
         inverse_range = np.clip(-np.sum(miss * slide, axis=1) / (np.sum(slide**2, axis=1) + 1e-12), 0, 1 / _NEAREST_M)
         return np.linalg.norm(miss + inverse_range[:, None] * slide, axis=1), inverse_range

@@ -13,7 +13,7 @@ from dmt_loc_ros.features.sift import Sift
 from dmt_loc_ros.geometry import lens
 from dmt_loc_ros.geometry.bundle import Bundle
 from dmt_loc_ros.geometry.selection import Fault, clear_faults
-from dmt_loc_ros.geometry.self_calibration import LEVER, OFFSET, ROUGH_NOISE, TERMS, TURN, Drive, Solution
+from dmt_loc_ros.geometry.self_calibration import LEVER, OFFSET, TERMS, TURN, Drive, Solution
 from dmt_loc_ros.mapping import findings
 from dmt_loc_ros.mapping.cache import CachedKeyframe
 from dmt_loc_ros.mapping.flow import FEWEST_PAIRS, Flow
@@ -24,13 +24,10 @@ WINDOWS, WINDOW = 4, 16
 MOST_FEATURES, OBSERVATIONS = 600, 200
 CLEAR_SIGMAS, CLEAR_SIGMAS_EACH = 8.0, 2.0
 """How far from zero a fault must be in all, and for each keyframe. No camera fits its model exactly, and enough
-keyframes would make any misfit clear."""
+keyframes would make any misfit clear. A time offset has no model to miss, so only the first applies to it."""
 HINT = 0.6
 """A first estimate that is this much as clear is refined."""
 TURN_FAULT, OFFSET_FAULT = Fault(TURN, np.radians(2.0)), Fault(OFFSET, 0.04)
-ONE_WAY = 0.6
-"""A time offset must leave under this share of the misfit that its opposite does. Interpolating between noisy poses
-smooths them, which helps in either direction."""
 
 
 class Sample:
@@ -41,7 +38,7 @@ class Sample:
         self._keyframes, self._start = [route[index] for index in chosen], start
         camera = start.calibration(route[0].camera)
         assert camera is not None
-        self._camera = camera
+        self.camera, self._expected = camera, np.zeros(TERMS)
         steps = zip(np.diff(chosen), self._keyframes, self._keyframes[1:], strict=False)
         self._links = np.flatnonzero([gap == 1 and not findings.jump(a, b) for gap, a, b in steps])
         # Blobs need no backbone, and are the more precise. A wrong calibration must not cost the image its corners.
@@ -58,10 +55,14 @@ class Sample:
     def poses(self, terms: Array | None = None) -> Pose:
         """By the robot's account, under these terms."""
         terms = np.zeros(TERMS) if terms is None else terms
-        offset_s = self._start.time_offset_s + float(terms[OFFSET][0])
-        steps = np.array([keyframe.motion.step(offset_s) for keyframe in self._keyframes])
-        recorded = np.array([keyframe.recorded_pose for keyframe in self._keyframes])
-        return recorded @ perturb(np.eye(4), steps) @ self._start.turn @ perturb(np.eye(4), terms[LEVER + TURN])
+        exposed = self._exposed(self._start.time_offset_s + float(terms[OFFSET][0]))
+        return exposed @ self._start.turn @ perturb(np.eye(4), terms[LEVER + TURN])
+
+    def misfit(self, correction: Correction) -> float:
+        """Of the flow, in radians."""
+        assert self.flow is not None
+        flow = self.flow.through(correction.calibration(self.camera) or self.camera)
+        return flow.misfit(self._exposed(correction.time_offset_s) @ correction.turn)
 
     def coarse_offset(self) -> Array:
         """The terms with the time offset that fits the flow best."""
@@ -70,30 +71,48 @@ class Sample:
         trials = np.outer([0.0, *offsets], np.eye(TERMS)[OFFSET])
         return min(trials, key=lambda terms: flow.misfit(self.poses(terms)) * (1 + abs(terms[OFFSET][0])))
 
-    def corrected(self, terms: Array, fixed_mount: bool) -> Correction:
-        """From coarse terms, the correction of every fault that is clear."""
-        free = np.ones(TERMS, dtype=bool)
-        free[TURN] = fixed_mount
-        solution = self._solved(terms, free)
+    def solved(self, terms: Array, fixed_mount: bool) -> Solution:
+        """From coarse terms, a first estimate of all faults at once."""
+        self._expected[lens.FOCAL] = terms[lens.FOCAL]
+        if terms[lens.FOCAL].any():
+            self._rematch(terms, self.poses(terms))
+        return self._solved(terms, self._free(fixed_mount))
+
+    def corrected(self, solution: Solution, fixed_mount: bool) -> Correction:
+        """From the first estimate, the correction of every fault that is clear."""
+        free = self._free(fixed_mount)
         if not self._clear(solution, free, HINT)[0].any():
             return self._start
         # Wrong poses and a wrong lens have ruled out good matches, and made the given motion look noisy.
-        camera = lens.changed(self._camera, solution.terms[: lens.TERMS])
-        self._tracks.features = [own.through(camera) for own in self._features]
-        self._pairs = self._tracks.sure(solution.bundle.poses) or self._pairs
+        self._rematch(solution.terms, solution.bundle.poses)
         solution = self._solved(solution.terms, free).refitted(free)
-        free[OFFSET] = self._offset_is_real(solution)
+        free[OFFSET] &= self._covers(self._start.time_offset_s + float(solution.terms[OFFSET][0]))
         free, terms = self._clear(solution, free, 1.0)
         if not free.any():
             return self._start
         free[LEVER] = True
         terms = solution.with_terms(terms).refitted(free).terms
+        offset_s = round(self._start.time_offset_s + float(terms[OFFSET][0]), 4)
         return replace(
             self._start,
-            camera=lens.changed(self._camera, terms[: lens.TERMS]) if free[: lens.TERMS].any() else self._start.camera,
+            camera=lens.changed(self.camera, terms[: lens.TERMS]) if free[: lens.TERMS].any() else self._start.camera,
             turn=self._start.turn @ turn_by(terms[TURN]),
-            time_offset_s=round(self._start.time_offset_s + float(terms[OFFSET][0]), 4),
+            time_offset_s=offset_s if abs(offset_s) >= OFFSET_FAULT.tolerance else 0.0,
         )
+
+    def _exposed(self, offset_s: float) -> Pose:
+        steps = np.array([keyframe.motion.step(offset_s) for keyframe in self._keyframes])
+        return np.array([keyframe.recorded_pose for keyframe in self._keyframes]) @ perturb(np.eye(4), steps)
+
+    def _rematch(self, terms: Array, poses: Pose) -> None:
+        camera = lens.changed(self.camera, terms[: lens.TERMS])
+        self._tracks.features = [own.through(camera) for own in self._features]
+        self._pairs = self._tracks.sure(poses) or self._pairs
+
+    def _free(self, fixed_mount: bool) -> Array:
+        free = np.ones(TERMS, dtype=bool)
+        free[TURN], free[OFFSET] = fixed_mount, sum(map(self._covers, OFFSETS_S)) > 1
+        return free
 
     def _solved(self, terms: Array, free: Array) -> Solution:
         seen = self._tracks.linked(self._pairs)
@@ -103,23 +122,17 @@ class Sample:
         rows = np.cumsum([0, *map(len, self._features)])[bundle.seen.views] + bundle.seen.features
         pixels = np.concatenate([own.pixels for own in self._features])[rows]
         sigmas = np.concatenate([own.sigmas for own in self._features])[rows]
-        drive = Drive(self._camera, pixels, sigmas, self.poses, self._links)
-        rough = Solution(drive, bundle, terms, ROUGH_NOISE).with_terms(terms)
-        rough = replace(rough, bundle=rough.bundle.triangulated())
-        return rough.adjusted(np.zeros(TERMS, dtype=bool), 20.0, 4).refitted(free)
+        stamps = np.array([keyframe.stamp for keyframe in self._keyframes])
+        drive = Drive(self.camera, pixels, sigmas, self.poses, self._links, stamps, self._expected)
+        return Solution.rough(drive, bundle, terms).refitted(free)
 
     def _clear(self, solution: Solution, free: Array, strictness: float) -> tuple[Array, Array]:
-        faults = [fault for fault in (*lens.FAULTS, TURN_FAULT, OFFSET_FAULT) if free[fault.terms].all()]
+        sigmas = max(CLEAR_SIGMAS, CLEAR_SIGMAS_EACH * np.sqrt(len(self._keyframes)))
+        faults = *lens.FAULTS, TURN_FAULT, replace(OFFSET_FAULT, bar=CLEAR_SIGMAS / sigmas)
         information = solution.information()
         information -= information[:, LEVER] @ np.linalg.solve(information[np.ix_(LEVER, LEVER)], information[LEVER])
-        sigmas = max(CLEAR_SIGMAS, CLEAR_SIGMAS_EACH * np.sqrt(len(self._keyframes)))
-        return clear_faults(solution.terms, information, faults, strictness * sigmas)
-
-    def _offset_is_real(self, solution: Solution) -> bool:
-        opposite = solution.terms.copy()
-        opposite[OFFSET] *= -1
-        covered = self._covers(self._start.time_offset_s + float(solution.terms[OFFSET][0]))
-        return covered and solution.motion_cost(solution.terms) < ONE_WAY * solution.motion_cost(opposite)
+        possible = [fault for fault in faults if free[fault.terms].all()]
+        return clear_faults(solution.terms, information, possible, strictness * sigmas)
 
     def _covers(self, offset_s: float) -> bool:
         return bool(np.mean([keyframe.motion.covers(offset_s) for keyframe in self._keyframes]) >= 0.5)

@@ -108,7 +108,7 @@ UPRIGHT = r.Entry("/tf_static", 0.0, make.tf(0.0, ("base_link", "optical", np.ey
         (r.without(make.drive(), child="odom"), "source", "warning", "drifts"),
         (shifted(make.drive()), "clocks", "warning", "use_sim_time"),
         (with_camera(fx=1.0, fy=1.0), "calibration", "warning", "field of view of 173°"),
-        (with_camera(cx=0.0), "calibration", "warning", "principal point"),
+        (with_camera(cx=0.0), "calibration", "error", "principal point"),
         (with_camera(distortion=(-0.9, 0, 0, 0, 0)), "calibration", "warning", "folds over"),
         (with_images(r.IMAGE, lambda t: make.image(t, 0 * r.picture(0))), "images", "error", "uncover the lens"),
         (with_images(r.IMAGE, lambda t: make.image(t, r.picture(0), "nv24")), "images", "error", "nv24"),

@@ -10,6 +10,8 @@ from dmt_loc_ros.core.correction import Correction
 from dmt_loc_ros.core.errors import SourceError
 from dmt_loc_ros.core.transforms import compose, interpolate, invert, pose_from, quaternion_xyzw, separation
 from dmt_loc_ros.demo.robot import BASE_FROM_CAMERA, CAMERA, LINK_FROM_OPTICAL
+from dmt_loc_ros.geometry.self_calibration import OFFSET, TERMS
+from dmt_loc_ros.mapping.self_calibration import Sample
 
 TRUTH = np.array([camera_pose(step) for step in STEPS])
 
@@ -29,18 +31,36 @@ def test_a_sound_camera_is_left_alone(tmp_path):
     np.testing.assert_allclose([keyframe.given_pose for keyframe in run.route], TRUTH, atol=1e-6)
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_noisy_poses_are_no_fault_of_the_camera(tmp_path, seed):
-    """Between noisy poses, interpolation smooths. That must not pass for a time offset."""
-    noisy = jittered([camera_pose(step) for step in range(-6, 36)], seed)
+def noisy_pose(seed, late_steps=0.0):
+    """As a function of the step, from samples as sparse as the images, which are that much earlier than they."""
+    noisy = jittered([camera_pose(step - late_steps) for step in range(-6, 38, 2)], seed)
 
     def pose(step):
-        return interpolate(noisy[int(step + 6)], noisy[int(step + 6) + 1], step % 1)
+        index, fraction = divmod((step + late_steps + 6) / 2, 1)
+        return interpolate(noisy[int(index)], noisy[int(index) + 1], fraction)
 
-    assert mended(drive(pose=pose), tmp_path).notes == []
+    return pose
 
 
-@pytest.mark.parametrize("factor", [0.75, 1.08])
+@pytest.mark.parametrize(("seed", "late_steps"), [(0, 0.0), (1, 0.0), (2, 0.5)])
+def test_noisy_poses_are_no_fault_of_the_camera(tmp_path, seed, late_steps):
+    assert mended(drive(pose=noisy_pose(seed, late_steps)), tmp_path).notes == []
+
+
+def test_a_fit_that_starts_between_noisy_poses_comes_back_to_no_offset(tmp_path):
+    """Halfway between them, interpolation has halved their noise. That must not pass for a time offset."""
+    sample = Sample(mended(drive(pose=noisy_pose(3)), tmp_path, tokens_only=True).route, Correction())
+    solution = sample.solved(-0.25 * np.eye(TERMS)[OFFSET[0]], fixed_mount=True)
+    assert abs(solution.refitted(np.ones(TERMS, dtype=bool)).terms[OFFSET[0]]) < 0.1
+
+
+def test_noisy_poses_do_not_hide_a_long_focal_length(tmp_path):
+    camera = CAMERA.model_copy(update={"fx": 1.3 * 322, "fy": 1.3 * 321})
+    run = mended(drive(camera=camera, pose=noisy_pose(0)), tmp_path)
+    assert said(run).keys() == {"calibration"} and run.correction.camera.fx == pytest.approx(322, rel=0.05)
+
+
+@pytest.mark.parametrize("factor", [0.4, 0.75, 1.08, 2.0])
 def test_the_focal_length(tmp_path, factor):
     run = mended(drive(camera=CAMERA.model_copy(update={"fx": factor * 322, "fy": factor * 321})), tmp_path)
     assert (run.correction.camera.fx, run.correction.camera.fy) == pytest.approx((322, 321), rel=0.01)
