@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from dmt_loc_ros.core.arrays import Array, Pose
-from dmt_loc_ros.core.camera import Camera
+from dmt_loc_ros.core.camera import Camera, same_camera
 from dmt_loc_ros.maps import limits
 from dmt_loc_ros.maps.pose_vectors import are_poses
 
@@ -68,9 +68,10 @@ class RunCamera(Record):
         return self.refined or self.given
 
     def is_like(self, other: "RunCamera") -> bool:
-        """Whatever their mounts, which TF never gives twice alike."""
-        mounts = {"base_from_camera", "refined_base_from_camera"}
-        return self.model_dump(exclude=mounts) == other.model_dump(exclude=mounts)
+        """Whatever their focus, and their mounts, which TF never gives twice alike."""
+        varying = {"given", "base_from_camera", "refined_base_from_camera"}
+        alike = self.model_dump(exclude=varying) == other.model_dump(exclude=varying)
+        return alike and same_camera(self.given, other.given)
 
 
 class Run(Record):

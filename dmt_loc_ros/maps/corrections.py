@@ -17,7 +17,6 @@ from dmt_loc_ros.maps.png import decode_png, encode_png
 from dmt_loc_ros.maps.pose_vectors import pose_vector
 
 SAME_MOUNT_DEG = 0.5
-_SAME_PX = 0.05
 
 Masks = dict[tuple[int, int], Mask]
 """By run and camera."""
@@ -56,7 +55,7 @@ class Corrections:
         lenses = [known.calibration for known, _ in self._cameras]
         if camera is not None:
             crop = camera.model_dump(include={"width", "height", "cx", "cy"})
-            lenses += [lens.model_copy(update=crop) for lens in lenses if lens and _alike(lens.fx, camera.fx)]
+            lenses += [lens.model_copy(update=crop) for lens in lenses if lens and lens.has_focal_length_of(camera)]
         return any(_same_lens(lens, camera) for lens in lenses)
 
 
@@ -102,17 +101,8 @@ def _mount(vector: Sequence[float] | None) -> Pose:
     return np.eye(4) if vector is None else pose_from(vector[:3], vector[3:])
 
 
-def _alike(focal: float, other: float) -> bool:
-    """A quick first test, since a map of photos may have thousands of cameras."""
-    return abs(focal - other) < 10 * _SAME_PX
-
-
 def _same_lens(known: Camera | None, camera: Camera | None) -> bool:
     """At any resolution."""
     if known is None or camera is None:
         return known is camera
-    if not _alike(known.fx * camera.width / known.width, camera.fx):
-        return False
-    known = known.resized(camera.width, camera.height)
-    rays = np.array([[0.0, 0.0], [0.4, 0.3], [-0.2, 0.4]])
-    return bool(np.abs(known.project(rays) - camera.project(rays)).max() < _SAME_PX)
+    return known.has_lens_of(camera)

@@ -17,6 +17,7 @@ from dmt_loc_ros.core.transforms import interpolate, invert
 from dmt_loc_ros.sources.bags.bag import Bag, storage_files
 from dmt_loc_ros.sources.bags.bag_trajectory import read_bag_trajectory
 from dmt_loc_ros.sources.camera_frame import frame_from_optical
+from dmt_loc_ros.sources.photos import PhotoSource
 from dmt_loc_ros.sources.source import Source, warn_once
 from dmt_loc_ros.sources.track import MissingInput, Track
 from dmt_loc_ros.sources.trajectory import read_trajectory
@@ -44,6 +45,8 @@ class WithFinalPoses:
         else:
             self._map_frame = frame_name(settings.global_frame_id) or FrameNames.map
             self._poses = read_trajectory(path, settings.model_copy(update={"camera_axes": "optical"}), self.warnings)
+        if isinstance(source, PhotoSource):
+            source.require_same_count(self._poses.stamps[-1], path)
         if np.diff(self._poses.stamps).max(initial=0.0) > _DENSE_S:
             for frame in source.frames():
                 self._odometry.add(frame.stamp, Moment((frame,)).odom_from_body)
@@ -76,6 +79,7 @@ class WithFinalPoses:
         mount = frame_from_optical(self._settings) if frame.base_from_camera is None else frame.base_from_camera
         pose = self._body_at(stamp, Moment((frame,)).odom_from_body if frame.base_from_camera is not None else None)
         names = replace(frame.names, map=self._map_frame)
+        mount = mount @ frame.calibrated_from_camera
         return replace(frame, map_from_camera=pose @ mount, position_sigma_m=None, names=names)
 
     def _body_at(self, stamp: float, odom_from_body: Pose | None) -> Pose:

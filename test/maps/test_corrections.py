@@ -32,6 +32,13 @@ def test_another_calibration_or_frame_is_another_camera(camera, frame):
     assert correction.camera is None and correction.time_offset_s == 0 and not correction.turned
 
 
+def test_a_camera_is_known_whatever_its_focus():
+    focused = CAMERA.model_copy(update={"fx": CAMERA.fx * 1.003, "fy": CAMERA.fy * 1.003})
+    assert Corrections([run(FOUND)]).of(focused, "front", BASE_FROM_CAMERA).time_offset_s == -0.2
+    assert Corrections([run(Correction())]).has_lens(focused)
+    assert camera_record("front", focused, None, FOUND).is_like(camera_record("front", CAMERA, None, FOUND))
+
+
 def test_a_mount_that_the_user_has_corrected_is_not_turned_again():
     correction = Corrections([run(FOUND)]).of(CAMERA, "front", BASE_FROM_CAMERA @ FOUND.turn)
     assert correction.camera == REFINED and not correction.turned

@@ -9,6 +9,7 @@ from support import recordings as r
 
 from dmt_loc_ros import SourceError, SourceSettings
 from dmt_loc_ros.core.frame import Frame
+from dmt_loc_ros.sources.final_poses import WithFinalPoses
 from dmt_loc_ros.sources.opening import open_source
 
 
@@ -89,6 +90,31 @@ def test_the_original_of_a_converted_photo_takes_no_number(names, tmp_path):
     before = [(frame.stamp, frame.file) for frame in frames_of(tmp_path)]
     (tmp_path / f"{names[0].partition('.')[0]}.HEIC").write_bytes(b"\0\0\0\x18ftypheic")
     assert [(frame.stamp, frame.file) for frame in frames_of(tmp_path)] == before
+
+
+@pytest.mark.parametrize(("extra", "poses"), [("IMG_1a.HEIC", 3), ("IMG_1 copy.jpg", 3), ("notes.txt", 4)])
+def test_photos_that_their_trajectory_counts_differently_are_refused(extra, poses, tmp_path):
+    for name in ("IMG_1.jpg", "IMG_2.jpg", "IMG_3.jpg", extra):
+        (tmp_path / name).write_bytes(r.encoded(r.picture(0)))
+
+    def posed(count):
+        (tmp_path / "poses.txt").write_text("".join(f"{n} {n} 0 0 0 0 0 1\n" for n in range(count)))
+        return WithFinalPoses(open_source(tmp_path, poses=False), tmp_path / "poses.txt", SourceSettings())
+
+    with pytest.raises(SourceError, match="each other's poses"):
+        posed(poses)
+    assert len(list(posed(7 - poses).frames())) == 7 - poses
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_a_trajectory_is_turned_with_its_calibration(turns, tmp_path):
+    (frame,) = open_source(video_file(tmp_path, r.picture(0), turns)).frames()
+    point = np.array([[0.2, -0.1, 1.0]])
+    (x, y), (u, v) = (
+        np.rint(camera.project(point @ pose[:3, :3])[0]).astype(int)
+        for camera, pose in ((r.CAMERA, np.eye(4)), (frame.camera, frame.map_from_camera))
+    )
+    np.testing.assert_array_equal(frame.read_image()[v, u], r.picture(0)[y, x])
 
 
 def test_a_photo_that_cannot_be_read_says_which_kinds_can(tmp_path):
