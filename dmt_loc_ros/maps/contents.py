@@ -1,10 +1,10 @@
 """What a map holds, apart from how it is stored."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.camera import Camera, same_camera
@@ -17,6 +17,9 @@ FROM_STORAGE = {"stored": True}
 FEATURE_TABLE = "features"
 """The table that the map's kind of feature has fitted to its images."""
 MASK_TABLE = "masks"
+
+_Text = Annotated[str, AfterValidator(lambda text: text.encode(errors="backslashreplace").decode())]
+"""It may hold a path, which need not be UTF-8 as a manifest is."""
 
 
 class Record(BaseModel):
@@ -36,7 +39,7 @@ class Finding(Record):
     """Something about a recording that its maker should know."""
 
     kind: str
-    message: str
+    message: _Text
     keyframes: tuple[int, ...] = ()
 
 
@@ -77,7 +80,7 @@ class RunCamera(Record):
 class Run(Record):
     """One recording. Its id is its place in `MapInfo.runs`."""
 
-    name: str
+    name: _Text
     keyframes: int
     cameras: tuple[RunCamera, ...] = Field(min_length=1)
     base_frame: str | None = None

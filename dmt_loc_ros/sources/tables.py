@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal, InvalidOperation
 from itertools import pairwise
 from pathlib import Path
-from typing import TypeVar
+from typing import IO, TypeVar
 
 from dmt_loc_ros.core.errors import SourceError
-from dmt_loc_ros.sources.limits import MAX_TABLE_BYTES, MAX_TABLE_LINES
+from dmt_loc_ros.sources.limits import MAX_LINE_BYTES, MAX_TABLE_BYTES, MAX_TABLE_LINES
 
 Value = TypeVar("Value")
 
@@ -48,6 +48,14 @@ def read_lines(path: Path) -> list[str]:
     if text.count("\n") > MAX_TABLE_LINES:
         raise SourceError(f"{path} is past the limit of {MAX_TABLE_LINES:,} lines: thin it out, or split the recording")
     return text.split("\n")
+
+
+def stream_lines(file: IO[str]) -> Iterator[str]:
+    """For a reconstruction, which may be of any size."""
+    while line := file.readline(MAX_LINE_BYTES):
+        if len(line) == MAX_LINE_BYTES:
+            raise SourceError(f"a line is past the limit of {MAX_LINE_BYTES // 2**20} MiB, so the file is damaged")
+        yield line
 
 
 def read_table(

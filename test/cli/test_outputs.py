@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from support.scenes import write_scene
 
+from dmt_loc_ros.maps.stored import StoredMap
+
 RELEASED = Path(__file__).parents[1] / "released" / "v2"
 OTHERS = {
     "groundtruth.txt": b"# timestamp tx ty tz qx qy qz qw\n1 0 0 0 0 0 0 1\n",
@@ -65,3 +67,9 @@ def test_commands_run_again_over_their_results_also_where_no_name_is_utf8(run, r
             assert code == 0, text
     assert "would overwrite" in run("localize", site, drive, "-o", folder / "page")[1]
     assert {path.name for path in folder.iterdir()} == {"map", "drive", "poses", "tum", "page", "cloud.ply"}
+
+
+def test_a_source_whose_name_is_not_utf8_is_built(run, tmp_path):
+    drive = write_scene(tmp_path / "drive", range(3)).rename(tmp_path / os.fsdecode(b"caf\xe9"))
+    assert run("build", drive, "-o", tmp_path / "map", "--no-train", "--tokens-only")[0] == 0
+    assert StoredMap(tmp_path / "map").info.runs[0].name.endswith("caf\\udce9")

@@ -15,6 +15,8 @@ from support import recordings as r
 from dmt_loc_ros.core.errors import SourceError
 from dmt_loc_ros.sources.limits import MAX_TABLE_LINES, MAX_TRANSFORM_DEPTH
 from dmt_loc_ros.sources.opening import open_source
+from dmt_loc_ros.sources.reconstructions.colmap_files import read_images
+from dmt_loc_ros.sources.reconstructions.nvm import read_nvm
 from dmt_loc_ros.sources.tables import read_text
 
 make = r.Messages()
@@ -78,6 +80,14 @@ def test_refusals_under_a_cap(tmp_path):
     expected += ["larger than 256 MiB"] * 2 + ["larger than 64 KiB", "limit of 2,000,000 lines"]
     for line, text in zip(result.stdout.splitlines(), expected, strict=True):
         assert text in line
+
+
+@pytest.mark.parametrize(("read", "words"), [(read_images, "limit of 16 MiB"), (read_nvm, "not a VisualSFM")])
+def test_a_line_without_an_end_is_refused(tmp_path, read, words):
+    (path := tmp_path / "images.txt").touch()
+    os.truncate(path, 3 * 2**30)
+    with pytest.raises(SourceError, match=words):
+        read(path)
 
 
 def test_text_without_an_end_is_refused():

@@ -28,6 +28,7 @@ COLOUR_FROM_DEPTH = compose(
 """LIRIS's calibration of another Kinect, which DSAC* and ACE apply to this data set."""
 _FRAMES_PER_S = 30.0
 _SEQUENCE_S = 10_000.0
+_LONGEST_POSE = 4096
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError)
 
 
@@ -76,8 +77,11 @@ def _files(scene: Path, sequence: int) -> dict[str, File]:
 
 def _pose(file: File | None) -> Pose | None:
     """The colour camera's, from the file's 4x4 matrix, which is the depth sensor's."""
+    if file is None:
+        return None
     try:
-        matrix = np.array(file.read_text(encoding="utf-8-sig").split() if file else [], dtype=np.float64).reshape(4, 4)
+        with file.open("r", encoding="utf-8-sig") as stream:
+            matrix = np.array(stream.read(_LONGEST_POSE).split(), dtype=np.float64).reshape(4, 4)
     except _ZIP_ERRORS:
         return None
     return None if (pose := pose_from_matrix(matrix)) is None else pose @ invert(COLOUR_FROM_DEPTH)

@@ -12,6 +12,7 @@ from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.errors import SourceError
 from dmt_loc_ros.sources.limits import MAX_PHOTOS
 from dmt_loc_ros.sources.reconstructions.colmap_cameras import from_colmap, model_called
+from dmt_loc_ros.sources.tables import stream_lines
 
 _LONGEST_NAME = 4096
 _OBSERVATION_BYTES = 24
@@ -37,8 +38,11 @@ def read_images(path: Path) -> list[Registered]:
 
 def _read(path: Path, parse: Any) -> list[Any]:
     try:
-        with path.open("rb") if path.suffix == ".bin" else path.open(encoding="utf-8-sig") as file:
-            return list(parse(file))
+        if path.suffix == ".bin":
+            with path.open("rb") as file:
+                return list(parse(file))
+        with path.open(encoding="utf-8-sig") as text:
+            return list(parse(stream_lines(text)))
     except UnicodeDecodeError:
         raise SourceError(f"{path} is not UTF-8 text: save it as UTF-8") from None
     except struct.error:

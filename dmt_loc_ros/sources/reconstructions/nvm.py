@@ -8,6 +8,7 @@ from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.errors import SourceError
 from dmt_loc_ros.sources.calibration import camera_matrix, checked_camera
+from dmt_loc_ros.sources.tables import stream_lines
 from dmt_loc_ros.sources.track import pose_from_values
 
 
@@ -27,11 +28,11 @@ def read_nvm(path: Path) -> dict[str, NvmCamera]:
     """By the name of each image."""
     try:
         with path.open(encoding="utf-8-sig") as file:
-            lines = filter(None, map(str.split, file))
+            lines = filter(None, map(str.split, stream_lines(file)))
             if not next(lines)[0].startswith("NVM_V3"):
                 raise ValueError("it does not start with NVM_V3")
             return {row[0]: _camera(*map(float, row[1:10])) for row in islice(lines, int(next(lines)[0]))}
-    except (ValueError, TypeError, StopIteration):
+    except (ValueError, TypeError, StopIteration, SourceError):
         raise SourceError(f"{path} is not a VisualSFM reconstruction (NVM_V3): download it again") from None
 
 
