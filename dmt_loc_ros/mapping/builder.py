@@ -121,7 +121,11 @@ def build_from(
             own = np.array([draft.index[keyframe] for run in recording for keyframe in run.route])
             appending.require_new(recording[0].name, draft, own)
         if kind is not None:
-            info = _validated(draft, drives, network, kind, threads, progress)
+            drives = _of_one_origin(draft, drives, kind)
+            runs = [run for drive in drives for run in drive.runs]
+            route = [keyframe for run in runs for keyframe in run.route]
+            tokens = tokens[: len(route)]
+            info = _validated(DraftMap(info, old, route, tokens), runs[-1], network, kind, threads, progress)
 
         numbers = (number for number, run in enumerate(runs, len(info.runs)) for _ in run.route)
         for number, one, token in zip(numbers, route, tokens, strict=True):
@@ -193,22 +197,29 @@ def _masks(runs: list[IngestedRun], first_run: int) -> dict[str, Array]:
     return mask_table({(number, 0): run.correction.mask for number, run in numbered if run.correction.mask})
 
 
-def _validated(
-    draft: DraftMap, drives: list[Drive], network: TokenNetwork, kind: FeatureKind, threads: int, progress: Progress
-) -> MapInfo:
-    """The draft's description with its error model and look-alikes. What is amiss is noted in the runs."""
-    info, revisits = draft.info, Revisits(draft, drives, kind)
-    for drive in (drive for drive in drives if draft.old or drive.resumed):
+def _of_one_origin(draft: DraftMap, drives: list[Drive], kind: FeatureKind) -> list[Drive]:
+    """Refuses a recording with another origin. One whose origin changes at a restart is used up to there."""
+    revisits = Revisits(draft, drives, kind)
+    for number, drive in list(enumerate(drives))[0 if draft.old else 1 :]:
         trials = revisits.anywhere(draft, revisits.indices(drive), revisits.before(drive))
-        if problem := appending.other_origin(drive.runs[0].name, draft.poses, trials):
-            if draft.old:
-                raise MapError(f"cannot append: {problem}")
-            # Within one recording it only warns, since the earlier drive could not be built without the later.
-            advice = "`dmt-loc map remove --misplaced --run` takes this run out"
-            drive.runs[0].notes.append(Finding(kind="origin", message=f"{problem}. {advice}"))
+        if not (problem := appending.other_origin(drive.runs[0].name, draft.poses, trials)):
+            continue
+        if draft.old or not all(later.resumed for later in drives[number:]):
+            raise MapError(f"cannot {'append' if draft.old else 'build'}: {problem}")
+        message = f"the recording is left out from its restart at {drive.keyframes[0].stamp:.2f} s on: {problem}"
+        drives[number - 1].runs[-1].notes.append(Finding(kind="origin", message=message))
+        return drives[:number]
+    return drives
+
+
+def _validated(
+    draft: DraftMap, last: IngestedRun, network: TokenNetwork, kind: FeatureKind, threads: int, progress: Progress
+) -> MapInfo:
+    """The draft's description with its error model and look-alikes. What is amiss is noted in the `last` run."""
+    info = draft.info
     found = validate(draft, Pipeline(draft, network, kind, QuerySettings()), threads, progress)
     rejection = findings.self_rejection(found.placed, found.trials)
-    drives[-1].runs[-1].notes += filter(None, [findings.look_alike_places(found.look_alikes), rejection])
+    last.notes += filter(None, [findings.look_alike_places(found.look_alikes), rejection])
     model = appending.wider(info.calibration, found.error_model) if draft.old else found.error_model
     return info.model_copy(update={"calibration": model, "look_alikes": (*info.look_alikes, *found.look_alikes)})
 

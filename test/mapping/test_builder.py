@@ -77,8 +77,8 @@ def test_a_run_with_no_held_out_views_cannot_tighten_the_error_model(tmp_path):
 def test_a_build_discovers_a_look_alike_and_a_query_there_is_ambiguous(tmp_path):
     to_copy = planar_pose(0, 30, 0.5)
     steps = np.arange(0.5, 8)
-    copy = write_scene(tmp_path / "copy", steps, poses=[to_copy @ camera_pose(step) for step in steps])
-    info = build_map([write_scene(tmp_path / "original", range(8)), copy], tmp_path / "map", QUICK)
+    poses = [*map(camera_pose, range(8)), *(to_copy @ camera_pose(step) for step in steps)]
+    info = build_map([write_scene(tmp_path / "both", [*range(8), *steps], poses=poses)], tmp_path / "map", QUICK)
     assert "look_alike" in [finding.kind for run in info.runs for finding in run.findings]
     assert len(info.look_alikes) >= 8
     poses = StoredMap(tmp_path / "map").poses

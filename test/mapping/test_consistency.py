@@ -201,11 +201,19 @@ def test_a_power_cut_loses_no_keyframes(tmp_path, marked):
     assert [run.keyframes for run in info.runs] == [3, 9] and not kinds(info)
 
 
-def test_two_origins_in_one_journal_are_reported(tmp_path):
+def test_a_journal_whose_origin_changes_is_used_up_to_there(tmp_path):
     first = [frame(step, step) for step in range(8)]
     second = [
         replace(one, stamp=one.stamp + 100, map_from_camera=planar_pose(4, 2, 1) @ one.map_from_camera) for one in first
     ]
     source = journal(tmp_path / "journal", first, second)
     assert [one.session for one in JournalSource(source).frames()] == [0] * 8 + [1] * 8
-    assert "origin" in [finding.kind for finding in build_map([source], tmp_path / "map", QUICK).runs[1].findings]
+    info = build_map([source], tmp_path / "map", QUICK)
+    assert "origin" in kinds(info) and StoredMap(tmp_path / "map").stamps.tolist() == list(range(8))
+
+
+def test_two_recordings_with_different_origins_are_refused(tmp_path):
+    moved = [planar_pose(30, 0, 0) @ camera_pose(step) for step in range(2, 8)]
+    sources = [write_scene(tmp_path / "a", range(6)), write_scene(tmp_path / "b", range(2, 8), poses=moved)]
+    with pytest.raises(MapError, match=r"cannot build: .* different origins"):
+        build_map(sources, tmp_path / "map", QUICK)
