@@ -13,6 +13,7 @@ from dmt_loc_ros.geometry.pnp import Matches
 _OUTLIER = 12.0
 """A match that is off by this many times the scale of the loss is left out."""
 _AHEAD = 0.0, 0.0, 1.0
+_REACH = 2 * lens.SIGMAS
 
 
 class LensFit:
@@ -28,6 +29,11 @@ class LensFit:
         self.information = np.diag(lens.SIGMAS**-2)
         self.pose_by_change = np.zeros((6, lens.TERMS))
         """How the best pose follows the change."""
+
+    @property
+    def out_of_reach(self) -> bool:
+        """The focal length is further off than the fit may change it."""
+        return bool((np.abs(self.change) >= _REACH)[lens.FOCAL].any())
 
     def step(self, free: Array, robust_sigmas: float) -> None:
         """`free` is a mask of the terms that may change."""
@@ -46,7 +52,7 @@ class LensFit:
     def _descend(self, start: Array, free: Array, gradient: Array) -> None:
         change = start.copy()
         change[free] -= np.linalg.solve(self.information[np.ix_(free, free)], gradient[free])
-        change = np.clip(change, -2 * lens.SIGMAS, 2 * lens.SIGMAS)
+        change = np.clip(change, -_REACH, _REACH)
         self._pose, self.change = perturb(self._pose, self.pose_by_change @ (change - self.change)), change
 
     def _linearized(self, robust_sigmas: float) -> tuple[Array, Array, Array]:

@@ -42,6 +42,8 @@ class LensVerdict:
     """None if the given calibration stands."""
     covariance: Covariance
     """What the doubt about the calibration adds to that of the pose."""
+    out_of_reach: bool = False
+    """Even the mended calibration is wrong."""
 
 
 def check_lens(
@@ -77,10 +79,18 @@ def check_lens(
     doubt = _spread(fit, free | _FOCAL, bent)
     if not free.any():  # Too little to correct, but the focal length may well be off by what the image shows.
         doubt += np.outer(fit.change, fit.change)
-    centre = np.isin(np.arange(lens.TERMS), [] if view.known_centre else lens.CENTRE)
-    doubt[centre, centre] = (OFF_CENTRE * np.hypot(view.camera.width, view.camera.height) / view.camera.fx) ** 2
-    follows = fit.pose_by_change * (free | _FOCAL | centre)
-    return LensVerdict(lens.changed(view.camera, fit.change) if free.any() else None, follows @ doubt @ follows.T)
+    doubt[np.ix_(lens.CENTRE, lens.CENTRE)] = _doubt_of_centre(view, view.camera)
+    follows = fit.pose_by_change * (free | _FOCAL | np.isin(np.arange(lens.TERMS), lens.CENTRE))
+    mended = lens.changed(view.camera, fit.change) if free.any() else None
+    return LensVerdict(mended, follows @ doubt @ follows.T, fit.out_of_reach)
+
+
+def _doubt_of_centre(view: View, camera: Camera) -> Array:
+    """One image cannot check a principal point. Unless the map vouches for it, it may belong in the middle."""
+    if not view.known_centre:
+        return np.eye(2) * (OFF_CENTRE * np.hypot(camera.width, camera.height) / camera.fx) ** 2
+    offset = np.array([(camera.width - 1) / 2 - camera.cx, (camera.height - 1) / 2 - camera.cy]) / camera.fx
+    return np.zeros((2, 2)) if view.mapped_lens else np.outer(offset, offset)
 
 
 def _evidence(matcher: ViewMatcher, pose: Pose, anchors: Sequence[int]) -> Matches:

@@ -129,6 +129,8 @@ class Pipeline:
             for v, own in zip(views, solver.views, strict=True)
         ]
         if mended := next((lens.mended for lens in lenses if lens.mended), None):
+            if any(lens.out_of_reach for lens in lenses):
+                return Answer(guess, reporting=answer.reporting, mended=mended, accepted_unmended=True)
             views = [v.through(lens.mended) if lens.mended else v for v, lens in zip(views, lenses, strict=True)]
             again = replace(find(views)[0], mended=mended, accepted_unmended=answer.decision.reason is None)
             whole = again.fills_the_view

@@ -35,6 +35,17 @@ def test_a_wrong_focal_length_is_corrected(localizer, factor):
     assert estimate.to_json()["calibration"]["fx"] == estimate.calibration.fx
 
 
+def test_a_focal_length_beyond_what_one_image_can_correct_gives_no_pose(localizer):
+    assert localizer.localize(query(8)[0], scaled(0.45)).reason is Reason.WRONG_CALIBRATION
+
+
+def test_the_covariance_allows_for_the_matrix_of_another_image_size(localizer):
+    image, truth = query(8)
+    estimate = localizer.localize(image, CAMERA.resized(420, 315).model_copy(update={"width": 480, "height": 360}))
+    assert separation(estimate.pose, truth)[1] > 3
+    assert np.degrees(np.sqrt(np.trace(estimate.covariance[3:, 3:]))) > 0.7 * separation(estimate.pose, truth)[1]
+
+
 def test_a_right_one_stands_and_one_too_little_off_to_correct_widens_the_covariance(localizer):
     image, truth = query(8)
     right, off = (localizer.localize(image, scaled(factor)) for factor in (1.0, 1.012))
@@ -76,7 +87,8 @@ def test_a_part_of_the_view_that_refutes_the_maps_own_lens_may_be_a_picture(loca
     assert localizer.localize(image, CAMERA).accepted
     monkeypatch.setattr(pipeline, "check_lens", lambda *_: LensVerdict(scaled(1.001), np.zeros((6, 6))))
     assert localizer.localize(image, CAMERA).reason is Reason.AMBIGUOUS
-    assert localizer.localize(image, scaled(1.002)).accepted, "nothing vouches for this calibration"
+    other = CAMERA.model_copy(update={"distortion": (0.002,)})
+    assert localizer.localize(image, other).accepted, "nothing vouches for this calibration"
 
 
 def test_a_pose_that_the_correction_leaves_too_vague_is_rejected_for_its_calibration(rendered_map):
