@@ -39,7 +39,7 @@ def mend_camera(run: IngestedRun, known: Correction, painted: Mask | None, setti
             require_metres(run.name, sample.flow, sample.poses(terms))
         if settings.self_calibrate:
             solution = sample.solved(terms, run.fixed_mount)
-            gross_faults.require_rigid_mount(run, solution)
+            gross_faults.require_rigid_mount(run, sample, solution)
             correction = sample.corrected(solution, run.fixed_mount)
             if correction is not known:
                 gross_faults.require_explained(run, sample, correction)

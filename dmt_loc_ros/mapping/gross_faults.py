@@ -123,19 +123,18 @@ def coarse_terms(run: IngestedRun, sample: Sample, flow: Flow) -> Array:
     return terms
 
 
-def require_rigid_mount(run: IngestedRun, solution: Solution) -> None:
+def require_rigid_mount(run: IngestedRun, sample: Sample, solution: Solution) -> None:
     if not run.fixed_mount or run.collection:
         return
     loose, drive = solution.loosened(), solution.drive
-    on_a_robot = run.base_from_camera is not None
-    slip = likeliest_slip(
-        loose.bundle.poses, drive.given(loose.terms), drive.links[loose.seen_links], FINEST_NOISE, on_a_robot
-    )
+    given, on_a_robot = sample.by_odometry(drive.given(loose.terms)), run.base_from_camera is not None
+    slip = likeliest_slip(loose.bundle.poses, given, drive.links[loose.seen_links], FINEST_NOISE, on_a_robot)
     if slip and slip.turn_deg > SLIP_DEG and slip.sigmas > SLIP_SIGMAS:
         before, after = drive.stamps[slip.after : slip.after + 2]
         raise SetupFault(
             f"{run.name}: the camera turned by about {slip.turn_deg:.0f}° on its mount between {before:.2f} s and "
-            f"{after:.2f} s, and stayed so, which its poses do not show. Fasten the mount, and record again",
+            f"{after:.2f} s, and stayed so, which its poses do not show. Fasten the mount, and record again. "
+            "--no-self-calibrate builds the map regardless",
             "optical axes",
         )
 

@@ -8,7 +8,7 @@ import numpy as np
 from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.correction import Correction
 from dmt_loc_ros.core.motion import OFFSETS_S
-from dmt_loc_ros.core.transforms import perturb, separation, turn_by
+from dmt_loc_ros.core.transforms import invert, perturb, separation, turn_by
 from dmt_loc_ros.features.sift import Sift
 from dmt_loc_ros.geometry import lens
 from dmt_loc_ros.geometry.bundle import Bundle
@@ -57,6 +57,12 @@ class Sample:
         terms = np.zeros(TERMS) if terms is None else terms
         exposed = self._exposed(self._start.time_offset_s + float(terms[OFFSET][0]))
         return exposed @ self._start.turn @ perturb(np.eye(4), terms[LEVER + TURN])
+
+    def by_odometry(self, poses: Pose) -> Pose:
+        """The same in the odometry's frame, if there is one. A localizer's error of heading would pass for a turn."""
+        odometry = [one.odom_from_camera for one in self._keyframes if one.odom_from_camera is not None]
+        recorded = np.array([keyframe.recorded_pose for keyframe in self._keyframes])
+        return np.array(odometry) @ invert(recorded) @ poses if len(odometry) == len(poses) else poses
 
     def misfit(self, correction: Correction) -> float:
         """Of the flow, in radians."""

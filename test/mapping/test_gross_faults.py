@@ -1,5 +1,7 @@
 """Set-ups that a build must refuse by their own cause, and sound ones that are much like them."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -76,6 +78,12 @@ def test_a_mount_that_slips_is_refused_with_the_time(tmp_path):
 
     with pytest.raises(SourceError, match=r"turned by about 7° on its mount between 3\.50 s and 4\.00 s"):
         mended(drive(pose=pose, mount=BASE_FROM_CAMERA), tmp_path)
+
+
+def test_a_localizer_whose_heading_goes_wrong_is_no_slip(tmp_path):
+    frames = [replace(frame, odom_from_camera=frame.map_from_camera) for frame in drive(mount=BASE_FROM_CAMERA)]
+    frames[8:] = [replace(frame, map_from_camera=turned(frame.map_from_camera, "y", 5)) for frame in frames[8:]]
+    assert len(mended([replace(frame, at_offset=None) for frame in frames], tmp_path).route) == len(frames)
 
 
 def route(count=40):
