@@ -15,7 +15,7 @@ $(error .venv has a ROS of its own, which does not mix with $(ROS_DISTRO). Delet
 endif
 endif
 
-.PHONY: setup demo test lint hnswlib-wheel torch-and-ros
+.PHONY: setup demo quick test lint hnswlib-wheel torch-and-ros
 
 setup: .venv/.ready
 
@@ -26,8 +26,13 @@ demo: setup
 	$(BIN)/dmt-loc demo
 
 # Many tests run several processes at once, and torch's threads are slow on cores that they share.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -p xdist -n 2 --dist loadgroup --no-loadscope-reorder
+
 test: lint
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -p xdist -n 2 --dist loadgroup --no-loadscope-reorder
+	$(PYTEST)
+
+quick: lint
+	$(PYTEST) $(addprefix test/,sources maps released core features handoff laser localization/test_decision.py test_package.py)
 
 lint: .venv/.dev
 	$(BIN)/python -m ruff check .

@@ -53,7 +53,7 @@ def aachen(root: Path) -> Benchmark:
     cameras = {name: camera for path in lists for name, camera in _intrinsics(path).items()}
     queries = [Frame(0.0, partial(read_picture, inside(images, name)), cameras[name], file=name) for name in cameras]
     if (model := root / "3D-models/aachen_v_1_1").is_dir():
-        return Benchmark(open_colmap(model, SourceSettings(images=str(images)), poses=True), queries)
+        return Benchmark(open_colmap([model], SourceSettings(images=str(images)), poses=True), queries)
     known = _intrinsics(path) if (path := root / "3D-models/database_intrinsics.txt").exists() else {}
     shots = []
     for name, entry in read_nvm(nvm := root / "3D-models/aachen_cvpr2018_db.nvm").items():

@@ -38,6 +38,9 @@ def test_a_map_opens_whole_and_answers(kind, metres):
     assert (stored.keyframe_ids.tolist(), stored.runs.tolist()) == (facts["ids"], facts["runs"])
     np.testing.assert_allclose(stored.poses[-1], facts["last_keyframe_pose"], atol=1e-5)
     released = facts["info"] | {"path": str(V2 / kind)}
+    del released["twins"]  # These keys repeat `look_alikes` and a run's first camera.
+    repeated = {"camera", "camera_frame", "base_from_camera"}
+    released["runs"] = [{key: run[key] for key in run.keys() - repeated} for run in released["runs"]]
     assert within(released, printed_info(V2 / kind)) == released
     assert error_m(V2 / kind, kind) < metres
 
