@@ -17,8 +17,6 @@ class Fault:
     """A smaller fault is not worth a correction."""
     effects: Array | None = None
     """Turns the terms into what the tolerance bounds the norm of. By default, that is the terms themselves."""
-    bar: float = 1.0
-    """How clear it must be, as a multiple of what is asked of the others."""
 
     def size(self, values: Array) -> float:
         """In tolerances."""
@@ -39,7 +37,7 @@ def clear_faults(estimate: Array, information: Array, faults: Sequence[Fault], s
         covariance = np.zeros_like(information)
         covariance[np.ix_(terms, terms)] = np.linalg.inv(information[np.ix_(terms, terms)])
         trial: Array = covariance @ pull
-        clarity = [min(one.size(trial), _distance(trial, covariance, one.terms) / (one.bar * sigmas)) for one in faults]
+        clarity = [min(fault.size(trial), _distance(trial, covariance, fault.terms) / sigmas) for fault in faults]
         if min(clarity) >= 1:
             free[terms], values = True, trial
             break

@@ -15,7 +15,7 @@ from scipy.linalg import solve
 
 from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.camera import Camera
-from dmt_loc_ros.core.transforms import invert, perturb, pose_error, skew
+from dmt_loc_ros.core.transforms import invert, perturb, pose_error, skew, unit
 from dmt_loc_ros.geometry import lens
 from dmt_loc_ros.geometry.bundle import Bundle, NormalEquations
 from dmt_loc_ros.geometry.descent import descend
@@ -35,6 +35,7 @@ ROBUST_SIGMAS = 2.5
 _STEP = 1e-5
 _JUMP_SIGMAS = 4.0
 _SEEN_ENOUGH = 15
+_MOST_CORRELATION = 0.8
 
 
 @dataclass(frozen=True)
@@ -105,9 +106,15 @@ class Solution:
         return seen[self.drive.links] & seen[self.drive.links + 1]
 
     def motion_noise(self, terms: Array) -> Array:
+        """Errors that last from one link to the next average out more slowly, and count as larger independent ones."""
         errors = self.motion_errors(terms)[self.seen_links]
-        typical = np.median(np.linalg.norm(errors.reshape(-1, 2, 3), axis=2), axis=0) if len(errors) else ROUGH_NOISE
-        return np.maximum(typical / np.sqrt(2), FINEST_NOISE)
+        if not len(errors):
+            return ROUGH_NOISE
+        errors = errors.reshape(-1, 2, 3)
+        typical = np.median(np.linalg.norm(errors, axis=2), axis=0) / np.sqrt(2)
+        directions = unit(errors)
+        lasting = np.clip(np.sum(directions[1:] * directions[:-1], axis=(0, 2)) / len(errors), 0, _MOST_CORRELATION)
+        return np.maximum(typical * np.sqrt((1 + lasting) / (1 - lasting)), FINEST_NOISE)
 
     def motion_errors(self, terms: Array) -> Array:
         """(links, 6): how far each keyframe is from where the given motion leads from the one before."""

@@ -24,7 +24,7 @@ WINDOWS, WINDOW = 4, 16
 MOST_FEATURES, OBSERVATIONS = 600, 200
 CLEAR_SIGMAS, CLEAR_SIGMAS_EACH = 8.0, 2.0
 """How far from zero a fault must be in all, and for each keyframe. No camera fits its model exactly, and enough
-keyframes would make any misfit clear. A time offset has no model to miss, so only the first applies to it."""
+keyframes would make any misfit clear."""
 HINT = 0.6
 """A first estimate that is this much as clear is refined."""
 TURN_FAULT, OFFSET_FAULT = Fault(TURN, np.radians(2.0)), Fault(OFFSET, 0.04)
@@ -133,12 +133,11 @@ class Sample:
         return Solution.rough(drive, bundle, terms).refitted(free)
 
     def _clear(self, solution: Solution, free: Array, strictness: float) -> tuple[Array, Array]:
-        sigmas = max(CLEAR_SIGMAS, CLEAR_SIGMAS_EACH * np.sqrt(len(self._keyframes)))
-        faults = *lens.FAULTS, TURN_FAULT, replace(OFFSET_FAULT, bar=CLEAR_SIGMAS / sigmas)
+        faults = [fault for fault in (*lens.FAULTS, TURN_FAULT, OFFSET_FAULT) if free[fault.terms].all()]
         information = solution.information()
         information -= information[:, LEVER] @ np.linalg.solve(information[np.ix_(LEVER, LEVER)], information[LEVER])
-        possible = [fault for fault in faults if free[fault.terms].all()]
-        return clear_faults(solution.terms, information, possible, strictness * sigmas)
+        sigmas = max(CLEAR_SIGMAS, CLEAR_SIGMAS_EACH * np.sqrt(len(self._keyframes)))
+        return clear_faults(solution.terms, information, faults, strictness * sigmas)
 
     def _covers(self, offset_s: float) -> bool:
         return bool(np.mean([keyframe.motion.covers(offset_s) for keyframe in self._keyframes]) >= 0.5)
