@@ -27,26 +27,31 @@ def lost_at_start(route: Sequence[CachedKeyframe]) -> int:
     return max((index for index, size in jumps if size and (size[0] > LOST_M or size[1] > LOST_DEG)), default=0)
 
 
-def pose_jumps(route: Sequence[CachedKeyframe], first_id: int) -> list[Finding]:
+def jumps_along(route: Sequence[CachedKeyframe]) -> dict[int, tuple[float, float]]:
+    """The metres and degrees of each jump, by the keyframe after it. Without odometry, it shows as a sudden speed."""
     if len(route) < 2:
-        return []
+        return {}
     given = np.array([keyframe.given_pose for keyframe in route])
-    steps = separation(given[1:], given[:-1])[0]
+    steps, turns = separation(given[1:], given[:-1])
     speeds = steps / np.maximum(np.diff([keyframe.stamp for keyframe in route]), 1e-3)
     sudden = (speeds > 4 * np.quantile(speeds, 0.8)) & (steps > max(JUMP_M, 4 * float(np.median(steps))))
-    findings = []
+    jumps = {}
     for index, after in enumerate(route[1:]):
-        size = jump(route[index], after)
         if after.odom_from_camera is None and sudden[index]:
-            size = float(steps[index]), float(separation(given[index], given[index + 1])[1])
-        if size:
-            message = (
-                f"the pose jumps by {size[0]:.2f} m and {size[1]:.0f}° at {after.stamp:.2f} s. The poses on one "
-                "side may be wrong, and the map would repeat them: record again with the robot well localized"
-            )
-            findings.append(
-                Finding(kind="pose_jump", message=message, keyframes=(first_id + index, first_id + index + 1))
-            )
+            jumps[index + 1] = float(steps[index]), float(turns[index])
+        elif size := jump(route[index], after):
+            jumps[index + 1] = size
+    return jumps
+
+
+def pose_jumps(route: Sequence[CachedKeyframe], first_id: int) -> list[Finding]:
+    findings = []
+    for index, (metres, degrees) in jumps_along(route).items():
+        message = (
+            f"the pose jumps by {metres:.2f} m and {degrees:.0f}° at {route[index].stamp:.2f} s. The poses on one "
+            "side may be wrong, and the map would repeat them: record again with the robot well localized"
+        )
+        findings.append(Finding(kind="pose_jump", message=message, keyframes=(first_id + index - 1, first_id + index)))
     return findings[:_MOST_OF_A_KIND]
 
 

@@ -68,7 +68,7 @@ class Reconstruction:
 
         numbers = {keyframe: number for number, keyframe in enumerate(run.route)}
         with closing(coming()) as stream:
-            for stretch, carried in _stretches(run.route):
+            for stretch, carried in _stretches(run):
                 self._settle(run, stretch, carried, sighting)
 
     def _settle(
@@ -110,11 +110,12 @@ class Reconstruction:
         return Sighting(features, depths, keyframe.given_pose, keyframe.odom_from_camera, keyframe.interpolated)
 
 
-def _stretches(route: list[CachedKeyframe]) -> Iterator[tuple[list[CachedKeyframe], int]]:
+def _stretches(run: IngestedRun) -> Iterator[tuple[list[CachedKeyframe], int]]:
     """Each with the number of keyframes that it shares with the one before. Nothing is shared across a pose jump."""
-    start = carried = 0
+    route, start, carried = run.route, 0, 0
+    jumps = {} if run.collection else findings.jumps_along(route)
     for index in range(1, len(route)):
-        jumped = findings.jump(route[index - 1], route[index])
+        jumped = index in jumps
         if jumped or index - start == STRETCH:
             yield route[start:index], carried
             carried = 0 if jumped else OVERLAP

@@ -81,7 +81,8 @@ def test_a_build_discovers_a_look_alike_and_a_query_there_is_ambiguous(tmp_path)
     info = build_map([write_scene(tmp_path / "both", [*range(8), *steps], poses=poses)], tmp_path / "map", QUICK)
     assert "look_alike" in [finding.kind for run in info.runs for finding in run.findings]
     assert len(info.look_alikes) >= 8
-    poses = StoredMap(tmp_path / "map").poses
+    given, poses = np.array(poses), StoredMap(tmp_path / "map").poses
+    assert np.abs(poses - given).max() < 0.05, "no adjustment reaches across the jump"
     for found in info.look_alikes:
         assert (found.keyframe < 8) != (found.other < 8)
         there = (to_copy if found.keyframe < 8 else invert(to_copy)) @ poses[found.keyframe]

@@ -30,9 +30,9 @@ def hall(rendered_map):
 def aisles(tmp_path_factory):
     """Trackers with a map of the south aisle, and of both."""
     folder = tmp_path_factory.mktemp("aisles")
-    bags = [write_bag(follow([(5.6, y), (8.6, y)]), folder / str(y), image_hz=2) for y in (1.3, 4.1)]
-    for count in (1, 2):
-        build_map(bags[:count], folder / str(count), BuildSettings(train=False))
+    south, north = (follow([(5.6, y), (8.6, y)]) for y in (1.3, 4.1))
+    for name, drive in zip("12", (south, south.then(north)), strict=True):
+        build_map([write_bag(drive, folder / f"bag{name}", image_hz=2)], folder / name, BuildSettings(train=False))
     return [tracker_of({"": folder / name}, {"": occupancy_grid()}, sequence=False) for name in "12"]
 
 
