@@ -32,7 +32,7 @@ test: lint
 	$(PYTEST)
 
 quick: lint
-	$(PYTEST) $(addprefix test/,sources maps released core features handoff laser localization/test_decision.py test_package.py)
+	$(PYTEST) $(addprefix test/,sources maps released core features belief handoff laser localization/test_search.py test_package.py)
 
 lint: .venv/.dev
 	$(BIN)/python -m ruff check .

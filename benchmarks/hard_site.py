@@ -1,4 +1,4 @@
-"""A rendered site that is harder than the demo's building. docs/handoff.md describes it."""
+"""A rendered site that is harder than the demo's building. docs/benchmarks.md describes it."""
 
 from dataclasses import dataclass, replace
 from functools import cache

@@ -156,10 +156,8 @@ class Simulation:
 
     def _query(self, tick: int, frames: list[Frame], scan: Scan | None) -> None:
         episode, started = self._episode, time.process_time()
-        priors = [Prior(belief.floor, belief.planar)] if (belief := self._handoff.belief) else []
-        healthy = priors[0] if priors and self._handoff.healthy else None
         moment = Moment(tuple(map(self._tracker.corrected, frames)))
-        estimate = self._tracker.update(moment, scan, [*priors, *episode.priors], healthy)
+        estimate = self._tracker.update(moment, scan, episode.priors, self._handoff.hints)
         cost_s = time.process_time() - started
         self._result.note(estimate, cost_s, episode.floor(tick), episode.drive.map_from_base[tick])
         due = tick / TICK_HZ + (cost_s if self._latency_s is None else self._latency_s)

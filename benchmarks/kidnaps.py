@@ -1,4 +1,4 @@
-"""Cold starts, kidnaps and a healthy drive in the rendered worlds. docs/handoff.md has the protocol.
+"""Cold starts, kidnaps and a healthy drive in the rendered worlds. docs/benchmarks.md has the protocol.
 
     python benchmarks/kidnaps.py demo_output/map
     python benchmarks/kidnaps.py FOLDER --site [--cameras 1] [--no-laser]

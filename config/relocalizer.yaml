@@ -75,14 +75,6 @@
     agreement_m: 0.5
     # The same for headings.
     agreement_deg: 20.0
-    # Viewpoints that must agree on an ambiguous or disputed place.
-    viewpoints: 3
-    # Travel that makes a new viewpoint.
-    viewpoint_distance_m: 0.3
-    # Turn that makes a new viewpoint.
-    viewpoint_angle_deg: 25.0
-    # Travel that fixes must span among look-alikes.
-    look_alike_travel_m: 1.5
     # Least position sigma of a seed.
     seed_sigma_m: 0.1
     # Least heading sigma of a seed.

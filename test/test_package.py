@@ -18,6 +18,7 @@ LAYERS = (
     "mapping",
     "handoff tracking training",
     "localization",
+    "belief",
     "maps sources",
     "networks features geometry laser",
     "core",

@@ -36,10 +36,11 @@ def test_no_other_scene_is_accepted(facade, shared_data, scene):
 
 
 @pytest.mark.parametrize(("queries", "right_m", "wrong_m"), [("cabinet/query", 0.25, 1), ("walk/night", 5, 8)])
-def test_bare_surfaces_and_night_are_placed_and_never_wrongly(shared_data, tmp_path, queries, right_m, wrong_m):
+def test_bare_surfaces_and_night_are_found_and_never_accepted_wrongly(shared_data, tmp_path, queries, right_m, wrong_m):
     folder = shared_data / "scenes" / queries
     localizer, frames = localizer_of(folder.parent, tmp_path), list(open_source(folder).frames())
     answers = [(localizer.localize_frame(frame), frame.map_from_camera) for frame in frames]
-    metres = np.array([separation(estimate.pose, truth)[0] for estimate, truth in answers if estimate.accepted])
-    assert np.sum(metres < right_m) > 0.75 * len(frames)
-    assert metres.max() < wrong_m
+    metres = np.array([separation(estimate.pose, truth)[0] for estimate, truth in answers])
+    accepted = np.array([estimate.accepted for estimate, _ in answers])
+    assert np.mean(metres < right_m) > 0.75
+    assert accepted.mean() > 1 / 3 and metres[accepted].max() < wrong_m

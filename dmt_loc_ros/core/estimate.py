@@ -44,7 +44,7 @@ class Basis(str, Enum):
     """What an accepted pose rests on."""
 
     VIEW = "view"
-    """This view singles the place out, perhaps with the laser's help or that of weak frames before it."""
+    """This view singles the place out, perhaps with the laser's help."""
     LASER = "laser"
     """The robot was expected here, and its scan fits nowhere else."""
     TRACK = "track"
@@ -63,17 +63,17 @@ class Anchor:
 
 
 @dataclass(frozen=True)
-class Hypothesis:
-    """One place that explains the image."""
+class UncertainPose:
+    """A pose with its covariance, in one of the maps."""
 
     pose: Pose
     covariance: Covariance
     floor: str = ""
 
-    def moved(self, frame_from_target: Pose) -> "Hypothesis":
-        """The same hypothesis, for a frame that is rigidly attached to this one."""
+    def moved(self, frame_from_target: Pose) -> "UncertainPose":
+        """The same, for a frame that is rigidly attached to this one."""
         pose = self.pose @ frame_from_target
-        return Hypothesis(pose, transport_covariance(self.covariance, self.pose, pose), self.floor)
+        return UncertainPose(pose, transport_covariance(self.covariance, self.pose, pose), self.floor)
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Estimate:
     covariance: Covariance | None = None
     anchors: tuple[Anchor, ...] = ()
     """Best first."""
-    rivals: tuple[Hypothesis, ...] = ()
+    rivals: tuple[UncertainPose, ...] = ()
     """For an ambiguous view, the other places that fit it. `pose` is the first."""
     inlier_pixels: Array = field(default_factory=lambda: np.empty((0, 2)))
     """Where in the image the pose was confirmed."""
@@ -96,8 +96,6 @@ class Estimate:
     """That the robot is at this place, and not at another or outside the map. A tokens-only map gives none."""
     explained: float | None = None
     """The share of the view that agrees with the map at this pose."""
-    among_look_alikes: bool = False
-    """The camera stands among things that the map holds twice, and sees mostly those."""
     time_offset_s: float = 0.0
     """The pose is that of the exposure, which the map's self-calibration puts this long after the stamp."""
     calibration: Camera | None = None
@@ -108,8 +106,6 @@ class Estimate:
     """Which of several maps the pose is in."""
     detail: str = ""
     """Why this view alone gives no pose, where there is more to say than `reason` does."""
-    told_apart: bool = False
-    """A place that looks much the same was examined too, and ruled out."""
 
     @property
     def explanation(self) -> str:
@@ -118,6 +114,11 @@ class Estimate:
     @property
     def accepted(self) -> bool:
         return self.reason is None
+
+    @property
+    def confirmed(self) -> bool:
+        """Accepted, and borne out by what a sensor has just measured."""
+        return self.accepted and self.basis is not Basis.ODOMETRY
 
     def moved(self, frame: str, frame_from_target: Pose) -> "Estimate":
         """The same estimate for another frame of the robot: pass `camera_from_base` to get the base's."""

@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Covariance, Pose
-from dmt_loc_ros.core.estimate import Estimate, Hypothesis
+from dmt_loc_ros.core.estimate import Estimate, UncertainPose
 from dmt_loc_ros.core.transforms import flattened, invert, separation, transport_covariance, yaw_rad
 
 PLANAR = np.ix_([0, 1, 5], [0, 1, 5])
 """The entries of a covariance that concern x, y and yaw."""
+
+SAME_PLACE_M, SAME_PLACE_DEG = 0.5, 15.0
+"""Poses closer than this are one hypothesis."""
 
 _DRIFT = 0.05
 """Odometry's error, as a share of the distance and of the turn."""
@@ -24,8 +27,6 @@ class Fix:
     pose: Pose
     covariance: Covariance
     odom_from_base: Pose
-    among_look_alikes: bool = False
-    """The camera stood among things that the map holds twice."""
     floor: str = ""
     """Which of several maps the pose is in."""
     driven: tuple[float, float] = 0.0, 0.0
@@ -60,6 +61,12 @@ class Fix:
         )
 
     @property
+    def sigmas(self) -> tuple[float, float]:
+        """Of its position in metres, and of its orientation in degrees."""
+        metres, radians = np.sqrt(np.abs(np.diag(self.covariance)).reshape(2, 3).sum(axis=1))
+        return float(metres), float(np.degrees(radians))
+
+    @property
     def planar(self) -> Pose:
         return flattened(self.pose)
 
@@ -75,9 +82,14 @@ def fixes_of(estimate: Estimate, odom_from_base: Pose) -> list[Fix]:
     """Its pose and then its rivals, whether or not it was accepted."""
     if estimate.pose is None or estimate.covariance is None:
         return []
-    hypotheses = (Hypothesis(estimate.pose, estimate.covariance, estimate.floor), *estimate.rivals)
-    exposed, among = estimate.stamp + estimate.time_offset_s, estimate.among_look_alikes
-    return [Fix(exposed, one.pose, one.covariance, odom_from_base, among, one.floor) for one in hypotheses]
+    hypotheses = (UncertainPose(estimate.pose, estimate.covariance, estimate.floor), *estimate.rivals)
+    exposed = estimate.stamp + estimate.time_offset_s
+    return [Fix(exposed, one.pose, one.covariance, odom_from_base, one.floor) for one in hypotheses]
+
+
+def same_place(a: Pose, b: Pose) -> bool:
+    metres, degrees = separation(a, b)
+    return bool(metres < SAME_PLACE_M and degrees < SAME_PLACE_DEG)
 
 
 def in_words(pose: Pose, floor: str) -> str:

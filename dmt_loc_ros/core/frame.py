@@ -7,7 +7,7 @@ import numpy as np
 
 from dmt_loc_ros.core.arrays import Depth, Image, Pose
 from dmt_loc_ros.core.camera import CalibrationSource, Camera
-from dmt_loc_ros.core.errors import SettingsError
+from dmt_loc_ros.core.errors import ImageError, SettingsError
 from dmt_loc_ros.core.mask import Mask
 from dmt_loc_ros.core.transforms import turn_by
 
@@ -56,6 +56,16 @@ class Frame:
     def calibrated_from_camera(self) -> Pose:
         """The upright image's axes in those of the calibration as it was given, which a trajectory has too."""
         return turn_by(np.array([0.0, 0.0, self.quarter_turns * np.pi / 2]))
+
+    def checked_image(self) -> Image:
+        """Raises ImageError unless it is RGB, and of its camera's size."""
+        image, camera = self.read_image(), self.camera
+        if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or image.size == 0:
+            raise ImageError(f"an image must be height x width x 3 uint8 (RGB), not {image.shape} {image.dtype}")
+        if camera and (camera.height, camera.width) != image.shape[:2]:
+            sizes = f"the image is {image.shape[1]}x{image.shape[0]}, but its camera is {camera.width}x{camera.height}"
+            raise ImageError(f"{sizes}: use Camera.resized if the image was scaled")
+        return image
 
     def moved(self, step: Pose) -> "Frame":
         """With the camera at `step` from where its poses in the map and in odometry put it."""

@@ -1,11 +1,15 @@
 """A look at an image that costs next to nothing, and tells only whether the scene is still the same."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Image
+from dmt_loc_ros.core.errors import ImageError
+from dmt_loc_ros.core.frame import Frame
 
 DARK = 35.0
 """The mean grey level below which a view without detail is taken for a covered lens, and not for a bare wall."""
@@ -55,3 +59,12 @@ class Glance:
             for left in range(0, _SIZE[0], width)
         ]
         return float(np.median(strips, axis=0).max())
+
+
+def glances_at(frames: Iterable[Frame]) -> dict[str, Glance]:
+    """By camera. An unreadable image is left to the query, which reports it."""
+    glances = {}
+    for frame in frames:
+        with suppress(ImageError):
+            glances[frame.names.camera] = Glance.at(frame.checked_image())
+    return glances

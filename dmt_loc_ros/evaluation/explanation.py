@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from scipy.special import expit, softmax
 
+from dmt_loc_ros.belief.hypothesis import SURE
+from dmt_loc_ros.belief.view_model import fitted_model
 from dmt_loc_ros.core.arrays import Array, Image
 from dmt_loc_ros.core.estimate import Estimate
 from dmt_loc_ros.core.frame import Frame
@@ -15,12 +18,18 @@ from dmt_loc_ros.evaluation.page import embed_image
 from dmt_loc_ros.evaluation.pictures import Card, Tile, heat_tile, thumbnail
 from dmt_loc_ros.evaluation.tables import Table, length, offset, percent
 from dmt_loc_ros.features.landmarks import Landmarks
-from dmt_loc_ros.localization.answer import Answer
+from dmt_loc_ros.localization.answer import Answer, Sighting
 from dmt_loc_ros.localization.covariance import position_sigma_m
-from dmt_loc_ros.localization.decision import ACCEPTED_PROBABILITY
 from dmt_loc_ros.localization.localizer import Localizer
+from dmt_loc_ros.localization.places import Place
 
 MOST_PLACES = 4
+_WAYS = {
+    "chance": "its matches are an accident",
+    "object": "they show an object that has moved",
+    "picture": "they show a picture of that place",
+    "repeat": "they show something that the site has twice",
+}
 _FOR, _AGAINST, _MATCH = (0, 200, 110), (235, 50, 30), (255, 230, 0)
 _FULL_NATS = np.array([1.1, 6.0])
 """A cell's evidence against and for a place, at which its colour is strongest."""
@@ -45,16 +54,15 @@ class Explanation:
         return self.localizer.within_sigma(self.answer.estimate, np.eye(4))
 
     @property
-    def shown(self) -> list[int]:
-        """The places that the decision stands on, and then the strongest of the others."""
-        places = self.answer.places
-        by_evidence = sorted(range(len(places)), key=lambda index: -places[index].fit.evidence)
-        return list(dict.fromkeys([*self.answer.decision.standing, *by_evidence]))[:MOST_PLACES]
+    def shown(self) -> list[Sighting]:
+        """The places that the belief stands on, and then the strongest of the others."""
+        by_evidence = sorted(filter(None, self.answer.alone.seen.values()), key=lambda one: -one.place.fit.evidence)
+        return list(dict.fromkeys([*self.answer.alone.standing, *by_evidence]))[:MOST_PLACES]
 
     @property
     def keyframes(self) -> list[int]:
         """For each place that is shown, the one that supports it most. Without places, those that were retrieved."""
-        supports = (self.answer.places[index].support.anchors for index in self.shown)
+        supports = (one.place.support.anchors for one in self.shown)
         best = [int(np.bincount(anchors).argmax()) if len(anchors) else -1 for anchors in supports]
         return best or [anchor.keyframe for anchor in self.estimate.anchors[:MOST_PLACES]]
 
@@ -63,12 +71,10 @@ class Explanation:
         verdict = f"Rejected as {estimate.reason.value}: {estimate.explanation}." if estimate.reason else "Accepted."
         if not answer.places:
             return [verdict, *["No retrieved keyframe gave a pose."] * (answer.reporting is not None)]
-        decision, sentences = answer.decision, [verdict]
-        sentences.append(
-            f"The best place has a probability of {decision.probability:.3f}; {ACCEPTED_PROBABILITY} is needed."
-        )
+        sentences = [verdict, f"The best place has a probability of {estimate.probability or 0:.3f}; {SURE} is needed."]
+        doubts = {way: expit(-odds) for way, odds in fitted_model().log_odds_against(self.shown[0].terms).items()}
         sentences += [
-            f"The chance that {what} is {percent(doubt)}." for what, doubt in decision.doubts.items() if doubt > 0.002
+            f"The chance that {_WAYS[way]} is {percent(doubt)}." for way, doubt in doubts.items() if doubt > 0.002
         ]
         if estimate.covariance is not None:
             sigma, most = length(position_sigma_m(estimate.covariance)), length(self.localizer.max_sigma_m)
@@ -79,13 +85,14 @@ class Explanation:
 
     def table(self) -> Table:
         rows, truth = [], self.frame.map_from_camera
-        for number, index in enumerate(self.shown, 1):
-            place = self.answer.places[index]
+        shares = dict(zip(self.answer.alone.seen.values(), self._posterior, strict=True))
+        for number, sighting in enumerate(self.shown, 1):
+            place = sighting.place
             cells, matches = place.fit.cells, f"{place.support.distinct()}"
             where = ", ".join(f"{value:.2f}" for value in place.pose[:3, 3])
             counts = f"{np.sum(cells > 0)} for, {np.sum(cells < 0)} against, {np.sum(cells == 0)} untested"
             error = "-" if truth is None else offset(*map(float, separation(place.pose, truth)))
-            share = percent(self.answer.decision.posterior[index])
+            share = percent(shares[sighting])
             rows.append((str(number), where, share, f"{place.fit.evidence:.0f} nats", matches, counts, error))
         header = "Place", "Camera at x, y, z", "Posterior", "Evidence", "Matches", "Cells", "From the recorded pose"
         return Table("Places", header if rows else (), rows or [("none", "")])
@@ -102,16 +109,20 @@ class Explanation:
             ]
             return [Card("", query), Card("Retrieved keyframes", seen)]
         fits, keyframes = [], []
-        for number, (index, keyframe) in enumerate(zip(self.shown, self.keyframes, strict=True), 1):
-            fits.append(Tile(f"Place {number}", embed_image(self._fit_picture(image, index))))
-            support = self.answer.places[index].support
+        for number, (sighting, keyframe) in enumerate(zip(self.shown, self.keyframes, strict=True), 1):
+            fits.append(Tile(f"Place {number}", embed_image(self._fit_picture(image, sighting.place))))
+            support = sighting.place.support
             matched = support.points[support.anchors == keyframe]
             keyframes.append(self._keyframe_tile(keyframe, pictures, f"for place {number}", matched))
         return [Card("", query), Card("The view at each place", fits), Card("Their keyframes", keyframes)]
 
-    def _fit_picture(self, image: Image, index: int) -> Image:
+    @property
+    def _posterior(self) -> list[float]:
+        return softmax([*(one.recognition for one in self.answer.alone.seen), 0.0])[:-1].tolist()
+
+    def _fit_picture(self, image: Image, place: Place) -> Image:
         assert self.answer.reporting is not None
-        place, features = self.answer.places[index], self.answer.reporting.solver.views[0].features
+        features = self.answer.reporting.solver.views[0].features
         cells = cv2.resize(place.fit.cells[0], image.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)[:, :, None]
         strength = 0.5 * np.minimum(np.abs(cells) / _FULL_NATS[1 * (cells > 0)], 1)
         tinted = (image * (1 - strength) + np.where(cells > 0, _FOR, _AGAINST) * strength).astype(np.uint8)

@@ -25,6 +25,11 @@ class Amcl:
         """For a pose that came before there was any odometry."""
         self.fix = self.fix and replace(self.fix, odom_from_base=odom_from_base)
 
+    def converged(self, settings: HandoffSettings) -> bool:
+        """On one pose, which is more than the one in its parameters."""
+        variance = np.inf if self.fix is None else np.diag(self.fix.covariance)[:2].max()
+        return bool(_CONFIGURED_VARIANCE < variance <= settings.agreement_m**2)
+
     def fits(self, fix: Fix, settings: HandoffSettings, strictness: float = 1.0) -> bool:
         """AMCL's own spread excuses nothing: a filter that is lost is vague too."""
         metres, degrees = settings.agreement_m / strictness, settings.agreement_deg / strictness

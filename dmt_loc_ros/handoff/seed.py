@@ -35,10 +35,6 @@ def make_seed(fix: Fix, settings: HandoffSettings) -> Seed:
     return Seed(fix.stamp, fix.planar, covariance)
 
 
-def misfits(fix: Fix, grid: OccupancyGrid | None, scan: Scan | None) -> bool:
-    return grid is not None and scan is not None and fit_scan(grid, scan, fix.pose).evidence < MISFIT
-
-
 def objection(fix: Fix, grid: OccupancyGrid | None, scan: Scan | None = None) -> str | None:
     """Why a wheeled robot cannot be there, with that scan. AMCL checks none of this."""
     if not fix.finite:
@@ -47,5 +43,6 @@ def objection(fix: Fix, grid: OccupancyGrid | None, scan: Scan | None = None) ->
     if tilt > _MAX_TILT_DEG:
         return f"the fix tilts the base by {tilt:.0f} deg; check the camera's optical frame with `dmt-loc doctor`"
     place = None if grid is None else grid.objection(fix.pose, _GRID_SLACK_M)
-    problem = f"lies {place}" if place else "does not fit the laser's scan" if misfits(fix, grid, scan) else None
+    misfits = grid is not None and scan is not None and fit_scan(grid, scan, fix.pose).evidence < MISFIT
+    problem = f"lies {place}" if place else "does not fit the laser's scan" if misfits else None
     return problem and f"the fix at {fix} {problem}; check that the grid is of this floor, and shares the map's frame"

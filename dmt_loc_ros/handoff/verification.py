@@ -16,12 +16,12 @@ class Verification:
         self.metres = self._stale_s = 0.0
         self.in_doubt = False
         """The last look did not show the place that it should have."""
-        self._moving = False
+        self.moving = False
         self._last: tuple[float, Pose] | None = None
 
     @property
     def ageing(self) -> bool:
-        return self._moving or self.in_doubt
+        return self.moving or self.in_doubt
 
     def confirm(self, now: float) -> None:
         self.confirmed_at, self.metres, self._stale_s, self.in_doubt = now, 0.0, 0.0, False
@@ -35,8 +35,8 @@ class Verification:
             if (seconds := now - self._last[0]) < _STEP_S:
                 return
             metres, degrees = separation(self._last[1], odom_from_base)
-            self._moving = bool(metres > _MOVING_M_S * seconds or degrees > _MOVING_DEG_S * seconds)
-            self.metres += float(metres) * self._moving
+            self.moving = bool(metres > _MOVING_M_S * seconds or degrees > _MOVING_DEG_S * seconds)
+            self.metres += float(metres) * self.moving
             self._stale_s += seconds * self.ageing
         self._last = now, odom_from_base
 

@@ -5,14 +5,19 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import expit
 
-from dmt_loc_ros.core.arrays import Covariance
+from dmt_loc_ros.belief.filter import Belief, Reading
+from dmt_loc_ros.belief.hypothesis import Observation
+from dmt_loc_ros.belief.view_model import MOST_RECOGNITION, fitted_model
+from dmt_loc_ros.core.arrays import Covariance, Pose
 from dmt_loc_ros.core.camera import Camera
-from dmt_loc_ros.core.estimate import Estimate, Hypothesis, Reason
+from dmt_loc_ros.core.estimate import Estimate, Reason, UncertainPose
+from dmt_loc_ros.core.fix import Fix
 from dmt_loc_ros.localization.covariance import anchor_mixture, calibrated, off_route
-from dmt_loc_ros.localization.decision import Candidate, Decision, decide
-from dmt_loc_ros.localization.look_alikes import LookAlikes
+from dmt_loc_ros.localization.fit import CHANCE_EVIDENCE
 from dmt_loc_ros.localization.places import Place, PlaceSolver
+from dmt_loc_ros.localization.terms import Terms, rival_terms
 from dmt_loc_ros.maps.contents import ErrorModel
 
 
@@ -21,7 +26,6 @@ class Reporting:
     """What it takes to turn any place of a search into an estimate."""
 
     solver: PlaceSolver
-    look_alikes: LookAlikes
     error_model: ErrorModel
     confidences: Mapping[int, float]
     """η, for each retrieved keyframe."""
@@ -32,9 +36,10 @@ class Answer:
     guess: Estimate
     """What the tokens say. Where there was no search for places, it is the estimate."""
     places: Sequence[Place] = ()
-    candidates: Sequence[Candidate] = ()
-    """One for each place."""
+    terms: Sequence[Terms] = ()
+    """Of each place, apart from the others."""
     unexamined: int = 0
+    """Promising viewpoints that the search had to leave. Each counts as a perfect fit."""
     reporting: Reporting | None = None
     mended: Camera | None = None
     """The calibration that the search was repeated with."""
@@ -42,57 +47,133 @@ class Answer:
     lens_doubt: Covariance = field(default_factory=lambda: np.zeros((6, 6)))
 
     @cached_property
-    def decision(self) -> Decision:
-        return decide(self.candidates, [0.0] * self.unexamined)
+    def alone(self) -> "Verdict":
+        """From this map and this query."""
+        return Verdict.on({"": self}, observed({"": self}, np.eye(4), np.eye(4)), np.eye(4))
+
+    @property
+    def estimate(self) -> Estimate:
+        return self.alone.estimate
 
     @property
     def strongest(self) -> Place | None:
-        """Of the best place and its rivals, the one with the most evidence from keyframes of its own."""
-        standing = (self.places[index] for index in self.decision.standing if self.places[index].anchors)
-        return max(standing, key=lambda place: place.fit.evidence, default=None)
+        """Of the places that stand, or else of all that are more than chance, the one with the most evidence."""
+        places = [one.place for one in self.alone.standing] or [
+            p for p in self.places if p.fit.evidence > CHANCE_EVIDENCE
+        ]
+        return max((place for place in places if place.anchors), key=lambda place: place.fit.evidence, default=None)
 
     @property
     def fills_the_view(self) -> bool:
         return self.strongest is not None and self.strongest.fit.fills_the_view
 
-    @cached_property
-    def estimate(self) -> Estimate:
-        """From this map and this query alone."""
-        if self.reporting is None:
-            return self.guess
-        standing = self.decision.standing
-        rivals = tuple(self.hypothesis(index) for index in standing[1:])
-        return replace(self.judged(self.decision, standing[0] if standing else None), rivals=rivals)
-
-    def judged(self, decision: Decision, best: int | None) -> Estimate:
-        """The estimate at one of the places, or at none."""
-        estimate = self.guess if best is None else self.at(best)
-        estimate = replace(estimate, reason=decision.reason, probability=decision.probability)
-        if self.accepted_unmended and decision.lacks_support:  # Only the wrong calibration supported the pose.
+    def judged(self, estimate: Estimate) -> Estimate:
+        """With what became of the calibration."""
+        if self.accepted_unmended and estimate.reason in (Reason.UNKNOWN_PLACE, Reason.UNCONFIRMED):
             return replace(estimate, reason=Reason.WRONG_CALIBRATION, calibration=self.mended)
         return replace(estimate, calibration=self.mended if self.accepted_unmended or estimate.accepted else None)
 
-    def at(self, index: int) -> Estimate:
-        assert self.reporting is not None
-        place, first, here = self.places[index], self.reporting.solver.views[0], self.hypothesis(index)
-        inliers = np.unique(place.support.features)
-        return replace(
-            self.guess,
-            pose=here.pose,
-            covariance=here.covariance,
-            inlier_pixels=first.features.pixels[inliers[inliers < len(first.features)]],
-            explained=float(np.mean(place.fit.cells > 0)),
-            among_look_alikes=self.reporting.look_alikes.surround(place),
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """One place of an answer, as a pose of the robot's body."""
+
+    floor: str
+    answer: Answer
+    place: Place
+    terms: Terms
+    camera_from_body: Pose
+
+    @cached_property
+    def raw_covariance(self) -> Covariance:
+        """The camera's, before the map's error model."""
+        assert self.answer.reporting is not None
+        return anchor_mixture(self.place.pose, self.place.support, self.answer.reporting.confidences)
+
+    @cached_property
+    def pose(self) -> UncertainPose:
+        assert self.answer.reporting is not None
+        place, scene = self.place, self.answer.reporting.solver.scene
+        covariance = calibrated(self.raw_covariance, self.answer.reporting.error_model) + self.answer.lens_doubt
+        covariance += off_route(place.pose, scene.poses[place.anchors or slice(None)], scene.spacing_m)
+        return UncertainPose(place.pose, covariance, self.floor).moved(self.camera_from_body)
+
+    def fix(self, odom_from_body: Pose) -> Fix:
+        return Fix(self.answer.guess.stamp, self.pose.pose, self.pose.covariance, odom_from_body, self.floor)
+
+    def estimate(self, reason: Reason | None, probability: float) -> Estimate:
+        assert self.answer.reporting is not None
+        first, inliers = self.answer.reporting.solver.views[0].features, np.unique(self.place.support.features)
+        estimate = replace(
+            self.answer.guess,
+            reason=reason,
+            probability=probability,
+            pose=self.pose.pose,
+            covariance=self.pose.covariance,
+            floor=self.floor,
+            inlier_pixels=first.pixels[inliers[inliers < len(first)]],
+            explained=float(np.mean(self.place.fit.cells > 0)),
         )
+        return self.answer.judged(estimate)
 
-    def hypothesis(self, index: int) -> Hypothesis:
-        assert self.reporting is not None
-        place, scene = self.places[index], self.reporting.solver.scene
-        covariance = calibrated(self.raw_covariance(index), self.reporting.error_model) + self.lens_doubt
-        nearby = scene.poses[place.anchors or slice(None)]
-        return Hypothesis(place.pose, covariance + off_route(place.pose, nearby, scene.spacing_m))
 
-    def raw_covariance(self, index: int) -> Covariance:
-        """Before the map's error model."""
-        assert self.reporting is not None
-        return anchor_mixture(self.places[index].pose, self.places[index].support, self.reporting.confidences)
+Observed = dict[Observation, Sighting | None]
+"""With the place that each comes from, unless only the laser has seen it."""
+
+
+def observed(answers: Mapping[str, Answer], camera_from_body: Pose, odom_from_body: Pose) -> Observed:
+    """What the camera makes of every place of every floor."""
+    own = [(floor, answer, *pair) for floor, answer in answers.items() for pair in zip(answer.places, answer.terms)]  # noqa: B905
+    sightings = []
+    for floor, answer, place, terms in own:
+        rivals = rival_terms(place.fit, [other.fit for *_, other, _ in own if other is not place])
+        sightings.append(Sighting(floor, answer, place, terms | rivals, camera_from_body))
+    model, seen = fitted_model(), Observed()
+    for one, recognition in zip(sightings, model.recognitions([one.terms for one in sightings]).tolist(), strict=True):
+        landmarks = one.place.support.points[np.unique(one.place.support.features, return_index=True)[1]]
+        agreement = model.agreement_of(one.terms)
+        seen[
+            Observation(one.fix(odom_from_body), recognition, agreement, landmarks=landmarks, reach_m=one.place.reach_m)
+        ] = one
+    return seen
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What one frame says on its own: the belief after one step."""
+
+    reading: Reading
+    standing: list[Sighting]
+    """Of the hypotheses that stand, those that the camera has seen."""
+    estimate: Estimate
+    """The body's."""
+    seen: Observed
+
+    @classmethod
+    def on(cls, answers: Mapping[str, Answer], seen: Observed, camera_from_body: Pose) -> "Verdict":
+        reading = Belief().weighed(list(seen)).read(unexamined_odds(answers))
+        shown = {
+            one: at for one in reading.standing if one.recognised and one.observation and (at := seen[one.observation])
+        }
+        if not shown:
+            return cls(reading, [], _unplaced(answers, seen, camera_from_body), seen)
+        best = next(iter(shown))
+        rivals = (UncertainPose(o.fix.pose, o.fix.covariance, o.fix.floor) for o in reading.standing if o is not best)
+        estimate = shown[best].estimate(reading.reason, reading.probabilities[best])
+        return cls(reading, list(shown.values()), replace(estimate, rivals=tuple(rivals)), seen)
+
+
+def unexamined_odds(answers: Mapping[str, Answer]) -> list[float]:
+    return [MOST_RECOGNITION] * sum(answer.unexamined for answer in answers.values())
+
+
+def _unplaced(answers: Mapping[str, Answer], seen: Observed, camera_from_body: Pose) -> Estimate:
+    """Where no place is likely. The guess is the likeliest that is more than chance, or else that of the tokens."""
+    shown = {one: at for one, at in seen.items() if at and at.place.fit.evidence > CHANCE_EVIDENCE}
+    if best := max(shown, key=lambda one: one.recognition, default=None):
+        return shown[best].estimate(Reason.UNCONFIRMED, float(expit(best.recognition + min(best.scan, 0.0))))
+    floor, answer = next(iter(answers.items()))
+    estimate = replace(answer.guess.moved(answer.guess.frame, camera_from_body), floor=floor)
+    return (
+        answer.judged(replace(estimate, reason=Reason.UNKNOWN_PLACE, probability=0.0)) if answer.reporting else estimate
+    )

@@ -11,12 +11,13 @@ from dmt_loc_ros.core.transforms import unit
 from dmt_loc_ros.features.features import Features
 from dmt_loc_ros.features.matching import Neighbours
 from dmt_loc_ros.geometry.pnp import Matches
-from dmt_loc_ros.localization.fit import STYLE_RATE
 from dmt_loc_ros.localization.scene import Scene
 
 NEARBY_SIGMAS = 8.0
 NEARBY_SHARE = 0.017
 """Of the view's side, at most. In a small image a sigma spans more, and any feature would be near by chance."""
+STYLE_RATE = 0.2
+"""The share of tested features that may agree in another room of the same plan and style."""
 SCREEN_FEATURES = 400
 RECOGNISABLE_DEG, RECOGNISABLE_ZOOM = 35.0, 2.0
 _FAMILY_GAP = 10.0

@@ -1,4 +1,4 @@
-"""How well one place explains the query, apart from any other place.
+"""How well the features of a query fit one place. This steers the search, and gives some of the place's terms.
 
 Each view is cut into cells. At a place, a cell agrees with the map, contradicts it, is hidden, or was never mapped.
 Evidence is the log of a likelihood ratio, in nats, so 4.6 is 100 to 1.
@@ -14,14 +14,10 @@ from dmt_loc_ros.localization.tally import Tally, in_cells
 
 MATCH_RATES = 0.8 / 2.0 ** np.arange(5)
 """The share of tested features that agree at the right place, from the map's own light down to night."""
-STYLE_RATE = 0.2
-"""The share that may agree in another room of the same plan and style."""
 DISPERSION = 3.0
 """The shape of the negative binomial by which a cell's matches vary. Smaller is burstier."""
 HIDDEN = 1 / 3
 """The chance that a cell at the right place is hidden or has changed, and so looks like one at a wrong place."""
-HIDDEN_IN_SIGHT = HIDDEN**2
-"""The same, for a cell that is known not to be hidden."""
 BLOCKED = -3.0
 """The log of the chance that something blocks one camera of a rig altogether. Its view costs a place no more."""
 
@@ -30,31 +26,20 @@ CHANCE_EVIDENCE = 20.0
 MOST_IN_A_CELL = 12.0
 """Against chance. One patch that looks like another, such as a letter or a tile, can fill a cell with matches."""
 MOST_EVIDENCE = 18.0
-"""Beyond chance. More decides nothing: of two places that both fit, one may just have been mapped better."""
-EXPLAINED = 0.15
-"""A place explains the cells that have this share of its typical agreeing cell's evidence."""
-ALIKE = 0.5
-"""Two places are look-alikes if that share of the weaker one's evidence comes from cells that fit both."""
+"""Beyond chance, after which the search turns from finding a place to finding its rivals."""
 
 OBJECT_SIDES = 0.52, 0.83
 """Of a small and a large box, as shares of the view's sides. Matches that fit in one may show a moved object."""
 MATCH_OUTSIDE = 2.0
 """The further evidence of a match outside the box: an object's surroundings match less often than a wrong place."""
-GOOD_AGREEMENT = 0.6
-"""The rim around the large box can be dark or blurred all at once, which is less likely where the inside matches well.
-The rim's contradiction counts in full when this share of the features inside agree, and grows with its square."""
-ENOUGH_TESTED = 18
-"""Fewer features in the rim weaken its contradiction in the same way: the map has next to nothing there."""
 NO_OBJECT_EVIDENCE = 3.0
 """With this much evidence around each box, a place reaches the rim."""
 RIM_AGREEMENT = 1 / 3
 """It also fills the view if the rim's features agree at this share of the whole view's rate. Less may be the edge of a
 picture. A dark or bare view matches poorly all over."""
 
-MOSTLY_HIDDEN = 0.8
-AGREEING, WELL_TESTED = 8.0, 60
-"""For a pose that is known beforehand, a mostly hidden view agrees with that many nats. One that does not, though it
-has that many tested features, contradicts the pose."""
+MOSTLY_HIDDEN, AGREEING = 0.8, 8.0
+"""At a pose that is known beforehand, a view of which that share may be hidden is kept with that many nats."""
 
 
 class Fit:
@@ -67,13 +52,11 @@ class Fit:
         self._rates = max(choices, key=lambda rates: _evidence(*counts, rates, tally.chance_rates).sum())
         cells = _evidence(*counts, self._rates, tally.chance_rates)
         of_views = cells.sum(axis=(1, 2))
-        self._open = (of_views >= BLOCKED) | (of_views == of_views.max())
-        blocked = BLOCKED * np.count_nonzero(~self._open)
-        self.cells = cells * self._open[:, None, None]
+        self.open = (of_views >= BLOCKED) | (of_views == of_views.max())
+        """For each view, whether it is not blocked."""
+        blocked = BLOCKED * np.count_nonzero(~self.open)
+        self.cells = cells * self.open[:, None, None]
         """(views, rows, columns): positive where a cell agrees, negative where it contradicts, zero if unmapped."""
-        alike = np.maximum(counts[1], np.minimum(in_cells(tally.resembled), counts[0]))
-        self.contradiction = -_evidence(counts[0], alike, self._rates, tally.chance_rates, HIDDEN_IN_SIGHT).clip(max=0)
-        """What each cell costs the place if it is in sight, by how it looks more than by where it is."""
         self.evidence = float(self.cells.sum() + blocked)
         """The log likelihood ratio of the query at this place, against chance."""
         self.spread_evidence = float(np.minimum(self.cells, MOST_IN_A_CELL).sum() + blocked)
@@ -82,20 +65,6 @@ class Fit:
     @property
     def conclusive(self) -> bool:
         return self.evidence > CHANCE_EVIDENCE + MOST_EVIDENCE
-
-    @cached_property
-    def explained(self) -> Array:
-        agreeing = self.cells[self.cells > 0]
-        return self.cells > EXPLAINED * agreeing.sum() / max(len(agreeing), 1)
-
-    @cached_property
-    def sure(self) -> Array:
-        """For each cell, the number of sure matches."""
-        return in_cells(self.tally.resembled).sum(axis=0)
-
-    def resembles(self, other: "Fit") -> bool:
-        shared = np.minimum(self.cells, other.cells).clip(0).sum()
-        return bool(shared > ALIKE * min(fit.cells.clip(0).sum() for fit in (self, other)))
 
     @cached_property
     def support(self) -> float:
@@ -108,27 +77,10 @@ class Fit:
     def agrees(self) -> bool:
         return self.support > AGREEING
 
-    @property
-    def well_tested(self) -> bool:
-        return bool(self.tally.tested.sum() >= WELL_TESTED)
-
-    @property
-    def against_style(self) -> float:
-        """The evidence that more features agree than a room in the same style would give."""
-        counts, rates = (in_cells(self.tally.tested), in_cells(self.tally.agreed)), np.minimum(self._rates, STYLE_RATE)
-        return float(
-            np.sum(self.cells - _evidence(*counts, rates, self.tally.chance_rates) * self._open[:, None, None])
-        )
-
     @cached_property
     def against_objects(self) -> Array:
         """For each box, the evidence for the place itself against a moved object of that size."""
-        evidence, tested, agreed = np.array(self._outside_boxes).T
-        if evidence[-1] < 0:
-            all_tested, all_agreed = self._totals
-            agreement = (all_agreed - agreed[-1]) / max(all_tested - tested[-1], 1)
-            evidence[-1] *= (agreement / GOOD_AGREEMENT * min(tested[-1] / ENOUGH_TESTED, 1)) ** 2
-        return evidence
+        return np.array(self._outside_boxes)[:, 0]
 
     @property
     def reaches_the_rim(self) -> bool:
@@ -147,11 +99,11 @@ class Fit:
     @property
     def _totals(self) -> tuple[float, float]:
         """The tested and the agreeing features of the views that are not blocked."""
-        return self.tally.tested[:, self._open].sum(), self.tally.agreed[:, self._open].sum()
+        return self.tally.tested[:, self.open].sum(), self.tally.agreed[:, self.open].sum()
 
     def _outside(self, side: float) -> tuple[float, float, float]:
         """The evidence outside the box that leaves least in each view, and the tested and agreeing features there."""
-        tested, agreed = (counts[:, self._open] for counts in self.tally.outside_boxes(side))
+        tested, agreed = (counts[:, self.open] for counts in self.tally.outside_boxes(side))
         evidence = _evidence(tested, agreed, self._rates, self.tally.chance_rates).sum(axis=(2, 3))
         tested, agreed = tested.sum(axis=(0, 3, 4)), agreed.sum(axis=(0, 3, 4))
         evidence += MATCH_OUTSIDE * agreed

@@ -11,7 +11,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from dmt_loc_ros.core.arrays import Image, Pose
+from dmt_loc_ros.core.arrays import Array, Image, Pose
 from dmt_loc_ros.core.camera import CalibrationSource, Camera
 from dmt_loc_ros.core.correction import Correction
 from dmt_loc_ros.core.errors import ImageError
@@ -74,6 +74,10 @@ class Localizer:
     def max_sigma_m(self) -> float:
         return self._settings.max_position_sigma_m
 
+    @property
+    def repeats(self) -> float:
+        return self._pipeline.repeats
+
     def localize_noise(self) -> Estimate:
         """Through the map's first camera."""
         camera = self.map.info.runs[0].camera
@@ -135,8 +139,9 @@ class Localizer:
         priors: Sequence[Pose] = (),
         *,
         search: bool = True,
+        usable: Array | None = None,
     ) -> Answer:
-        return self._pipeline.answer(views, stamp, None, followed, priors, search=search)
+        return self._pipeline.answer(views, stamp, usable, followed, priors, search=search)
 
     def confirm(self, view: View, stamp: float, pose: Pose) -> Answer | None:
         return self._pipeline.confirm(view, stamp, pose)
@@ -149,19 +154,10 @@ class Localizer:
         return replace(estimate, reason=Reason.WRONG_CALIBRATION if estimate.calibration else Reason.IMPRECISE)
 
     def _view(self, frame: Frame, body_from_camera: Pose) -> View:
-        image = frame.read_image()
-        _check(image, frame.camera)
+        image = frame.checked_image()
         if painted := self._painted(frame.names.camera):
             require_fit(painted, (image.shape[1], image.shape[0]))
         source = frame.calibration_source
         mapped_lens = source is CalibrationSource.GIVEN and self._corrections.has_lens(frame.camera)
         known_centre = source is not CalibrationSource.ESTIMATED
         return View(np.ascontiguousarray(image), frame.camera, body_from_camera, frame.mask, mapped_lens, known_centre)
-
-
-def _check(image: Image, camera: Camera | None) -> None:
-    if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or image.size == 0:
-        raise ImageError(f"an image must be height x width x 3 uint8 (RGB), not {image.shape} {image.dtype}")
-    if camera and (camera.height, camera.width) != image.shape[:2]:
-        sizes = f"the image is {image.shape[1]}x{image.shape[0]}, but its camera is {camera.width}x{camera.height}"
-        raise ImageError(f"{sizes}: use Camera.resized if the image was scaled")

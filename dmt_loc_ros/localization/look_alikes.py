@@ -57,10 +57,10 @@ class LookAlikes:
             for other_from_map, removed in zip(self._other_from_map[own], self._removed[own], strict=True):
                 pose = other_from_map @ place.pose
                 if not any(known.holds(pose) for known in tried):
-                    tried.append(_carried(place, twice, other_from_map, solver, removed or self.surround(place)))
+                    tried.append(_carried(place, twice, other_from_map, solver, removed or self._surround(place)))
                     yield tried[-1]
 
-    def surround(self, place: Place) -> bool:
+    def _surround(self, place: Place) -> bool:
         """Whether the query stands among things that exist twice, and sees mostly those."""
         return any(self._extent(area).query(place.pose[:3, 3])[0] <= _AMONG_M for area, _ in self._seen_areas(place))
 
@@ -87,7 +87,9 @@ def _carried(place: Place, twice: Array, other_from_map: Pose, solver: PlaceSolv
     own = there.fit.tally if there else replace(here, tested=0 * here.tested, agreed=0 * here.agreed)
     cells = in_cells(solver.counted(support.features)).sum(axis=0) > 0
     fit = Fit(own.overlaid(here, cells if always else cells & ~in_cells(own.tested).any(axis=0)))
-    return Place(pose, there.anchors if there else [], support, fit)
+    return (
+        Place(pose, there.anchors, support, fit) if there and own.tested.any() else Place(pose, [], support, fit, place)
+    )
 
 
 def _extent(scene: Scene, keyframes: Array, areas: Array, area: int) -> cKDTree:

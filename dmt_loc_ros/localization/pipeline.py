@@ -1,4 +1,4 @@
-"""The path of a query: tokens propose, geometry solves, and one score decides."""
+"""The path of a query: tokens propose, geometry solves, and each pose is measured for the belief."""
 
 import functools
 from collections import Counter
@@ -11,7 +11,6 @@ import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.camera import Camera
-from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.core.estimate import Anchor, Estimate, Reason
 from dmt_loc_ros.core.glance import Glance
 from dmt_loc_ros.core.settings import QuerySettings
@@ -21,21 +20,18 @@ from dmt_loc_ros.features.features import Features
 from dmt_loc_ros.features.kind import FeatureKind
 from dmt_loc_ros.localization.answer import Answer, Reporting
 from dmt_loc_ros.localization.correspondence import view_matchers
-from dmt_loc_ros.localization.fit import CHANCE_EVIDENCE
 from dmt_loc_ros.localization.lens_check import check_lens
 from dmt_loc_ros.localization.look_alikes import LookAlikes
+from dmt_loc_ros.localization.patches import Patches
 from dmt_loc_ros.localization.places import Place, PlaceSolver
-from dmt_loc_ros.localization.scene import Keyframes, Scene
-from dmt_loc_ros.localization.search import Found, find_places, interleaved
+from dmt_loc_ros.localization.repeats import site_repeats
+from dmt_loc_ros.localization.scene import Keyframes, Scene, read_layout
+from dmt_loc_ros.localization.search import CANDIDATES, find_places, interleaved
+from dmt_loc_ros.localization.terms import terms_of
 from dmt_loc_ros.localization.token_pose import token_pose
-from dmt_loc_ros.networks.layout import LAYOUT_BYTES
 from dmt_loc_ros.networks.network import Description, TokenNetwork
 
-CANDIDATES = 200
-"""Keyframes to retrieve for each view. The k best may all show one place, which may be the wrong one of two."""
-
 MIN_FEATURES = 18
-_FORMAT_1_MIN_INLIERS = 18
 
 
 @dataclass(frozen=True)
@@ -70,13 +66,21 @@ class Pipeline:
         kind: FeatureKind | None,
         settings: QuerySettings,
         beside: Executor | None = None,
+        *,
+        remeasure: bool = False,
     ) -> None:
-        """A tokens-only map has no `kind`. Features are detected on `beside` while the backbone runs."""
+        """A tokens-only map has no `kind`. Features are detected on `beside` while the backbone runs.
+
+        The site's repeats are measured where the map has not stored them, and with `remeasure`.
+        """
         self._keyframes, self._network, self._settings, self._beside = keyframes, network, settings, beside
         self.k = settings.anchors or network.config.anchors
-        self._layout = functools.lru_cache(256)(functools.partial(_read_layout, keyframes))
+        self._layout = functools.lru_cache(256)(functools.partial(read_layout, keyframes))
         self._scene = None if kind is None else Scene(keyframes, kind)
         self._look_alikes = None if self._scene is None else LookAlikes(keyframes.info.look_alikes, self._scene)
+        self.repeats = keyframes.info.calibration.gate.get("repeats", 0.0)
+        if self._scene is not None and (remeasure or "repeats" not in keyframes.info.calibration.gate):
+            self.repeats = site_repeats(keyframes, self._scene)
 
     def describe(self, view: View, like: DescribedView | None = None) -> DescribedView:
         """`like` is the same view as another map has it, whose backbone is this one's. Its work is not repeated."""
@@ -132,7 +136,7 @@ class Pipeline:
             if any(lens.out_of_reach for lens in lenses):
                 return Answer(guess, reporting=answer.reporting, mended=mended, accepted_unmended=True)
             views = [v.through(lens.mended) if lens.mended else v for v, lens in zip(views, lenses, strict=True)]
-            again = replace(find(views)[0], mended=mended, accepted_unmended=answer.decision.reason is None)
+            again = replace(find(views)[0], mended=mended, accepted_unmended=answer.estimate.accepted)
             whole = again.fills_the_view
             # The map has vouched for its own lens. A part of the view that refutes it may be a picture.
             pictured = again.accepted_unmended and not whole and all(v.view.mapped_lens for v in views)
@@ -143,9 +147,9 @@ class Pipeline:
         return replace(answer, lens_doubt=np.sum([lens.covariance for lens in lenses], axis=0))
 
     def confirm(self, view: View, stamp: float, pose: Pose) -> Answer | None:
-        """What coarse features make of one pose and its look-alikes, with no network and no search.
+        """What coarse features make of one pose, with no network and no search.
 
-        None where it takes a whole query: for a bare view, a lens in doubt, or a map without landmarks.
+        None where it takes a whole query: for a view that fits only in part, a look-alike, or a lens in doubt.
         """
         view = _painted_out(view)
         if self._scene is None or self._look_alikes is None or view.camera is None:
@@ -154,13 +158,14 @@ class Pipeline:
             return None
         matchers = view_matchers([(features, view.body_from_camera)], self._scene)
         solver = PlaceSolver(matchers, self._scene, np.ones(len(self._keyframes.poses), dtype=bool))
-        if (place := solver.near(pose)) is None or not place.fit.conclusive:
+        if (place := solver.near(pose)) is None or not (place.fit.conclusive and place.fit.reaches_the_rim):
             return None
-        found = Found([place, *self._look_alikes.rivals(place, solver)], 0, {})
+        if any(self._look_alikes.rivals(place, solver)):
+            return None
         lens = check_lens(view, matchers[0], place.pose, place.anchors, self._keyframes.info.calibration)
-        answer = self._weighed(Estimate(stamp, Reason.UNCONFIRMED), found, solver)
-        guess = replace(answer.guess, anchors=self._by_support(place))
-        return None if lens.mended else replace(answer, guess=guess, lens_doubt=lens.covariance)
+        guess = Estimate(stamp, Reason.UNCONFIRMED, anchors=self._by_support(place))
+        reporting = Reporting(solver, self._keyframes.info.calibration, {})
+        return None if lens.mended else Answer(guess, [place], reporting=reporting, lens_doubt=lens.covariance)
 
     def _by_support(self, place: Place) -> tuple[Anchor, ...]:
         """With no pointer to ask, a keyframe's confidence is its share of the matches."""
@@ -187,15 +192,11 @@ class Pipeline:
         solver = PlaceSolver(matchers, self._scene, usable, expand=self._settings.mode == "multi-view")
         retrieve_from = functools.partial(self._retrieve_from, views, usable)
         found = find_places(solver, ranked, retrieve_from, self._look_alikes, followed, priors)
-        return self._weighed(guess, found, solver), solver
-
-    def _weighed(self, guess: Estimate, found: Found, solver: PlaceSolver) -> Answer:
-        assert self._look_alikes is not None
+        patches = [Patches.of(view.view, view.description.layout) for view in views]
+        terms = [terms_of(place, solver, patches, self.repeats) for place in found.places]
         confidences = {anchor.keyframe: anchor.confidence for anchor in guess.anchors}
-        error_model = self._keyframes.info.calibration
-        candidates = found.candidates(confidences, _chance_evidence(error_model.gate))
-        reporting = Reporting(solver, self._look_alikes, error_model, confidences)
-        return Answer(guess, found.places, candidates, found.unexamined, reporting)
+        reporting = Reporting(solver, self._keyframes.info.calibration, confidences)
+        return Answer(guess, found.places, terms, found.unexamined, reporting), solver
 
     def _propose(self, view: DescribedView, stamp: float, usable: Array) -> tuple[Estimate, list[int]]:
         """The paper's estimate from one view, and the retrieved keyframes with the most confident first."""
@@ -256,16 +257,3 @@ def _merged(guesses: Sequence[Estimate]) -> tuple[Anchor, ...]:
         before = merged[anchor.keyframe].confidence if anchor.keyframe in merged else 0.0
         merged[anchor.keyframe] = replace(anchor, confidence=before + anchor.confidence / len(guesses))
     return tuple(sorted(merged.values(), key=lambda anchor: -anchor.confidence))
-
-
-def _chance_evidence(gate: dict[str, float]) -> float:
-    """A map of format 1 measured chance in inliers. Where it raised their number, the evidence rises in proportion."""
-    by_inliers = CHANCE_EVIDENCE * gate.get("min_inliers", 0.0) / _FORMAT_1_MIN_INLIERS
-    return max(gate.get("chance_evidence", CHANCE_EVIDENCE), by_inliers)
-
-
-def _read_layout(keyframes: Keyframes, keyframe: int) -> Array:
-    layout = keyframes.arrays(keyframe).get("layout")
-    if layout is None or layout.ndim != 1 or len(layout) > LAYOUT_BYTES:
-        raise MapError(f"keyframe {keyframe} of the map has no usable layout: build the map again")
-    return np.pad(layout, (0, LAYOUT_BYTES - len(layout)))  # The zeros at its end are not stored.

@@ -2,22 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Pose
+from dmt_loc_ros.core.fix import SAME_PLACE_DEG, SAME_PLACE_M
 from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.geometry import pnp
 from dmt_loc_ros.geometry.pnp import MIN_MATCHES, ROUGH_SIGMAS, Matches
 from dmt_loc_ros.localization.correspondence import ViewMatcher
 from dmt_loc_ros.localization.covisibility import around, covering
-from dmt_loc_ros.localization.decision import MOST_REFUTED
 from dmt_loc_ros.localization.fit import Fit
 from dmt_loc_ros.localization.scene import Scene
 from dmt_loc_ros.localization.tally import CELLS, Tally, bin_of, binned
 
-INLIER_SIGMAS, RESEMBLING_SIGMAS = 5.0, 40.0
+INLIER_SIGMAS = 5.0
 FINE_SIGMAS = 1.0
 """The scale of the last fit's loss. It is tight, since a feature near a landmark is often the one beside it."""
 ENOUGH_INLIERS, SURE_OF_A_RIVAL = 50, 5
@@ -25,8 +26,10 @@ PLAY_M, PLAY_DEG = 0.25, 5.0
 """By how much two cameras of a rig may disagree. They see parts of the map that were recorded with other errors."""
 MOST_ANCHORS = 7
 """For each view. Twice as many are compared where all that these confirm might be one small object."""
-SAME_PLACE_M, SAME_PLACE_RANGES, SAME_PLACE_DEG = 0.5, 0.15, 15.0
-"""Two poses are one place within the metres or that share of the range of what they see, and within the degrees."""
+ONE_OBJECT = 7.0
+"""It may be, with fewer nats of evidence around that object."""
+SAME_PLACE_RANGES = 0.15
+"""Poses are one place too within this share of the range of what they see."""
 FITTING_SHARE = 0.8
 """A pose fits a place's matches if this share of them are its inliers."""
 
@@ -42,12 +45,17 @@ class Place:
     support: Matches
     """Everything that agrees with the pose, matches found with its help included."""
     fit: Fit
+    original: "Place | None" = None
+    """For a look-alike that no keyframe has seen, the place that it is a copy of."""
+
+    @cached_property
+    def reach_m(self) -> float:
+        return max(SAME_PLACE_M, SAME_PLACE_RANGES * float(np.median(self.support.ranges)) if len(self.support) else 0)
 
     def holds(self, pose: Pose) -> bool:
         """Whether that pose is this same place."""
         metres, degrees = separation(self.pose, pose)
-        range_m = float(np.median(self.support.ranges)) if len(self.support) else 0.0
-        return bool(metres < max(SAME_PLACE_M, SAME_PLACE_RANGES * range_m) and degrees < SAME_PLACE_DEG)
+        return bool(metres < self.reach_m and degrees < SAME_PLACE_DEG)
 
     def may_be_at(self, pose: Pose) -> bool:
         """Whether it holds the pose, or rests on one small part of the view, which fits that pose too."""
@@ -87,7 +95,7 @@ class PlaceSolver:
         place = self._examined(pose if better is None else better, anchors)
         # Distant points can give a first pose that is metres off, and so the wrong keyframes.
         moved = separation(place.pose, pose)[0] > self.scene.spacing_m + SAME_PLACE_M
-        if place.fit.conclusive and (moved or place.fit.against_objects[0] < MOST_REFUTED):
+        if place.fit.conclusive and (moved or place.fit.against_objects[0] < ONE_OBJECT):
             wider = self.examine(place.pose, 2 * MOST_ANCHORS)
             return wider if wider and wider.fit.evidence > place.fit.evidence else place
         return place
@@ -168,9 +176,7 @@ class PlaceSolver:
             pose = pnp.refine(pose, guided, 3, FINE_SIGMAS)
         agreed = np.concatenate([_inliers(apart.get(view, pose), own.agreed).features for view, own in checks.items()])
         tested = np.concatenate([agreed, *(check.tested for check in checks.values())])
-        sure = _sure(pairing)
-        resembled = sure.features[pnp.misfit(pose, sure) < RESEMBLING_SIGMAS]
-        fit = Fit(Tally(self.counted(tested), self.counted(agreed), self.counted(resembled), self._chance))
+        fit = Fit(Tally(self.counted(tested), self.counted(agreed), self._chance))
         return Place(pose, anchors, _inliers(pose, guided), fit)
 
 

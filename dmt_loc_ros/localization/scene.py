@@ -1,6 +1,7 @@
 """A map as the query sees it."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,13 +9,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dmt_loc_ros.core.arrays import Array, Pose
+from dmt_loc_ros.core.errors import MapError
+from dmt_loc_ros.core.transforms import looking_along, unit
+from dmt_loc_ros.features.features import WORK_PIXELS, Features
 from dmt_loc_ros.features.kind import FeatureKind
 from dmt_loc_ros.features.landmarks import Landmarks
 from dmt_loc_ros.maps.contents import MapInfo
+from dmt_loc_ros.networks.cpu.layout import unpack
+from dmt_loc_ros.networks.layout import LAYOUT_BYTES, well_formed
 
 LEAST_RANGE_SIGMA = 0.007
 """Errors of calibration and poses, which no number of sightings removes. This makes near keyframes count for more."""
 _CACHED_KEYFRAMES = 128
+_SIGMA_PX = 0.5
 
 
 class Route(Protocol):
@@ -65,6 +72,36 @@ class Scene:
         self.poses, self.kind, self.spacing_m = keyframes.poses, kind, keyframes.spacing_m(0.9)
         self.learned = keyframes.learned
         self.landmarks = functools.lru_cache(_CACHED_KEYFRAMES)(functools.partial(_read, keyframes, kind))
+        self.patches = functools.lru_cache(_CACHED_KEYFRAMES)(functools.partial(_patches, keyframes, self.landmarks))
+        self._keyframes = keyframes
+
+    def as_features(self, keyframe: int) -> Features:
+        """Its landmarks as if they were a query's features, through a lens of even resolution."""
+        landmarks = Landmarks.from_arrays(self._keyframes.arrays(keyframe), self.kind)
+        bearings, places, unused = unit(landmarks.points), landmarks.places, np.zeros(len(landmarks))
+        sigma_rad = _SIGMA_PX * np.sqrt(bearings.var(axis=0).sum() / places.var(axis=0).sum() / WORK_PIXELS)
+        whiteners = looking_along(bearings)[:, :, :2].transpose(0, 2, 1) / sigma_rad
+        return Features(places, places, unused, bearings, whiteners, landmarks.families, landmarks.descriptors)
+
+
+def read_layout(keyframes: Route, keyframe: int) -> Array:
+    layout = keyframes.arrays(keyframe).get("layout")
+    if layout is not None and layout.ndim == 1 and len(layout) <= LAYOUT_BYTES:
+        layout = np.pad(layout, (0, LAYOUT_BYTES - len(layout)))  # The zeros at its end are not stored.
+        if well_formed(layout[None]):
+            return layout
+    raise MapError(f"keyframe {keyframe} of the map has no usable layout: build the map again")
+
+
+def _patches(keyframes: Route, landmarks: Callable[[int], MapLandmarks], keyframe: int) -> tuple[Array, Array, Array]:
+    """Their descriptors, their points in the map, and the lines of sight to those. Nearby landmarks give the range."""
+    cells, known, pose = unpack(read_layout(keyframes, keyframe)[None]), landmarks(keyframe), keyframes.poses[keyframe]
+    bearings, ranges = cells.bearings[0] @ pose[:3, :3].T, np.exp(cells.log_ranges[0])
+    if len(known.points) > 3:
+        nearest = np.argpartition(-bearings @ unit(known.points - pose[:3, 3]).T, 3, axis=1)[:, :3]
+        ranges = np.median(known.ranges[nearest], axis=1)
+    sights = bearings * ranges[:, None]
+    return cells.descriptors[0], pose[:3, 3] + sights, sights
 
 
 def _read(keyframes: Route, kind: FeatureKind, keyframe: int) -> MapLandmarks:

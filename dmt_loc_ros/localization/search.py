@@ -1,6 +1,6 @@
-"""The search for places. It only proposes them: `decision` weighs whatever it finds, and whatever it had to leave."""
+"""The search for places. It only proposes them: the belief weighs whatever it finds, and whatever it had to leave."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 
@@ -11,10 +11,11 @@ from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.geometry import pnp
 from dmt_loc_ros.geometry.pnp import ROUGH_SIGMAS, Matches
 from dmt_loc_ros.localization.covisibility import VIEWPOINT_M, clusters
-from dmt_loc_ros.localization.decision import Candidate
 from dmt_loc_ros.localization.look_alikes import LookAlikes
 from dmt_loc_ros.localization.places import Place, PlaceSolver
 
+CANDIDATES = 200
+"""Keyframes to retrieve for each view. The k best may all show one place, which may be the wrong one of two."""
 ANCHORS_PER_SOLVE = 3
 UNSCREENED_SOLVES = 3
 """At night, screening sees too little."""
@@ -23,7 +24,6 @@ SCREENED_VIEWS = 16
 """Apart from those that show a place already found."""
 MIN_VOTES, MIN_VOTES_OF_A_PART = 6, 5
 UNEXAMINED_VOTES = 20
-FIRST_OF_THE_REST = 3
 SOLVED_M, SOLVED_DEG = 0.12, 3.0
 """A conclusive place this close to a given pose stands for it. Further off, it may rest on moved furniture, or be a
 poor solution."""
@@ -34,24 +34,6 @@ class Found:
     places: list[Place]
     unexamined: int
     """Promising viewpoints that the search had to leave."""
-    rest_resembles: dict[int, Pose]
-    """The keyframes that the rest of the view retrieved first. Empty if that was not tried."""
-
-    def candidates(self, confidences: Mapping[int, float], chance_evidence: float) -> list[Candidate]:
-        """`confidences` holds η for each retrieved keyframe."""
-        return [
-            Candidate(
-                place.fit,
-                sum(confidences.get(anchor, 0.0) for anchor in place.anchors),
-                self._strange(place),
-                chance_evidence,
-            )
-            for place in self.places
-        ]
-
-    def _strange(self, place: Place) -> bool:
-        familiar = [keyframe in place.anchors or place.holds(pose) for keyframe, pose in self.rest_resembles.items()]
-        return bool(familiar) and not any(familiar)
 
 
 def find_places(
@@ -69,7 +51,6 @@ def find_places(
     `priors` unless the search finds a conclusive place.
     """
     places: list[Place] = []
-    by_rest: list[int] = []
     unexamined = _Round(solver, ranked, places).down_the_ranking()
     for pose in [*followed, *([] if _conclusive(places) else priors)]:
         apart = (separation(place.pose, pose) for place in _conclusive(places))
@@ -82,11 +63,10 @@ def find_places(
         if not any(place.fit.reaches_the_rim for place in found):
             # The rest of the view may be the real place, behind a moved object or beside a look-alike.
             rest = np.all([place.fit.cells <= 0 for place in found], axis=0)
-            by_rest = retrieve_from(rest)
-            unexamined += _Round(solver, interleaved([by_rest, ranked]), places, rest).by_votes()
+            unexamined += _Round(solver, interleaved([retrieve_from(rest), ranked]), places, rest).by_votes()
         for place in look_alikes.rivals(max(places, key=_evidence), solver):
             _add(places, place)
-    return Found(places, unexamined, {index: solver.scene.poses[index] for index in by_rest[:FIRST_OF_THE_REST]})
+    return Found(places, unexamined)
 
 
 class _Round:

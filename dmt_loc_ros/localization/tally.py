@@ -23,8 +23,6 @@ class Tally:
     """Features that lie where the map has a landmark."""
     agreed: Array
     """Those of them that the landmark chose by appearance alone, from the whole image."""
-    resembled: Array
-    """The features that surely match a landmark that should be roughly there. It may just have been mapped badly."""
     chance_rates: Array
     """For each family, the share of tested features that agree at a wrong place."""
 
@@ -45,7 +43,7 @@ class Tally:
         """With the counts of `other` in these cells (views, rows, columns)."""
         bins = np.kron(cells, np.ones((1, _BINS_PER_CELL, _BINS_PER_CELL))) > 0
         tested, agreed = np.where(bins, other.tested, self.tested), np.where(bins, other.agreed, self.agreed)
-        return Tally(tested, agreed, np.where(bins, other.resembled, self.resembled), self.chance_rates)
+        return Tally(tested, agreed, self.chance_rates)
 
 
 def binned(views: Sequence[Features], families: int) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Covariance, Pose
-from dmt_loc_ros.core.estimate import Hypothesis, Reason
+from dmt_loc_ros.core.estimate import Reason, UncertainPose
 from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.localization.covariance import calibrated, mean_pose, mixture
 from dmt_loc_ros.maps.contents import ErrorModel
@@ -28,7 +28,7 @@ class TokenPose:
     covariance: Covariance
     reason: Reason | None
     """None when the pose is accepted."""
-    rivals: tuple[Hypothesis, ...] = ()
+    rivals: tuple[UncertainPose, ...] = ()
     support: float = 0.0
 
 
@@ -67,13 +67,13 @@ def _places(poses: Pose, pointing: Pointing, by_best_anchor: bool) -> list[Array
     return places
 
 
-def _fuse(poses: Pose, pointing: Pointing, place: Array, calibration: ErrorModel, mode: str) -> Hypothesis:
+def _fuse(poses: Pose, pointing: Pointing, place: Array, calibration: ErrorModel, mode: str) -> UncertainPose:
     if mode == "pair-wise":
         place = place[[np.argmax(pointing.confidences[place])]]
     weights = pointing.confidences[place] + 1e-12
     pose = mean_pose(poses[place], weights)
     covariance = mixture(poses[place], _anchor_covariances(pointing, calibration)[place], weights, pose)
-    return Hypothesis(pose, calibrated(covariance, calibration))
+    return UncertainPose(pose, calibrated(covariance, calibration))
 
 
 def _anchor_covariances(pointing: Pointing, calibration: ErrorModel) -> Covariance:

@@ -31,7 +31,7 @@ class _Trial(NamedTuple):
 
     @property
     def accepted(self) -> bool:
-        return self.answer.decision.reason is None
+        return self.answer.estimate.accepted
 
     @property
     def placed(self) -> Place | None:

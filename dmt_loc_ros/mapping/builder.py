@@ -217,7 +217,7 @@ def _validated(
 ) -> MapInfo:
     """The draft's description with its error model and look-alikes. What is amiss is noted in the `last` run."""
     info = draft.info
-    found = validate(draft, Pipeline(draft, network, kind, QuerySettings()), threads, progress)
+    found = validate(draft, Pipeline(draft, network, kind, QuerySettings(), remeasure=True), threads, progress)
     rejection = findings.self_rejection(found.placed, found.trials)
     last.notes += filter(None, [findings.look_alike_places(found.look_alikes), rejection])
     model = appending.wider(info.calibration, found.error_model) if draft.old else found.error_model

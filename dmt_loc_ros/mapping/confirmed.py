@@ -74,7 +74,7 @@ class ConfirmedStretches:
                 last, cameras = here, [self._cameras[frame.names.camera] for frame in moment.frames]
                 visit = Visit()
                 if self._tracker.sighting:
-                    visit.see(self._tracker.sighting)
+                    visit.see(self._tracker.sighting, self._localizer.map)
                 yield _Step(list(self._cached(moment)), cameras, odom, fix, self._cache.put(visit.arrays()))
 
     def _corrected(self) -> Iterator[Frame]:
@@ -88,7 +88,7 @@ class ConfirmedStretches:
             yield replace(self._tracker.corrected(frame), map_from_camera=None, read_image=cache(frame.read_image))
 
     def _is_fix(self, estimate: Estimate) -> bool:
-        sure = estimate.accepted and estimate.basis is Basis.VIEW and not estimate.among_look_alikes
+        sure = estimate.accepted and estimate.basis is Basis.VIEW
         precise = estimate.covariance is not None and position_sigma_m(estimate.covariance) < self._stride_m / 4
         return sure and precise and estimate.calibration is None
 

@@ -6,23 +6,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Pose
-from dmt_loc_ros.core.transforms import looking_along, separation, unit
-from dmt_loc_ros.features.features import WORK_PIXELS, Features
+from dmt_loc_ros.core.estimate import Estimate, Reason
+from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.features.kind import FeatureKind
 from dmt_loc_ros.features.landmarks import Landmarks
+from dmt_loc_ros.localization.answer import Answer, Reporting
 from dmt_loc_ros.localization.correspondence import view_matchers
-from dmt_loc_ros.localization.covariance import anchor_mixture, calibrated
+from dmt_loc_ros.localization.covariance import calibrated
 from dmt_loc_ros.localization.covisibility import around
-from dmt_loc_ros.localization.decision import decide
 from dmt_loc_ros.localization.look_alikes import LookAlikes
-from dmt_loc_ros.localization.pipeline import CANDIDATES
+from dmt_loc_ros.localization.patches import Patches
 from dmt_loc_ros.localization.places import PlaceSolver
 from dmt_loc_ros.localization.scene import Scene
-from dmt_loc_ros.localization.search import find_places
+from dmt_loc_ros.localization.search import CANDIDATES, find_places
+from dmt_loc_ros.localization.terms import terms_of
 from dmt_loc_ros.mapping.draft import DraftMap, DraftRoute
 from dmt_loc_ros.mapping.drive import Drive, distance_m
 from dmt_loc_ros.mapping.findings import LOST_DEG, LOST_M, WEAK_LANDMARKS
-from dmt_loc_ros.mapping.validation import LEAST_CHANCE_EVIDENCE
 from dmt_loc_ros.maps.contents import ErrorModel, LookAlike
 from dmt_loc_ros.maps.pose_vectors import pose_vector
 
@@ -34,7 +34,6 @@ REACH_M, REACH_DEG = 1.5, 45.0
 CLEAR_M, CLEAR_DEG, CLEAR_SIGMAS = 0.15, 4.0, 3.0
 """A smaller disagreement is the noise of ordinary poses, which the map's covariance covers."""
 _ERRORS = ErrorModel(position_floor_m=0.01, rotation_floor_deg=0.3)
-_SIGMA_PX = 0.5
 
 
 @dataclass(frozen=True)
@@ -124,17 +123,19 @@ class Revisits:
         return Landmarks.from_arrays(self.draft.arrays(keyframe), self.scene.kind)
 
     def _located(self, keyframe: int, ranked: list[int], usable: Array) -> Revisit | None:
-        """By the decision that queries get, so that a moved object closes no loop."""
-        if not ranked or len(landmarks := self.landmarks(keyframe)) < WEAK_LANDMARKS:
+        """As a query would be, so that a moved object closes no loop. Repeats are for the caller to tell."""
+        if not ranked or len(self.landmarks(keyframe)) < WEAK_LANDMARKS:
             return None
-        own = self.draft.poses[keyframe]
-        solver = PlaceSolver(view_matchers([(_as_features(landmarks), np.eye(4))], self.scene), self.scene, usable)
+        own, features = self.draft.poses[keyframe], self.scene.as_features(keyframe)
+        solver = PlaceSolver(view_matchers([(features, np.eye(4))], self.scene), self.scene, usable)
         found = find_places(solver, ranked, lambda cells: ranked, self._no_look_alikes, followed=[own])
-        decision = decide(found.candidates({}, LEAST_CHANCE_EVIDENCE), [0.0] * found.unexamined)
-        if decision.reason is not None:
+        terms = [terms_of(place, solver, [Patches.around(features)], repeats=0.0) for place in found.places]
+        reporting = Reporting(solver, _ERRORS, {})
+        verdict = Answer(Estimate(0.0, Reason.UNCONFIRMED), found.places, terms, found.unexamined, reporting).alone
+        if not verdict.estimate.accepted:
             return None
-        place = found.places[decision.standing[0]]
-        sigmas = np.sqrt(np.diag(calibrated(anchor_mixture(place.pose, place.support, {}), _ERRORS)))
+        place = verdict.standing[0].place
+        sigmas = np.sqrt(np.diag(calibrated(verdict.standing[0].raw_covariance, _ERRORS)))
         metres, degrees = separation(place.pose, own)
         anchor = int(np.bincount(place.support.anchors).argmax())
         return Revisit(keyframe, anchor, place.pose, sigmas, (float(metres), float(degrees)), place.fit.reaches_the_rim)
@@ -144,11 +145,3 @@ def sample(keyframes: int) -> list[int]:
     """The places along a route of that many at which it is compared."""
     count = min(keyframes, max(TRIALS, keyframes // KEYFRAMES_PER_TRIAL))
     return np.linspace(0, keyframes - 1, count).round().astype(int).tolist()
-
-
-def _as_features(landmarks: Landmarks) -> Features:
-    """As if the keyframe were a query, through a lens of even resolution."""
-    bearings, places, unused = unit(landmarks.points), landmarks.places, np.zeros(len(landmarks))
-    sigma_rad = _SIGMA_PX * np.sqrt(bearings.var(axis=0).sum() / places.var(axis=0).sum() / WORK_PIXELS)
-    whiteners = looking_along(bearings)[:, :, :2].transpose(0, 2, 1) / sigma_rad
-    return Features(places, places, unused, bearings, whiteners, landmarks.families, landmarks.descriptors)

@@ -13,6 +13,7 @@ from dmt_loc_ros.localization.answer import Answer
 from dmt_loc_ros.localization.covariance import fit_error_model
 from dmt_loc_ros.localization.fit import CHANCE_EVIDENCE
 from dmt_loc_ros.localization.pipeline import Pipeline
+from dmt_loc_ros.localization.places import Place
 from dmt_loc_ros.mapping.cache import CachedKeyframe
 from dmt_loc_ros.mapping.draft import DraftMap
 from dmt_loc_ros.mapping.findings import LOST_DEG, LOST_M
@@ -22,8 +23,6 @@ from dmt_loc_ros.maps.pose_vectors import pose_vector
 MARGIN = 1.4
 """Held-out keyframes share the map's light, and helped to place its points. Real queries do neither."""
 
-LEAST_CHANCE_EVIDENCE = CHANCE_EVIDENCE + 4
-"""A few dozen trials miss the rare room that is not in the map, but is furnished like one that is."""
 LOOK_ALIKE_EVIDENCE = 3 * CHANCE_EVIDENCE
 """A wrong place with less counts as chance."""
 
@@ -51,21 +50,21 @@ def validate(draft: DraftMap, pipeline: Pipeline, threads: int, progress: Progre
         usable = np.abs(np.arange(len(draft.poses)) - draft.first_new - index) > hidden
         return pipeline.answer([pipeline.describe(route[index].view())], usable=usable) if usable.any() else None
 
-    errors, covariances, chance, look_alikes = [], [], [], []
+    errors, covariances, look_alikes, accepted = [], [], [], []
     for done, (index, answer) in enumerate(zip(indices, in_parallel(trial, range(count), threads), strict=True), 1):
         if answer is not None:
-            keyframe, estimate = route[index], answer.estimate
-            if estimate.accepted and estimate.pose is not None and not elsewhere(estimate.pose, keyframe):
-                errors.append(pose_error(estimate.pose, keyframe.given_pose))
-                covariances.append(answer.raw_covariance(answer.decision.standing[0]))
-            look_alikes += _look_alikes(answer, keyframe, draft.first_new + index)
-            wrong = [place.fit for place in answer.places if elsewhere(place.pose, keyframe)]
-            chance.append(max((fit.spread_evidence for fit in wrong if fit.evidence < LOOK_ALIKE_EVIDENCE), default=0))
+            keyframe, standing = route[index], answer.alone.standing
+            own = next((one for one in standing if not elsewhere(one.place.pose, keyframe)), None)
+            if own:
+                errors.append(pose_error(own.place.pose, keyframe.given_pose))
+                covariances.append(own.raw_covariance)
+            accepted.append(own is not None and answer.estimate.accepted)
+            look_alikes += _look_alikes([one.place for one in standing], keyframe, draft.first_new + index)
         progress("Validating", done, count)
 
     model = fit_error_model(np.array(errors), np.array(covariances), MARGIN, _disagreement_floors(route))
-    gate = {"chance_evidence": max(float(np.quantile(chance or [0.0], 0.98)), LEAST_CHANCE_EVIDENCE)}
-    return Validation(model.model_copy(update={"gate": gate}), look_alikes, len(chance), len(errors))
+    model = model.model_copy(update={"gate": {"repeats": pipeline.repeats}})
+    return Validation(model, look_alikes, len(accepted), sum(accepted))
 
 
 def elsewhere(pose: Pose, keyframe: CachedKeyframe) -> bool:
@@ -73,12 +72,9 @@ def elsewhere(pose: Pose, keyframe: CachedKeyframe) -> bool:
     return bool(metres > LOST_M or degrees > LOST_DEG)
 
 
-def _look_alikes(answer: Answer, keyframe: CachedKeyframe, own: int) -> list[LookAlike]:
-    """The other places that the decision could not rule out, beside the keyframe's own."""
-    estimate = answer.estimate
-    standing = [estimate.pose, *(rival.pose for rival in estimate.rivals)] if estimate.rivals else []
-    places = [place for place in answer.places if any(place.pose is pose for pose in standing)]
-    places = [place for place in places if place.fit.evidence > LOOK_ALIKE_EVIDENCE]
+def _look_alikes(standing: list[Place], keyframe: CachedKeyframe, own: int) -> list[LookAlike]:
+    """The other places that the belief could not rule out, beside the keyframe's own."""
+    places = [place for place in standing if place.fit.evidence > LOOK_ALIKE_EVIDENCE]
     others = [place for place in places if not place.holds(keyframe.pose) and elsewhere(place.pose, keyframe)]
     if len(others) == len(places):
         return []

@@ -1,4 +1,4 @@
-"""What one scan says of the places on every floor that has a grid."""
+"""The laser's sensor model: what one scan says of a pose, on every floor that has a grid."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,27 +8,24 @@ from itertools import islice
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Pose
+from dmt_loc_ros.core.fix import same_place
 from dmt_loc_ros.core.transforms import flattened, separation
 from dmt_loc_ros.laser.matching import CLEAR_FIT, MISFIT, fit_scan, likely_poses
 from dmt_loc_ros.laser.scan import Scan
 from dmt_loc_ros.tracking.floor import Floor
 
 WEIGHT = 0.7
-"""On the difference between two places. A crate or a person that is not on the grid spans several sectors at once."""
+"""On what a pose loses to a better one. A crate or a person that is not on the grid spans several sectors at once."""
 VETO = 14.0
-"""What a place loses where the scan misfits. With that, no view is enough."""
-UNIQUE = 6.0
-"""By how much the scan must fit one place better than any other, to single it out."""
-BETTER = 3.0
-"""A smaller lead of one place over another may be clutter."""
-NOT_ALSO_ALIKE = 2.0
-"""The log odds against a place of the same shape also looking the same."""
-AGAINST_OBJECTS = 20.0
-"""Where the scan fits one place of a floor only, a moved object would have to give that very pose."""
+"""What a pose loses where the scan misfits. With that, no view is enough."""
+MOST_GAIN, MOST_GAIN_IF_EXPECTED = 3.5, 8.0
+"""An unmapped floor may have the same plan. It is unlikely to have the robot just where it was expected, too."""
+CLUTTER = 3.0
+"""A smaller lead of one pose over another may be an accident."""
 GRID_SIGMA_M = 0.12
 """By how much a visual map and a grid may disagree."""
+SCAN_COVARIANCE = np.diag(np.repeat([0.08, np.radians(2.0)], 3) ** 2)
 UNMAPPED_M, DRIVEN_M = 2.5, 1.0
-SAME_M, SAME_DEG = 0.6, 20.0
 _REFINED, _PROPOSED = 10, 2
 
 
@@ -38,11 +35,10 @@ class Match:
     pose: Pose
     evidence: float
     shift_m: float = 0.0
-    """From the pose that a view gave."""
+    """From the pose that was tried."""
 
     def holds(self, floor: Floor, pose: Pose) -> bool:
-        metres, degrees = separation(self.pose, flattened(pose))
-        return floor is self.floor and bool(metres < SAME_M and degrees < SAME_DEG)
+        return floor is self.floor and same_place(self.pose, flattened(pose))
 
 
 class ScanEvidence:
@@ -58,11 +54,6 @@ class ScanEvidence:
     def fits(self, floor: Floor, pose: Pose) -> bool:
         return self._near(floor, pose).evidence >= CLEAR_FIT
 
-    def pins_down(self, match: Match) -> bool:
-        """Whether the scan fits just there, and nowhere else on that floor."""
-        others = (m.evidence for m in self.anywhere if m.floor is match.floor and not m.holds(m.floor, match.pose))
-        return match.shift_m < 2 * GRID_SIGMA_M and match.evidence - max([0.0, *others]) >= UNIQUE
-
     @cached_property
     def anywhere(self) -> list[Match]:
         """The best matches in all the grids, the best first. This is the costly step."""
@@ -73,21 +64,13 @@ class ScanEvidence:
 
     @property
     def proposals(self) -> list[Match]:
-        """The places that the camera should examine, whatever its own search finds: the best few of each floor."""
+        """The poses that the camera should examine, whatever its own search finds: the best few of each floor."""
         return [m for floor in self._floors for m in [m for m in self._good if m.floor is floor][:_PROPOSED]]
 
     @property
     def proposes_all(self) -> bool:
         """Whether the scan fits clearly, and nowhere but at the proposals."""
         return len(self.proposals) == len(self._good) > 0 and self._good[0].evidence >= CLEAR_FIT
-
-    def singles_out(self, floor: Floor, pose: Pose) -> Match | None:
-        """The match there, if the scan clearly fits it and no other place."""
-        here = max((m for m in self.anywhere if m.holds(floor, pose)), key=_evidence, default=None)
-        if here is None or here.evidence < CLEAR_FIT:
-            return None
-        others = (m.evidence for m in self.anywhere if not m.holds(floor, here.pose))
-        return here if here.evidence - max(others, default=0.0) >= UNIQUE else None
 
     def unmapped_look_alike(self, floor: Floor, pose: Pose) -> Match | None:
         """The best place that the camera has never seen, if it has the same shape as this one or fits the scan better.
@@ -101,7 +84,7 @@ class ScanEvidence:
             driven = turned_round and there.off_route_m(cameras, any_heading=True) < DRIVEN_M
             return not driven and there.off_route_m(cameras) > reach_m
 
-        enough = min(CLEAR_FIT, max(self._near(floor, pose).evidence, 0.0) + BETTER)
+        enough = min(CLEAR_FIT, max(self._near(floor, pose).evidence, 0.0) + CLUTTER)
         matches = (m for m in self._best(unmapped) if m.evidence >= enough and not m.holds(floor, pose))
         return next(matches, None)
 
@@ -110,7 +93,7 @@ class ScanEvidence:
         """The places that fit about as well as the best, each once."""
         good: list[Match] = []
         for match in self.anywhere:
-            close = match.evidence > max(self.anywhere[0].evidence - UNIQUE, 0.0)
+            close = match.evidence > max(self.anywhere[0].evidence - 2 * CLUTTER, 0.0)
             if close and not any(better.holds(match.floor, match.pose) for better in good):
                 good.append(match)
         return good
@@ -137,10 +120,16 @@ class ScanEvidence:
         return [pose @ mount for mount in self._mounts]
 
 
-def against_the_best(match: Match | None, best: float) -> float:
-    """The scan's term in a place's score. It only ever takes away, since it cannot say what the camera should see."""
-    evidence, shift_m = (match.evidence, match.shift_m) if match else (0.0, 0.0)
-    return WEIGHT * min(evidence - best, 0.0) - VETO * (evidence < MISFIT) - (shift_m / GRID_SIGMA_M) ** 2 / 2
+def scan_evidence(match: Match, others: Sequence[Match], most_gain: float) -> float:
+    """For one pose, against the best of the others."""
+    lead = match.evidence - max([0.0, *(one.evidence for one in others if not one.holds(match.floor, match.pose))])
+    gain = float(np.clip(lead, 0.0, most_gain)) * (match.evidence >= CLEAR_FIT)
+    return gain + WEIGHT * min(lead, 0.0) - VETO * (match.evidence < MISFIT)
+
+
+def shift_cost(match: Match, sigma_m: float) -> float:
+    """What a pose from the camera loses because the scan has to be shifted to fit."""
+    return (match.shift_m / max(GRID_SIGMA_M, sigma_m)) ** 2 / 2
 
 
 def _evidence(match: Match) -> float:

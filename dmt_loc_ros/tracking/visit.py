@@ -9,7 +9,8 @@ from dmt_loc_ros.localization.tally import CELLS, bin_of
 from dmt_loc_ros.maps.misses import Misses
 
 if TYPE_CHECKING:  # It is slow to import.
-    from dmt_loc_ros.tracking.sighting import Sighting
+    from dmt_loc_ros.localization.answer import Sighting
+    from dmt_loc_ros.maps.stored import StoredMap
 
 AS_MAPPED = 0.4
 """A keyframe's light is today's if this share of its landmarks is found in some cells. By night, nothing is gone."""
@@ -27,13 +28,13 @@ class Visit:
     def arrays(self) -> dict[str, Array]:
         return {"found": np.fromiter(self._found, np.uint64), "missed": np.fromiter(self._missed, np.uint64)}
 
-    def see(self, sighting: "Sighting") -> None:
+    def see(self, sighting: "Sighting", stored: "StoredMap") -> None:
         assert sighting.answer.reporting is not None
         place, solver = sighting.place, sighting.answer.reporting.solver
         for view, anchors in solver.overlapping(place.pose, place.anchors).items():
             for anchor in anchors:
                 rows, places, found = view.expected(anchor, place.pose)
-                points = sighting.floor.localizer.map.point_keys(anchor)[rows]
+                points = stored.point_keys(anchor)[rows]
                 self._found.update(points[found].tolist())
                 self._missed.update(points[_missed(places, found)].tolist())
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support.handoff_rig import ELSEWHERE, HOME, TIGHT, Rig, blind, sees, sees_both, sees_twin
 
-from dmt_loc_ros.core.estimate import Estimate, Reason
+from dmt_loc_ros.core.estimate import Basis, Estimate, Reason
 from dmt_loc_ros.core.transforms import planar_pose
 from dmt_loc_ros.handoff import Handoff, HandoffSettings, State
 
@@ -32,65 +32,26 @@ def test_one_stray_fix_does_not_seed():
     np.testing.assert_allclose(seed.pose, HOME, atol=1e-9)
 
 
-def test_two_stray_fixes_long_apart_do_not_add_up():
-    assert not Rig().run(0.1, sees_twin).run(30, blind).run(0.1, None).run(1, None).run(0.1, sees_twin).seeds
+@pytest.mark.parametrize("between", [blind, sees_both, sees_twin])
+def test_only_fixes_in_a_row_repeat_each_other(between):
+    cameras = itertools.cycle([sees, between])
+    assert not Rig().run(20, lambda *view: next(cameras)(*view)).seeds
 
 
-def test_fixes_that_flicker_between_places_leave_both_in_doubt():
-    cameras = itertools.cycle([sees, sees_twin])
-    rig = Rig().run(2, lambda *view: next(cameras)(*view)).run(60, sees_twin)
-    assert not rig.seeds
+def test_a_pose_that_only_odometry_carries_repeats_no_fix():
+    assert not Rig().run(0.1).run(5, lambda *view: replace(sees(*view), basis=Basis.ODOMETRY)).seeds
 
 
-def test_no_number_of_frames_from_one_viewpoint_settles_an_ambiguous_place():
-    rig = Rig().run(0.1, sees_both).run(300, sees_twin)
-    assert not rig.seeds
-    assert "drive or turn" in rig.handoff.detail
-
-
-def tells_apart(stamp, truth):
-    return replace(sees(stamp, truth), told_apart=True)
-
-
-def test_frames_that_keep_ruling_the_look_alike_out_settle_it():
-    cameras = itertools.cycle([sees_both, tells_apart, tells_apart, tells_apart])
-    rig = Rig().run(20, lambda *view: next(cameras)(*view)).run(0.5, sees_both)
-    assert not rig.seeds
-    assert len(rig.run(2, tells_apart).seeds) == 1
-
-
-@pytest.mark.parametrize("motion", [{"speed": 0.3}, {"turn": 0.5}])
-def test_agreement_across_motion_settles_it(motion):
-    rig = Rig().run(2, sees_both).run(1, **motion)
-    assert not rig.seeds
-    assert len(rig.run(2, **motion).seeds) == 1
-
-
-def test_rocking_on_the_spot_is_two_viewpoints():
-    rig = Rig().run(1, sees_both)
-    for _ in range(10):
-        rig.run(1, turn=0.6).run(1, turn=-0.6)
-    assert not rig.seeds
-
-
-def test_driving_through_a_look_alike_aisle_does_not_settle_it_by_occasional_fixes():
-    cameras = itertools.cycle([sees_both, sees_twin, sees_twin, sees_twin])
-    assert not Rig().run(60, lambda *view: next(cameras)(*view), speed=0.4).seeds
-
-
-def sees_look_alikes(stamp, truth):
-    return replace(sees(stamp, truth), among_look_alikes=True)
-
-
-def test_among_look_alikes_turning_is_not_enough_but_driving_is():
-    rig = Rig().run(10, sees_look_alikes).run(10, sees_look_alikes, turn=2 * np.pi / 10)
-    assert not rig.run(3, sees_look_alikes, speed=0.4).seeds
-    assert "look-alike" in rig.handoff.detail
-    assert len(rig.run(2, sees_look_alikes, speed=0.4).seeds) == 1
-
-
-def test_leaving_the_look_alikes_is_enough():
-    assert len(Rig().run(1, sees_look_alikes).run(1, speed=-0.4).seeds) == 1
+@pytest.mark.parametrize(("speed", "glances", "seeds"), [(0.3, True, 0), (0, False, 0), (0, True, 1)])
+def test_an_old_fix_seeds_only_a_standing_robot_whose_view_is_the_same(speed, glances, seeds):
+    rig = Rig().run(6, None, speed)
+    for _ in range(2):
+        exposure = rig.now, rig.truth, rig.odom
+        rig.run(6, None, speed)
+        if glances:
+            rig.handoff.on_glance(rig.now, {}, rig.odom)
+        rig.handoff.on_estimate(rig.now, replace(sees(*exposure[:2]), latency_ms=6000), exposure[2])
+    assert len(rig.run(0.1, None, speed).seeds) == seeds
 
 
 def test_it_waits_for_a_subscriber_and_then_sends_the_present_pose():

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.handoff_rig import ELSEWHERE, HOME, TIGHT, Rig, blind, sees, sees_both
-from support.tracking import bare_wall, picture, scan
+from support.tracking import picture, scan
 
 from dmt_loc_ros.core.estimate import Basis, Estimate, Reason
 from dmt_loc_ros.core.glance import Glance
@@ -57,7 +57,7 @@ def test_a_standing_robot_stays_localized_in_the_dark_but_not_in_a_strange_room(
 
 
 @pytest.mark.parametrize(("image", "state"), [(HALL, State.LOCALIZED), (LOUNGE, State.UNVERIFIED)])
-def test_a_view_that_merely_agrees_does_not_keep_a_pose_that_was_jolted(rig, image, state):
+def test_a_view_that_merely_agrees_does_not_keep_a_pose_after_a_scene_change(rig, image, state):
     glance(rig, picture(HALL))
     glance(rig, picture(image))
     assert rig.run(13, lambda *view: replace(sees(*view), basis=Basis.TRACK)).handoff.state is state
@@ -73,16 +73,6 @@ def test_a_changed_view_is_looked_at_at_once_unless_another_camera_sees_the_same
         before = rig.queries
         glance(rig, *map(picture, images))
         assert rig.run(0.3).queries - before == queries
-
-
-@pytest.mark.parametrize("image", [picture(LOUNGE), DARK, bare_wall()])
-def test_a_robot_that_is_carried_off_before_its_seed_is_not_seeded_where_it_was(image):
-    rig = Rig()
-    rig.listener = False
-    glance(rig.run(2), picture(HALL))
-    glance(rig, image)
-    rig.truth, rig.listener = ELSEWHERE, True
-    assert not rig.run(0.5, None).run(3, lambda stamp, truth: carried(stamp, HOME)).seeds
 
 
 def test_a_pose_that_was_carried_along_a_bare_wall_seeds_a_late_or_restarted_amcl():

@@ -23,8 +23,8 @@ def test_a_healthy_amcl_is_watched_at_a_low_rate_and_left_alone(rig):
 
 @pytest.mark.parametrize("camera", [blind, sees_both, sees_twin])
 def test_amcl_is_healthy_only_while_the_last_look_has_confirmed_it(rig, camera):
-    assert rig.handoff.healthy
-    assert not rig.run(4, camera).handoff.healthy
+    assert rig.handoff.hints.healthy
+    assert not rig.run(4, camera).handoff.hints.healthy
 
 
 @pytest.mark.parametrize("camera", [blind, sees_both])
@@ -72,31 +72,11 @@ def test_by_default_a_kidnap_is_only_reported():
     assert rig.run(4).handoff.state is State.LOCALIZED
 
 
-def test_one_viewpoint_in_unmapped_space_cannot_overrule_amcl(rig):
-    rig.run(20, blind, speed=0.4).run(300, sees_twin)
-    assert (rig.handoff.state, len(rig.seeds)) == (State.DISAGREEING, 1)
-
-
-def test_parking_in_a_look_alike_aisle_is_no_kidnap(rig):
-    rig.run(4, sees_both, speed=0.3).run(300, sees_twin)
-    assert (len(rig.seeds), rig.handoff.kidnaps) == (1, 0)
-
-
 def test_a_kidnap_into_a_look_alike_aisle_waits_until_the_robot_has_left_it(rig):
     rig.truth = ELSEWHERE
     rig.run(20, sees_both, speed=0.2)
     assert (rig.handoff.state, len(rig.seeds)) == (State.DISAGREEING, 1)
     assert len(rig.run(5, speed=0.4).seeds) == 2
-
-
-@pytest.mark.parametrize("blind_s", [0, 8])
-def test_a_robot_that_drives_from_a_clear_place_into_a_look_alike_aisle_is_followed(rig, blind_s):
-    rig.run(blind_s, blind, speed=0.4).truth = ELSEWHERE
-    while rig.handoff.state is not State.DISAGREEING:
-        rig.run(0.1, speed=0.4)
-    rig.run(0.8, speed=0.4).run(3, sees_both, speed=0.4)
-    assert len(rig.seeds) == 2
-    np.testing.assert_allclose(rig.amcl_from_odom @ rig.odom, rig.truth, atol=1e-9)
 
 
 def test_a_kidnap_out_of_a_look_alike_aisle_needs_no_motion(rig):

@@ -10,7 +10,7 @@ SHAPE = binned([], 1).shape[2:]
 
 def fit_of(agreed, tested=1.0):
     agreed = agreed[None, None]
-    return Fit(Tally(np.ones_like(agreed) * tested, agreed, agreed, np.array([0.01])))
+    return Fit(Tally(np.ones_like(agreed) * tested, agreed, np.array([0.01])))
 
 
 def reaching_into_the_rim():

@@ -71,7 +71,7 @@ def test_a_run_with_no_held_out_views_cannot_tighten_the_error_model(tmp_path):
     after = build_map([write_scene(tmp_path / "again", range(18, 21))], path, append=True).calibration
     for name in ("covariance_scale", "position_floor_m", "rotation_floor_deg"):
         assert getattr(small, name) <= getattr(wide, name) <= getattr(after, name)
-    assert after.gate["chance_evidence"] >= wide.gate["chance_evidence"]
+    assert after.gate["repeats"] >= wide.gate["repeats"]
 
 
 def test_a_build_discovers_a_look_alike_and_a_query_there_is_ambiguous(tmp_path):

@@ -5,14 +5,18 @@ import pytest
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from rclpy.node import Node
+from std_msgs.msg import String
 from support.isolation import on_loopback
-from support.ros_rig import CORNER, HALL, Rig, StandingRobot, is_at
+from support.ros_rig import CORNER, HALL, PATIENCE_S, Rig, StandingRobot, is_at
 from support.tracking import bare_wall
 
 from dmt_loc_ros.core.errors import DmtLocError
 from dmt_loc_ros.core.transforms import planar_pose
-from dmt_loc_ros.ros.common.messages import fix_message
+from dmt_loc_ros.ros.common.managed import ManagedNode
+from dmt_loc_ros.ros.common.messages import LATCHED, fix_message
+from dmt_loc_ros.ros.common.status import Status
 from dmt_loc_ros.ros.demo.amcl_stand_in import AmclStandIn
+from dmt_loc_ros.ros.demo.playback import spin_until
 from dmt_loc_ros.ros.wait import wait_until_localized
 
 IMAGE = {"image": "camera/image"}
@@ -85,7 +89,7 @@ def test_a_pose_from_amcls_service_is_an_operators(rendered_map):
         rig.start("relocalizer", IMAGE, map=rendered_map, reseed_after_kidnap=True, watch_period_s=0.3)
         rig.until_status("localized")
         amcl.set_initial_pose(fix_message(rig.get_clock().now().to_msg(), "map", CORNER, np.eye(6) / 4))
-        rig.until_status("disagreeing", "cannot overrule")
+        rig.until(lambda: any(status.data.startswith("disagreeing") for status in rig.statuses), "a disagreement")
         rig.idle(1)
         assert len(amcl.seeds) == 1 and any(status.data.startswith("operator") for status in rig.statuses)
 
@@ -110,3 +114,20 @@ def test_a_robot_that_was_carried_off_is_not_seeded_where_it_was_and_a_wall_is_n
         robot.carry_to(CORNER)
         rig.until_status("localized")
         assert len(amcl.seeds) == 1 and is_at(amcl.seeds[0], CORNER)
+
+
+@on_loopback
+def test_an_error_in_the_tick_is_a_fault_and_the_node_goes_on():
+    class Failing(ManagedNode):
+        divisor = 1
+
+        def step(self):
+            return Status("localized", str(1 / self.divisor)), {}
+
+    with Rig() as rig:
+        node = rig.add(Failing("failing", []))
+        states, node.active = rig.record("failing/state", String, LATCHED), True
+        for divisor, state in ((1, "localized"), (0, "fault"), (1, "localized")):
+            node.divisor = divisor
+            spin_until(rig, lambda state=state: bool(states) and states[-1].data == state, PATIENCE_S)
+            assert states[-1].data == state

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 from geometry_msgs.msg import PoseWithCovarianceStamped
+from nav_msgs.msg import OccupancyGrid as GridMessage
 from rclpy.node import Node
 from std_msgs.msg import String
 from support.isolation import on_loopback
@@ -29,7 +30,7 @@ def save_grid(grid, path):
 
 
 @on_loopback
-def test_a_rig_carries_on_with_one_camera_and_then_by_odometry(rendered_map):
+def test_a_rig_carries_on_with_one_camera_and_publishes_no_pose_from_odometry_alone(rendered_map):
     backwards = CORNER @ planar_pose(0, 0, np.pi)
     with Rig() as rig:
         poses, robot = rig.record("relocalizer/pose", PoseWithCovarianceStamped), StandingRobot(rig, [*PARTS, "rear"])
@@ -38,16 +39,19 @@ def test_a_rig_carries_on_with_one_camera_and_then_by_odometry(rendered_map):
         rig.start("relocalizer", cameras, map=rendered_map, publish_initial_pose=False, image_timeout_s=1)
         rig.until(lambda: poses and is_at(poses[-1], backwards), "a fix from what the front camera mapped")
 
-        robot.parts.remove("rear")
         robot.carry_to(HALL)
+        rig.until(lambda: is_at(poses[-1], HALL), "a fix after the kidnap")
+        robot.parts.remove("rear")
         rig.until_status("localized", "going on without /rear/image")
-        rig.until(lambda: is_at(poses[-1], HALL), "a fix from the front camera")
+        published = len(poses)
+        rig.until(lambda: len(poses) > published + 1 and is_at(poses[-1], HALL), "a fix from the front camera")
 
-        seen, step = poses[-1], planar_pose(0.8, 0, 0)
-        robot.image, robot.odom_from_base = bare_wall(), robot.odom_from_base @ step
-        rig.until(lambda: is_at(poses[-1], HALL @ step), "the pose to be carried")
-        rig.until_status("unverified", "odometry alone")
-        assert poses[-1].pose.covariance[0] > 4 * seen.pose.covariance[0]
+        robot.image = bare_wall()
+        rig.until(lambda: not rig.status.startswith("localized"), "the bare wall to be noticed")
+        rig.idle(0.5)
+        published = len(poses)
+        rig.idle(2)
+        assert len(poses) == published and is_at(poses[-1], HALL)
 
 
 @on_loopback
@@ -70,6 +74,19 @@ def test_the_laser_confirms_a_dock_and_after_a_restart_the_remembered_pose(rende
         rig.until(lambda: rig.status.startswith("searching") and "waiting for an image" not in rig.status, "a query")
         rig.idle(3)
         assert not amcl.seeds, "the robot was moved while it was off"
+
+
+@on_loopback
+def test_the_first_seed_waits_for_a_grid_that_is_on_its_way(rendered_map):
+    with Rig() as rig:
+        amcl, grid = AmclStandIn(rig), messages.grid(0, occupancy_grid())
+        StandingRobot(rig, [*PARTS, "scan"])
+        rig.create_publisher(GridMessage, "map", LATCHED)
+        rig.start("relocalizer", IMAGE, map=rendered_map)
+        rig.until_status("searching", "waits for 'map'")
+        assert not amcl.seeds
+        rig.send("map", grid, LATCHED)
+        rig.until_status("localized")
 
 
 @on_loopback

@@ -10,8 +10,6 @@ from dmt_loc_ros.features.features import Features
 from dmt_loc_ros.features.kind import FeatureKind
 from dmt_loc_ros.features.landmarks import Landmarks
 from dmt_loc_ros.localization.correspondence import view_matchers
-from dmt_loc_ros.localization.decision import decide
-from dmt_loc_ros.localization.fit import CHANCE_EVIDENCE
 from dmt_loc_ros.localization.look_alikes import LookAlikes
 from dmt_loc_ros.localization.places import PlaceSolver
 from dmt_loc_ros.localization.scene import Scene
@@ -89,20 +87,9 @@ class GeneratedMap:
         return Landmarks(*geometry, np.zeros(count, np.uint8), seen.descriptors).to_arrays(Plain())
 
 
-def weighed(views, keyframes, *, retrieved=None, look_alikes=(), learned=(), chance=CHANCE_EVIDENCE):
-    """The candidates and the search's result, for views (features, body_from_camera) and keyframes (pose, patch).
-
-    Retrieval gives the first `retrieved` keyframes, in their order.
-    """
+def searched(views, keyframes, *, retrieved=None, look_alikes=(), learned=()):
+    """For views (features, body_from_camera) and keyframes (pose, patch). Retrieval gives the first `retrieved`."""
     scene = Scene(GeneratedMap(keyframes, learned), Plain())
     solver = PlaceSolver(view_matchers(views, scene), scene, np.ones(len(keyframes), dtype=bool))
     ranked = list(range(len(keyframes)))[:retrieved]
-    found = find_places(solver, ranked, lambda cells: ranked, LookAlikes(look_alikes, scene))
-    return found.candidates({}, chance), found
-
-
-def decided(views, keyframes, **options):
-    """The decision, and the poses that stand."""
-    candidates, found = weighed(views, keyframes, **options)
-    decision = decide(candidates, [0.0] * found.unexamined)
-    return decision, [found.places[index].pose for index in decision.standing]
+    return find_places(solver, ranked, lambda cells: ranked, LookAlikes(look_alikes, scene))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dmt_loc_ros.core.estimate import Estimate, Hypothesis, Reason
+from dmt_loc_ros.core.estimate import Estimate, Reason, UncertainPose
 from dmt_loc_ros.core.transforms import invert, planar_pose
 from dmt_loc_ros.handoff import Handoff, HandoffSettings
 
@@ -22,7 +22,7 @@ def sees_twin(stamp, truth):
 
 
 def sees_both(stamp, truth):
-    return Estimate(stamp, Reason.AMBIGUOUS, "base", TO_TWIN @ truth, TIGHT, rivals=(Hypothesis(truth, TIGHT),))
+    return Estimate(stamp, Reason.AMBIGUOUS, "base", TO_TWIN @ truth, TIGHT, rivals=(UncertainPose(truth, TIGHT),))
 
 
 def blind(stamp, truth):

@@ -7,11 +7,13 @@ import numpy as np
 
 from dmt_loc_ros import QuerySettings, RuntimeSettings
 from dmt_loc_ros.core.frame import Frame, FrameNames
+from dmt_loc_ros.core.glance import glances_at
 from dmt_loc_ros.core.moment import Moment
-from dmt_loc_ros.core.transforms import planar_pose, separation
+from dmt_loc_ros.core.transforms import invert, planar_pose, separation
 from dmt_loc_ros.demo import floorplan, robot
 from dmt_loc_ros.demo.surfaces import surfaces_of
 from dmt_loc_ros.demo.world import World
+from dmt_loc_ros.handoff import Handoff, HandoffSettings
 from dmt_loc_ros.laser.scan import Scan
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.tracking.tracker import Tracker
@@ -55,6 +57,43 @@ def moment(*arguments, **options):
 def scan(pose, world=None):
     ranges = np.random.default_rng(0).normal(robot.laser_scan(pose, world), 0.02)
     return Scan.from_ranges(robot.BASE_FROM_LASER, robot.LASER_ANGLES_RAD, ranges)
+
+
+class Robot:
+    """The real tracker and hand-off, with an AMCL that believes each pose it is given. Every step is a query."""
+
+    def __init__(self, tracker, pose, **settings):
+        self.tracker, self.handoff = tracker, Handoff(HandoffSettings(**settings))
+        self.now, self.truth, self.wheels, self.amcl_from_wheels = 0.0, pose, pose, None
+        self.listener, self.seeds, self.estimates, self.states = True, [], [], []
+        tracker.forget()
+
+    def run(self, steps=1, metres=0.0, camera=picture, laser=None):
+        """`camera` and `laser` take the true pose."""
+        for _ in range(steps):
+            self.now += 0.5
+            self.truth, self.wheels = (pose @ planar_pose(metres, 0, 0) for pose in (self.truth, self.wheels))
+            seen = moment(self.truth, self.now, camera(self.truth), self.wheels)
+            self.handoff.on_odometry(self.now, seen.odom_from_body)
+            self._publish_amcl()
+            self.handoff.on_glance(self.now, glances_at(seen.frames), seen.odom_from_body)
+            estimate = self.tracker.update(seen, laser and laser(self.truth), hints=self.handoff.hints)
+            self.estimates.append(estimate)
+            self.handoff.on_estimate(self.now, replace(estimate, latency_ms=0.0), seen.odom_from_body)
+            if seed := self.handoff.poll(self.now, self.listener):
+                self.seeds.append(seed)
+                self.set_amcl(seed.pose)
+            self.states.append(self.handoff.state)
+        return self
+
+    def set_amcl(self, pose):
+        self.amcl_from_wheels = pose @ invert(self.wheels)
+        self._publish_amcl()
+
+    def _publish_amcl(self):
+        if self.amcl_from_wheels is not None:
+            pose, odometry = self.amcl_from_wheels @ self.wheels, ODOM_FROM_MAP @ self.wheels
+            self.handoff.on_amcl(self.now, self.now, pose, np.eye(6) / 100, odometry)
 
 
 def tracker_of(maps, grids=None, sequence=True):

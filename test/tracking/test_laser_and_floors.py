@@ -1,16 +1,14 @@
-"""What the laser, the priors and further floors add to the decision."""
+"""What the laser, the priors and further floors add to the belief."""
 
 import numpy as np
 import pytest
 from support.tracking import DOCK, UPSTAIRS_ROOMS, bare_wall, is_at, moment, picture, scan, tracker_of, upstairs
 
-from dmt_loc_ros import BuildSettings, Reason, build_map
+from dmt_loc_ros import Reason
 from dmt_loc_ros.core.estimate import Basis
 from dmt_loc_ros.core.transforms import planar_pose
 from dmt_loc_ros.demo import robot
-from dmt_loc_ros.demo.drives import follow
 from dmt_loc_ros.demo.laser_map import occupancy_grid
-from dmt_loc_ros.demo.recording import write_bag
 from dmt_loc_ros.laser.matching import CLEAR_FIT
 from dmt_loc_ros.laser.scan import Scan
 from dmt_loc_ros.tracking.priors import Prior
@@ -27,13 +25,9 @@ def hall(rendered_map):
 
 
 @pytest.fixture(scope="module")
-def aisles(tmp_path_factory):
+def aisles(aisle_maps):
     """Trackers with a map of the south aisle, and of both."""
-    folder = tmp_path_factory.mktemp("aisles")
-    south, north = (follow([(5.6, y), (8.6, y)]) for y in (1.3, 4.1))
-    for name, drive in zip("12", (south, south.then(north)), strict=True):
-        build_map([write_bag(drive, folder / f"bag{name}", image_hz=2)], folder / name, BuildSettings(train=False))
-    return [tracker_of({"": folder / name}, {"": occupancy_grid()}, sequence=False) for name in "12"]
+    return [tracker_of({"": path}, {"": occupancy_grid()}, sequence=False) for path in aisle_maps.values()]
 
 
 def test_a_view_that_the_scan_contradicts_is_rejected(hall):
@@ -88,6 +82,13 @@ def test_the_scan_shows_that_a_view_with_a_hidden_rim_is_no_moved_object(hall):
     assert not hall.update(moment(OFFICE, image=image), scan(OFFICE)).accepted
 
 
+def test_a_pose_that_needs_the_scan_keeps_its_help(rendered_map):
+    tracker, image = tracker_of({"": rendered_map}, {"": occupancy_grid()}), picture(OFFICE)
+    image[60:-60, 80:-80] = picture(HALL)[60:-60, 80:-80]
+    assert not tracker.update(moment(HALL, image=image)).accepted
+    assert all(is_at(tracker.update(moment(HALL, stamp, image), scan(HALL)), HALL) for stamp in range(1, 5))
+
+
 def test_a_fix_is_repeated_among_the_places_that_the_scan_leaves(rendered_map, monkeypatch):
     tracker, searches = tracker_of({"": rendered_map}, {"": occupancy_grid()}), []
     answer = tracker.localizer.answer
@@ -133,7 +134,7 @@ def test_the_floor_is_found_and_the_backbone_shared(rendered_map, upstairs_map):
     assert len({id(floor.localizer.network.backbone) for floor in tracker.floors.values()}) == 1
     for stamp, (floor, world) in enumerate([("upstairs", upstairs()), ("ground", None), ("upstairs", upstairs())]):
         estimate = tracker.update(moment(HALL, stamp, picture(HALL, world)), None, [Prior("ground", HALL)])
-        assert is_at(estimate, HALL) and estimate.floor == floor and estimate.told_apart
+        assert is_at(estimate, HALL) and estimate.floor == floor
 
     same_plan = tracker_of({"ground": rendered_map, "upstairs": upstairs_map}, dict.fromkeys(grids, occupancy_grid()))
     assert not same_plan.update(moment(DOCK, image=bare_wall()), scan(DOCK), [Prior("ground", DOCK)]).accepted

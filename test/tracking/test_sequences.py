@@ -30,21 +30,26 @@ def tracker(loaded):
 
 
 def through_a_gap(pose, left):
-    """All but a small window is hidden behind another room's picture."""
-    image, window = picture(OFFICE), np.s_[70:170, left : left + 90]
+    """Two thirds are hidden behind another room's picture."""
+    image, window = picture(OFFICE), np.s_[:, left : left + 160]
     image[window] = picture(pose)[window]
     return image
 
 
-@pytest.mark.parametrize(("image", "words"), [(DARK, "lens may be covered"), (bare_wall(), "bare surface")])
-def test_a_confirmed_place_is_carried_through_views_that_show_nothing(tracker, image, words):
-    first = tracker.update(moment(west(0)))
+def test_a_confirmed_place_is_carried_along_a_bare_wall(tracker):
+    first, image = tracker.update(moment(west(0))), bare_wall()
     carried = [tracker.update(moment(west(step), step, image)) for step in (1, 2)]
     assert all(is_at(one, west(step)) and one.basis is Basis.ODOMETRY for step, one in enumerate(carried, 1))
     sigmas = [position_sigma_m(one.covariance) for one in (first, *carried)]
     assert 4 * sigmas[0] < sigmas[1] < sigmas[2] / 1.5
     too_far = tracker.update(moment(west(12), 3, image))
-    assert too_far.reason is Reason.FEATURELESS and words in too_far.explanation
+    assert too_far.reason is Reason.FEATURELESS and "bare surface" in too_far.explanation
+
+
+def test_it_is_not_carried_behind_a_lens_that_was_covered(tracker):
+    tracker.update(moment(west(0)))
+    assert "lens may be covered" in tracker.update(moment(west(0), 1, DARK)).explanation
+    assert not tracker.update(moment(west(0), 2, DARK)).accepted and tracker.update(moment(west(0), 3)).accepted
 
 
 def test_a_kidnap_to_an_unmapped_place_ends_that_for_good(tracker):
@@ -56,11 +61,14 @@ def test_a_kidnap_to_an_unmapped_place_ends_that_for_good(tracker):
 def test_after_a_kidnap_to_a_mapped_place_the_new_one_is_carried(tracker):
     tracker.update(moment(west(0)))
     assert is_at(tracker.update(moment(CORNER, 1, odometry=west(0))), CORNER)
-    assert is_at(tracker.update(moment(CORNER, 2, DARK, odometry=west(0))), CORNER)
+    step = planar_pose(0.5, 0, 0)
+    assert is_at(tracker.update(moment(CORNER @ step, 2, bare_wall(), odometry=west(0) @ step)), CORNER @ step)
 
 
 def test_a_view_that_is_too_weak_alone_keeps_a_confirmed_place(tracker):
-    weak = moment(west(0.4), 1, through_a_gap(west(0.4), 200))
+    image = picture(west(0.4))
+    image[:, 230:] = picture(OFFICE)[:, 230:]
+    weak = moment(west(0.4), 1, image)
     assert not tracker.update(weak).accepted
     tracker.update(moment(west(0)))
     estimate = tracker.update(weak)
@@ -69,19 +77,15 @@ def test_a_view_that_is_too_weak_alone_keeps_a_confirmed_place(tracker):
 
 
 def test_weak_views_of_different_things_add_up_and_those_of_one_thing_do_not(tracker):
-    def accepted(lefts, sequence):
+    def log_odds(lefts):
         tracker.forget()
-        estimates = []
         for stamp, left in enumerate(lefts):
-            estimates.append(tracker.update(moment(west(0), stamp, through_a_gap(west(0), left))))
-            if not sequence:
-                tracker.forget()
-        return [is_at(estimate, west(0), 0.3) for estimate in estimates if estimate.accepted]
+            tracker.update(moment(west(0), stamp, through_a_gap(west(0), left)))
+        return tracker.belief.hypotheses[0].log_odds
 
-    assert not accepted([200, 20, 390, 110], sequence=False)
-    assert not accepted([200] * 6, sequence=True)
-    found = accepted([200, 20, 390, 110], sequence=True)
-    assert found and all(found)
+    alone = {left: log_odds([left]) for left in (160, 0, 320)}
+    assert log_odds([160] * 6) == pytest.approx(alone[160], abs=0.2)
+    assert log_odds(list(alone)) > min(alone.values()) + 1
 
 
 def test_time_that_runs_back_starts_afresh(tracker):

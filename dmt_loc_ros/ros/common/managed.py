@@ -135,10 +135,10 @@ class ManagedNode(LifecycleNode):
             self.unload()
 
     def _tick(self) -> None:
-        if self.active:
-            self.reporter.report(*self.step())
-        else:
-            self.reporter.report(self._idle)
+        try:
+            self.reporter.report(*self.step() if self.active else (self._idle,))
+        except Exception:  # The state is latched, and would otherwise outlast the node's work.
+            self.reporter.report(Status("fault", traceback.format_exc(), ERROR))
         self._timer.timer_period_ns = round(1e9 * (RESTING_TICK_S if self.active and self.may_rest() else TICK_S))
 
     def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:

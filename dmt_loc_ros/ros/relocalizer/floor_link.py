@@ -30,7 +30,7 @@ class FloorLink:
         self._inbox = Inbox(node, ["map"], [GridMessage], latched=True)
         self._client: Any = None
         self._request: tuple[str, Any] | None = None
-        self._asked_at, self._refusal = -float("inf"), ""
+        self._asked_at, self._refusal, self._heard = -float("inf"), "", False
         self.grid: OccupancyGrid | None = None
         """The one that is published."""
         self.use(site)
@@ -39,8 +39,15 @@ class FloorLink:
         self._frame_id, self._request = site.frame_id, None
         self._files: Mapping[str, Path] = site.grid_files
         self._grids = dict(site.grids) if len(site.paths) > 1 else {}
-        self._given = site.grids.get("")
+        self._given, self._several = site.grids.get(""), len(site.paths) > 1
         self._tell()
+
+    @property
+    def has_grid(self) -> bool | None:
+        """None where the laser can use none: of several floors, a published grid does not say whose it is."""
+        if self._several:
+            return bool(self._grids) or None
+        return self._heard or self._given is not None
 
     @property
     def warning(self) -> str:
@@ -52,6 +59,7 @@ class FloorLink:
 
     def update(self) -> None:
         for message in self._inbox.take():
+            self._heard = True
             if grid := self._read(message):
                 self.grid = grid
                 self._tell()

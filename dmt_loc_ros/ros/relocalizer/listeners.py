@@ -14,12 +14,19 @@ class Listeners:
         self._node, self._seeds, self._poses = node, node.resolve_topic_name(seeds), node.resolve_topic_name(poses)
         self._candidates: set[bytes] = set()
         self._known: set[bytes] = set()
+        self._amcl_nodes: set[tuple[str, str]] = set()
         self._looked_at, self._met_amcl = -float("inf"), False
 
     @property
     def any(self) -> bool:
         """Until an AMCL is met, any subscriber but a known tool counts: another localizer may publish no pose."""
         return bool(self._candidates)
+
+    def expect(self, topic: str) -> bool:
+        """Whether something publishes it, or AMCL waits for it too."""
+        topic = self._node.resolve_topic_name(topic)
+        readers = {(one.node_namespace, one.node_name) for one in self._node.get_subscriptions_info_by_topic(topic)}
+        return bool(self._node.count_publishers(topic) or readers & self._amcl_nodes)
 
     def seeded(self) -> None:
         self._known |= self._candidates
@@ -36,7 +43,7 @@ class Listeners:
             if (one.node_namespace, one.node_name) != (node.get_namespace(), node.get_name())
         }
         amcl = {gid for gid, owner in others.items() if owner in posing}
-        self._met_amcl |= bool(amcl)
+        self._met_amcl, self._amcl_nodes = self._met_amcl or bool(amcl), {others[gid] for gid in amcl}
         possible = {gid for gid, (_, name) in others.items() if not _BYSTANDERS.search(name)}
         self._candidates = amcl if self._met_amcl else possible
         new, self._known = amcl - self._known, (self._known | amcl) & others.keys()

@@ -29,6 +29,7 @@ class Nav2Link:
         self._scans = Inbox(node, ["scan"], [LaserScan]) if use_scan else None
         self.listeners = Listeners(node, "initialpose", "amcl_pose")
         self._amcl_frame = self._scan_problem = ""
+        self._has_scan = False
 
     @property
     def warning(self) -> str:
@@ -42,6 +43,7 @@ class Nav2Link:
 
     def read_scan(self) -> None:
         for message in self._scans.take() if self._scans else ():
+            self._has_scan = True
             stamp, base = seconds(message.header.stamp), self._inputs.odometry.base_frame
             try:
                 base_from_laser = self._inputs.assembler.transforms.lookup(
@@ -56,10 +58,14 @@ class Nav2Link:
             self._handoff.odometry.add_scan(stamp, Scan.from_ranges(base_from_laser, angles, ranges), self._at(stamp))
             self._scan_problem = ""
 
-    def update(self) -> None:
-        """Tell the policy what AMCL has said, and send its seed if it has one."""
+    def update(self, has_grid: bool | None) -> None:
+        """Tell the policy what AMCL has said, and send its seed if it has one.
+
+        `has_grid` is None where no grid can serve the laser.
+        """
         if self.listeners.amcl_is_new():
             self._handoff.on_new_amcl(time.monotonic())
+        self._handoff.await_laser(self._unheard(has_grid))
         for message in self._amcl.take():
             self._on_amcl(message)
         if seed := self._handoff.poll(
@@ -74,6 +80,14 @@ class Nav2Link:
             inbox.close()
         self._node.destroy_subscription(self._clicks)
         self._node.destroy_publisher(self._seeds)
+
+    def _unheard(self, has_grid: bool | None) -> str:
+        """What the robot has for the laser's check, and has not yet delivered."""
+        if self._scans is None or has_grid is None or (self._has_scan and has_grid):
+            return ""
+        self.read_scan()
+        missing = [topic for topic, heard in (("scan", self._has_scan), ("map", has_grid)) if not heard]
+        return " and ".join(f"'{topic}'" for topic in missing) * all(map(self.listeners.expect, missing))
 
     def _at(self, stamp: float) -> Pose | None:
         odometry = self._inputs.odometry.odom_from_base(stamp)

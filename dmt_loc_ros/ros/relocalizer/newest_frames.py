@@ -1,15 +1,13 @@
 """The newest frame of each camera, which a glance and a query share."""
 
 import time
-from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
 from std_msgs.msg import Header
 
-from dmt_loc_ros.core.errors import ImageError
 from dmt_loc_ros.core.frame import Frame
-from dmt_loc_ros.core.glance import Glance
+from dmt_loc_ros.core.glance import Glance, glances_at
 from dmt_loc_ros.core.moment import Moment, moments
 from dmt_loc_ros.ros.common.inputs import Inputs
 
@@ -33,11 +31,7 @@ class NewestFrames:
         return new
 
     def glances(self) -> dict[str, Glance]:
-        glances = {}
-        for frame in self._recent():
-            with suppress(ImageError):  # A query reports it.
-                glances[frame.names.camera] = Glance.at(frame.read_image())
-        return glances
+        return glances_at(self._recent())
 
     def moment(self) -> tuple[Moment, Header] | None:
         """With its lead's header. Cameras that cannot be joined, for want of odometry, take turns."""

@@ -4,6 +4,7 @@ import copy
 import gc
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -30,7 +31,6 @@ from dmt_loc_ros.ros.relocalizer.query_worker import Query, QueryWorker, Result
 from dmt_loc_ros.ros.relocalizer.settings import RELOCALIZER, OutputSettings, SiteSettings, UpkeepSettings
 from dmt_loc_ros.ros.relocalizer.site import Site
 from dmt_loc_ros.ros.relocalizer.upkeep import Outcome, Upkeep
-from dmt_loc_ros.tracking.priors import Prior
 
 _LEVELS = {State.LOCALIZED: OK, State.OPERATOR: OK, State.SEEDED: OK, State.KIDNAPPED: ERROR, State.UNCONFIRMED: ERROR}
 _OF_THE_SITE = frozenset({"map", "grids", "docks"})
@@ -73,7 +73,7 @@ class Relocalizer(ManagedNode):
             self._on_result(result)
         if self._settings.publish_initial_pose:
             self._glance()  # Just before any seed.
-            self._link.update()
+            self._link.update(self._floors.has_grid)
             self._outputs.show_floor(self._handoff.found_floor)
         if not self._worker.busy and self._query_is_due():
             self._query()
@@ -187,9 +187,9 @@ class Relocalizer(ManagedNode):
         if new := self._frames.read():
             moment = Moment((max(new, key=lambda frame: frame.stamp),))
             self._handoff.on_glance(moment.lead.stamp, self._frames.glances(), moment.odom_from_body)
-        if belief := self._trusted_belief:
+        if pose := self._trusted_pose:
             for frame in new:
-                self._upkeep.see(frame, belief)
+                self._upkeep.see(frame, pose)
 
     def _query_is_due(self) -> bool:
         seeding, rate_hz = self._settings.publish_initial_pose, self._settings.pose_rate_hz
@@ -210,10 +210,9 @@ class Relocalizer(ManagedNode):
         moment = Moment(tuple(map(self._worker.tracker.corrected, moment.frames)))  # It may read TF.
         self._link.read_scan()
         scan = self._handoff.odometry.scan_at(moment.lead.stamp + moment.lead.time_offset_s, moment.odom_from_body)
-        amcl = [Prior(belief.floor, belief.planar)] if (belief := self._handoff.belief) else []
-        healthy = amcl[0] if amcl and self._handoff.healthy and not self._settings.pose_rate_hz else None
+        hints = replace(self._handoff.hints, healthy=False) if self._settings.pose_rate_hz else self._handoff.hints
         self._queried_at = time.monotonic()
-        self._worker.submit(Query(moment, scan, [*amcl, *self._site.priors], self._floors.grid, healthy))
+        self._worker.submit(Query(moment, scan, self._site.priors, self._floors.grid, hints))
 
     def _on_result(self, result: Result) -> None:
         self._fault = result.fault
@@ -223,7 +222,7 @@ class Relocalizer(ManagedNode):
         self._last, lead = estimate, result.moment.lead
         self._lenses.see(lead.camera, estimate)
         self._outputs.show(self._header, lead, estimate)
-        self._upkeep.note(result.moment, self._recorded, estimate, result.visit, self._trusted_belief)
+        self._upkeep.note(result.moment, self._recorded, estimate, result.visit, self._trusted_pose)
         if self._settings.publish_initial_pose:
             self._link.read_scan()
             self._handoff.on_estimate(time.monotonic(), estimate, result.moment.odom_from_body)
@@ -231,15 +230,15 @@ class Relocalizer(ManagedNode):
             self._outputs.show_floor(estimate.floor)
 
     @property
-    def _trusted_belief(self) -> Fix | None:
-        return self._handoff.belief if self._handoff.state in (State.LOCALIZED, State.UNVERIFIED) else None
+    def _trusted_pose(self) -> Fix | None:
+        return self._handoff.amcl_pose if self._handoff.state in (State.LOCALIZED, State.UNVERIFIED) else None
 
     def _remember(self) -> None:
-        self._remembered_at, last, belief = time.monotonic(), self._last, self._trusted_belief
+        self._remembered_at, last, pose = time.monotonic(), self._last, self._trusted_pose
         try:
-            if belief:
-                self._site.remember(belief.floor, belief.pose)
-            elif not self._settings.publish_initial_pose and last and last.accepted and last.pose is not None:
+            if pose:
+                self._site.remember(pose.floor, pose.pose)
+            elif not self._settings.publish_initial_pose and last and last.confirmed and last.pose is not None:
                 self._site.remember(last.floor, last.pose)
         except OSError as error:
             self._inputs.note(f"The pose cannot be remembered ({error}): set memory_file, or turn remember_pose off.")
@@ -288,5 +287,5 @@ def _state_of(estimate: Estimate) -> tuple[State, str]:
     if not estimate.accepted:
         return State.SEARCHING, estimate.explanation
     if estimate.basis is Basis.ODOMETRY:
-        return State.UNVERIFIED, f"odometry alone carries the pose on ~/pose; {estimate.explanation}"
+        return State.UNVERIFIED, f"only odometry carries the pose, so ~/pose is silent; {estimate.explanation}"
     return State.LOCALIZED, "fixes go to ~/pose"

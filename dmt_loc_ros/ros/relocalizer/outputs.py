@@ -44,7 +44,7 @@ class Outputs:
 
     def show(self, header: Header, frame: Frame, estimate: Estimate) -> None:
         """`header` is the image's own, whose stamp a float would round."""
-        if estimate.accepted and estimate.pose is not None and estimate.covariance is not None:
+        if estimate.confirmed and estimate.pose is not None and estimate.covariance is not None:
             stamp = time_message(estimate.stamp + estimate.time_offset_s) if estimate.time_offset_s else header.stamp
             self._pose.publish(fix_message(stamp, self._site.frame_id, estimate.pose, estimate.covariance))
         if self._markers.get_subscription_count():

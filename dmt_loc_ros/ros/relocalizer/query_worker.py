@@ -5,6 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from dmt_loc_ros.belief.hints import Hints
 from dmt_loc_ros.core.errors import DmtLocError, ImageError
 from dmt_loc_ros.core.estimate import Estimate
 from dmt_loc_ros.core.moment import Moment
@@ -25,8 +26,7 @@ class Query:
     priors: Sequence[Prior] = ()
     grid: OccupancyGrid | None = None
     """The one that AMCL has."""
-    healthy: Prior | None = None
-    """AMCL's pose, where it is enough to confirm that."""
+    hints: Hints | None = None
 
 
 @dataclass(frozen=True)
@@ -76,10 +76,10 @@ class QueryWorker:
             if len(faults := list(_unreadable(moment))) == len(moment.frames):
                 return Result(moment, fault=faults[0])
             self.tracker.use_grid(query.grid)
-            estimate = self.tracker.update(moment, query.scan, query.priors, query.healthy)
+            estimate = self.tracker.update(moment, query.scan, query.priors, query.hints)
             result = Result(moment, estimate, "; ".join(faults))
-            if self.tracker.sighting:
-                result.visit.see(self.tracker.sighting)
+            if sighting := self.tracker.sighting:
+                result.visit.see(sighting, self.tracker.floors[sighting.floor].localizer.map)
             return result
         except DmtLocError as error:
             return Result(moment, fault=str(error))

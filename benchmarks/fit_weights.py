@@ -1,0 +1,119 @@
+"""Records the terms of every place that some views find, fits the view model to them, and judges it.
+
+    python benchmarks/fit_weights.py record SHARED WORK [--scenes SCENE...] [--days 0 1 2 3]
+    python benchmarks/fit_weights.py fit WORK
+
+WORK holds what gazebo_views.py has rendered for those days. docs/belief.md has the protocol.
+"""
+
+import argparse
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import yaml
+from view_sets import SCENES, Sample, ViewSets
+from weight_fitting import Places, fitted
+
+from dmt_loc_ros import Localizer
+from dmt_loc_ros.belief.hypothesis import SURE
+from dmt_loc_ros.belief.view_model import WEIGHTS, ViewModel
+from dmt_loc_ros.core.transforms import perturb, separation
+from dmt_loc_ros.localization.answer import Answer, Sighting
+from dmt_loc_ros.localization.covariance import position_sigma_m
+from dmt_loc_ros.localization.patches import Patches
+from dmt_loc_ros.localization.terms import rival_terms, terms_of
+
+ODOMETRY_SIGMAS = 0.08, 0.08, 0.02, 0.005, 0.005, 0.03
+"""By how much a pose that is known beforehand is off."""
+
+
+def recorded(localizer: Localizer, sample: Sample, rng: np.random.Generator) -> Iterator[dict]:
+    """One entry for each time that the sample is asked."""
+
+    def error(pose: np.ndarray) -> list[float] | None:
+        return None if sample.truth is None else np.round(separation(pose, sample.truth), 3).tolist()
+
+    def found(one: Sighting) -> dict:
+        precise = position_sigma_m(one.pose.covariance) <= localizer.max_sigma_m
+        return {"terms": one.terms, "error": error(one.place.pose), "precise": precise}
+
+    def expected(answer: Answer, pose: np.ndarray) -> Iterator[dict]:
+        solver, patches = (
+            answer.reporting.solver,
+            [Patches.of(v.view, v.description.layout) for v in views if v.telling],
+        )
+        if place := solver.near(perturb(pose, rng.normal(0, ODOMETRY_SIGMAS))):
+            rivals = rival_terms(place.fit, [other.fit for other in answer.places if not other.holds(place.pose)])
+            yield {"terms": terms_of(place, solver, patches, localizer.repeats) | rivals, "error": error(place.pose)}
+
+    views = localizer.describe(sample.views)
+    for mask, usable in sample.masks.items():
+        answer = localizer.answer(views, 0.0, usable=usable) if usable.sum() > 1 else None
+        if answer and answer.reporting:
+            poses = [] if sample.truth is None else [sample.truth, rng.choice(localizer.map.poses[usable])]
+            yield {
+                "condition": sample.condition,
+                "mask": mask,
+                "unexamined": answer.unexamined,
+                "found": [found(one) for one in answer.alone.seen.values()],
+                "expected": [one for pose in poses if rng.random() < 0.4 for one in expected(answer, pose)],
+            }
+
+
+def record(arguments: argparse.Namespace) -> None:
+    sets = ViewSets(arguments.shared, arguments.work)
+    (arguments.work / "terms").mkdir(exist_ok=True)
+    for scene in arguments.scenes:
+        rng = np.random.default_rng(0)
+        with (arguments.work / "terms" / f"{scene}.jsonl").open("w", encoding="utf-8") as file:
+            for sample in sets.of(scene, arguments.days):
+                file.writelines(json.dumps(one) + "\n" for one in recorded(sets.localizer(sample.map), sample, rng))
+
+
+def fit(arguments: argparse.Namespace) -> None:
+    """Writes the package's weights, and for each scene those that were fitted without it."""
+    places, folder = Places.read(arguments.work / "terms"), arguments.work / "weights"
+    folder.mkdir(exist_ok=True)
+    _write(fitted(places), WEIGHTS)
+    print(
+        "| Scene | Queries with a place | Placed | Wrong | With keyframes masked: placed | Wrong |\n" + "|---" * 6 + "|"
+    )
+    for scene in np.unique(places.scene):
+        _write(model := fitted(places.where(places.scene != scene)), folder / f"without_{scene}.yaml")
+        own = places.where(places.searched & (places.scene == scene))
+        accepted = own.precise & (own.probabilities(model) >= SURE)
+        counts = [
+            np.sum(accepted & some & outcome)
+            for some in (~own.masked, own.masked)
+            for outcome in (own.placed, own.wrong)
+        ]
+        print("|", " | ".join(map(str, [scene, len(np.unique(own.query[~own.masked])), *counts])), "|")
+
+
+def _write(model: ViewModel, path: Path) -> None:
+    path.write_text(
+        f"# Written by benchmarks/fit_weights.py.\n{yaml.safe_dump(asdict(model), sort_keys=False)}", "utf-8"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    actions = parser.add_subparsers(required=True)
+    recording = actions.add_parser("record")
+    recording.add_argument("shared", type=Path)
+    recording.add_argument("work", type=Path)
+    recording.add_argument("--scenes", nargs="+", choices=SCENES, default=SCENES)
+    recording.add_argument("--days", type=int, nargs="+", default=[0, 1, 2, 3])
+    recording.set_defaults(action=record)
+    fitting = actions.add_parser("fit")
+    fitting.add_argument("work", type=Path)
+    fitting.set_defaults(action=fit)
+    arguments = parser.parse_args()
+    arguments.action(arguments)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,125 @@
+"""Fresh views and drives in the Gazebo worlds, on days with other light and moved furniture.
+
+    micromamba run -p ENV python benchmarks/gazebo_views.py SHARED WORLD OUT DAY
+
+SHARED/tools/gazebo.py says how to make ENV. This writes OUT/WORLD/viewsDAY and driveDAY, which depend on the day's
+number alone. Every fourth day, from 0, is as the world was mapped. Gazebo runs with loopback as its only network.
+"""
+
+import argparse
+import importlib
+import os
+import re
+import sys
+from dataclasses import replace
+from pathlib import Path
+from types import ModuleType
+
+import numpy as np
+from scipy import ndimage
+
+MOVABLE = re.compile("Bucket|Cluttering|DeskC|PalletJack|TrashCan|Bicycle|Chair|Holder")
+MOVED_SHARE, MOVED_M = 0.3, 1.5
+NEAR_ROUTE_SHARE, NEAR_ROUTE_M = 0.75, 0.7
+ALONG_ROUTE_SHARE, ALONG_ROUTE_RAD = 0.5, np.radians(35)
+BLURRED_SHARE, BLUR_PX = 0.25, 16
+DRIVE_M, DRIVE_STEP_M = 8.0, 0.15
+
+
+class Blurring:
+    """A camera on a robot that is sometimes turning."""
+
+    def __init__(self, camera, rng: np.random.Generator) -> None:
+        self._camera, self._rng = camera, rng
+
+    def shoot(self, x: float, y: float, yaw: float) -> np.ndarray:
+        width = self._rng.integers(4, BLUR_PX + 1) if self._rng.random() < BLURRED_SHARE else 1
+        return ndimage.uniform_filter1d(self._camera.shoot(x, y, yaw), width, axis=1)
+
+
+def relit(lights: str, rng: np.random.Generator) -> str:
+    tint = rng.uniform(0.8, 1.2, 3)
+
+    def dimmed(match: re.Match) -> str:
+        colour = np.array(match[1].split()[:3], float) * tint * rng.uniform(0.1, 1.4)
+        return "<diffuse>{:.3f} {:.3f} {:.3f} 1</diffuse>".format(*colour.clip(0, 1))
+
+    return re.sub("<diffuse>(.*?)</diffuse>", dimmed, lights)
+
+
+def rearranged(props: list, rng: np.random.Generator) -> list:
+    def moved(prop):
+        return replace(prop, pose=prop.pose + rng.uniform(-1, 1, 6) * [MOVED_M, MOVED_M, 0, 0, 0, 0.3])
+
+    return [moved(p) if MOVABLE.search(p.visual.name) and rng.random() < MOVED_SHARE else p for p in props]
+
+
+def free_floor(gazebo: ModuleType, clearance: np.ndarray, route: np.ndarray) -> np.ndarray:
+    """The cells that a robot can reach from the route."""
+    areas = ndimage.label(clearance >= gazebo.ROBOT_RADIUS + 0.1)[0]
+    return np.isin(areas, np.setdiff1d(areas[gazebo.cells(route)], [0, areas[0, 0]]))
+
+
+def viewpoint(gazebo: ModuleType, free: np.ndarray, route: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    near = rng.random() < NEAR_ROUTE_SHARE
+    while True:
+        position = rng.uniform(-gazebo.REACH, gazebo.REACH, 2)
+        distances = np.linalg.norm(route[:, :2] - position, axis=1)
+        if free[gazebo.cells(position)] and (not near or distances.min() < NEAR_ROUTE_M):
+            along = rng.normal(route[distances.argmin(), 2], ALONG_ROUTE_RAD)
+            return np.array([*position, along if rng.random() < ALONG_ROUTE_SHARE else rng.uniform(-np.pi, np.pi)])
+
+
+def drive(gazebo: ModuleType, free: np.ndarray, route: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Beside the route, a half turn on the spot, and back."""
+    while True:
+        stretch = np.roll(route, -rng.integers(len(route)), axis=0)[: round(DRIVE_M / gazebo.FINE)]
+        out = gazebo.resample(gazebo.beside(stretch, rng.uniform(-0.3, 0.3)))
+        if free[gazebo.cells(out)].all():
+            turn = out[-1] + np.outer(np.linspace(0, np.pi, 200), [0, 0, 1])
+            return np.concatenate([out, turn, out[::-1] + np.array([0, 0, np.pi])])
+
+
+def wheel_odometry(gazebo: ModuleType, path: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The tool's model, which takes every step for a straight one of the same length."""
+    believed = gazebo.wheel_odometry(path, rng)
+    driven = np.linalg.norm(np.diff(path[:, :2], axis=0), axis=1, keepdims=True) / gazebo.FINE
+    believed[1:, :2] = np.cumsum(np.diff(believed[:, :2], axis=0) * driven, axis=0)
+    return believed
+
+
+def render(gazebo: ModuleType, name: str, out: Path, day: int, views: int) -> None:
+    world, rng = gazebo.WORLDS[name], np.random.default_rng([day, *name.encode()])
+    props, lights = gazebo.read_world(world, gazebo.ASSETS / name)
+    if day % 4:
+        props, lights = rearranged(props, rng), relit(lights, rng)
+    route = gazebo.smooth_loop(world.corners)
+    free = free_floor(gazebo, gazebo.clearance_grid(props), route)
+    path = drive(gazebo, free, route, rng)
+    odometry, frames = wheel_odometry(gazebo, path, rng), np.arange(0, len(path), round(DRIVE_STEP_M / gazebo.FINE))
+    bases = np.array([viewpoint(gazebo, free, route, rng) for _ in range(views)])
+    with gazebo.gazebo(gazebo.world_sdf(props, lights, gazebo.TRIPOD, solid=False)) as node:
+        camera, stamps = Blurring(gazebo.Camera(node), rng), frames * gazebo.FINE / gazebo.SPEED
+        gazebo.write_recording(out / name / f"views{day}", camera, 1.0 + np.arange(views), bases, rng)
+        gazebo.write_recording(out / name / f"drive{day}", camera, stamps, path[frames], rng)
+        gazebo.write_poses(out / name / f"drive{day}" / "odometry.txt", stamps, odometry[frames])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("shared", type=Path)
+    parser.add_argument("world", choices=["warehouse", "bookstore"])
+    parser.add_argument("out", type=Path)
+    parser.add_argument("day", type=int)
+    parser.add_argument("--views", type=int, default=220)
+    parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if not arguments.isolated:
+        isolate = ["unshare", "-n", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+        os.execvpe("unshare", [*isolate, sys.executable, *sys.argv, "--isolated"], os.environ | {"GZ_IP": "127.0.0.1"})
+    sys.path.insert(0, str(arguments.shared / "tools"))
+    render(importlib.import_module("gazebo"), arguments.world, arguments.out, arguments.day, arguments.views)
+
+
+if __name__ == "__main__":
+    main()

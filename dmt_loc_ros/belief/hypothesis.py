@@ -1,0 +1,192 @@
+"""One pose hypothesis, and the evidence for it. Evidence is in nats: the natural logarithm of a ratio of odds."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from dmt_loc_ros.core.arrays import Array
+from dmt_loc_ros.core.fix import SAME_PLACE_DEG, SAME_PLACE_M, Fix
+from dmt_loc_ros.core.transforms import pose_error, separation
+
+SURE = 0.99
+"""The probability from which a pose is accepted."""
+SURE_NATS = float(np.log(SURE / (1 - SURE)))
+PROPOSED = -2.0
+"""The log odds of a pose that has only been proposed, against the robot's being somewhere else."""
+CLEAR = float(np.log(10))
+"""The evidence from which a frame agrees with a pose that was known beforehand, or contradicts it."""
+NEW_LANDMARK_RAD = 0.15
+"""A landmark is new if none that was counted lies within this angle of it."""
+NEW_LANDMARK_WEIGHT = 0.5
+"""New landmarks count for less than the first: whatever repeats one shelf often repeats the next."""
+SAME_VIEW = 0.7
+"""Two frames show a place about equally well if one has this share of the other's landmarks."""
+NEW_VIEWPOINT_M, NEW_VIEWPOINT_DEG = 1.0, 60.0
+"""The motion after which a contradiction is a further one, and not the same again."""
+PARALLAX_M, PARALLAX_PER_M = 0.5, 40.0
+"""The travel over which the view's motion is compared with odometry's, and the most that a mismatch costs a metre."""
+_MOST_LANDMARKS = 2000
+_CHI2_99 = 11.34
+"""The squared Mahalanobis distance that bounds 99% of a Gaussian in three dimensions."""
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """What the sensors make of one pose at one time. A sensor that was not heard gives no evidence."""
+
+    fix: Fix
+    recognition: float = -np.inf
+    """The log odds of this pose against "not in the map", from the view alone."""
+    agreement: float = 0.0
+    """The view's evidence for this pose if it was known beforehand. A contradiction is negative."""
+    scan: float = 0.0
+    """The scan's evidence for this pose, against the best other."""
+    landmarks: Array = field(default_factory=lambda: np.empty((0, 3)))
+    """The points of the map that the view shows."""
+    reach_m: float = SAME_PLACE_M
+    """How far away a pose may be, and still be the same place."""
+    prior: float = PROPOSED
+    mapped: bool = True
+    """False for a look-alike that only the laser has found. It borrows the view's evidence from the mapped one."""
+
+    @property
+    def support(self) -> float:
+        return max(self.recognition - PROPOSED, 0.0)
+
+    @property
+    def agrees(self) -> bool:
+        """Whether the view bears the pose out."""
+        return self.support > 0 or self.agreement > CLEAR
+
+    @property
+    def misfit(self) -> float:
+        return -min(self.agreement, 0.0) * (not self.support) - min(self.scan, 0.0)
+
+    @property
+    def log_odds(self) -> float:
+        """If nothing was known before."""
+        return self.prior + self.support + max(self.scan, 0.0) - self.misfit
+
+    def new_beside(self, known: Array) -> Array:
+        """A mask of its landmarks."""
+        ranges = np.linalg.norm(self.landmarks - self.fix.pose[:3, 3], axis=1)
+        return cKDTree(known).query(self.landmarks)[0] > NEW_LANDMARK_RAD * ranges
+
+    def shows_the_same(self, other: "Observation") -> bool:
+        comparable = self.support and other.support and len(self.landmarks) and self.fix.floor == other.fix.floor
+        return bool(comparable and self.new_beside(other.landmarks).mean() < 0.5)
+
+    def holds(self, fix: Fix, sigmas: float = 0.0) -> bool:
+        """Whether that is the same place, or may be so within that many of its sigmas."""
+        metres, degrees = separation(self.fix.pose, fix.pose)
+        sigma_m, sigma_deg = fix.sigmas
+        near = metres < self.reach_m + sigmas * sigma_m and degrees < SAME_PLACE_DEG + sigmas * sigma_deg
+        return bool(near and self.fix.floor == fix.floor)
+
+
+@dataclass(frozen=True, eq=False)
+class Hypothesis:
+    """Its evidence is kept in parts, so that seeing the same thing again replaces a part and adds nothing."""
+
+    fix: Fix
+    settled: float
+    """The prior, and the evidence of what is no longer in view."""
+    support: float = 0.0
+    """From the landmarks in view."""
+    supporters: int = 0
+    """How many landmarks the view had that gave that support."""
+    misfit: float = 0.0
+    """What the view and the scan say against it at this viewpoint."""
+    scan_fit: float = 0.0
+    """What the scan says for it. That never adds up, since an unmapped floor may have the same plan."""
+    parallax: float = 0.0
+    """What it loses because its view has not moved as the robot has. A picture of a place does not."""
+    doubt: float = 0.0
+    """What it has lost to the chance of a kidnap."""
+    regained: float = 0.0
+    """What the best view since then has given back of that."""
+    landmarks: Array = field(default_factory=lambda: np.empty((0, 3)))
+    """Those that have been counted."""
+    baseline: Fix | None = None
+    """An earlier fix from the view, to measure parallax from."""
+    observation: Observation | None = None
+    """The newest frame's, if it has one."""
+
+    @classmethod
+    def born(cls, seen: Observation, log_prior: float, parent: "Hypothesis | None") -> "Hypothesis":
+        """`parent` has just shown the same landmarks from another place, so their parallax is measured from there."""
+        baseline, parallax = (parent.baseline, parent.parallax) if parent else (None, 0.0)
+        return cls(seen.fix, seen.prior + log_prior, parallax=parallax, baseline=baseline).weighed(seen, False)
+
+    @property
+    def recognised(self) -> bool:
+        return self.observation is not None and self.observation.support > 0
+
+    @property
+    def log_odds(self) -> float:
+        """Against the robot's being somewhere else."""
+        return self.settled + self.support + self.scan_fit - self.misfit - self.parallax - self.doubt + self.regained
+
+    def carried(self, fix: Fix) -> "Hypothesis":
+        """To where odometry now puts it."""
+        metres, degrees = self.fix.travel(fix.odom_from_base)
+        kept = float(np.exp(-metres / NEW_VIEWPOINT_M - degrees / NEW_VIEWPOINT_DEG))
+        settled = self.settled - (1 - kept) * (self.misfit + self.doubt - self.regained)
+        fading = {part: kept * getattr(self, part) for part in ("misfit", "scan_fit", "doubt", "regained")}
+        return replace(self, fix=fix, settled=settled, **fading)
+
+    def doubted(self, loss: float) -> "Hypothesis":
+        """At a new frame, which it has no observation of yet."""
+        unseen = replace(self, observation=None)
+        return replace(unseen, doubt=self.doubt - self.regained + loss, regained=0.0) if loss else unseen
+
+    def weighed(self, seen: Observation, lifts: bool) -> "Hypothesis":
+        """With `lifts`, a kidnap may be to the same spot on another floor. Mere agreement cannot rule that out."""
+        after = replace(self, misfit=seen.misfit, scan_fit=max(seen.scan, 0.0), observation=seen)
+        if seen.agrees:
+            after = after._supported(seen)._moved_to(seen)
+        elif seen.scan > 0 and seen.fix.sigmas[0] < self.fix.sigmas[0]:
+            after = replace(after, fix=seen.fix)
+        # A kidnap hardly lands where the view fits just the old pose, and a pose is never less likely than a new one.
+        against_kidnap = np.inf if seen.recognition > SURE_NATS else seen.agreement + max(seen.recognition, 0.0)
+        as_if_new = seen.log_odds - after.log_odds - after.parallax + self.regained
+        regained = max(0.0 if lifts else against_kidnap, as_if_new)
+        return replace(after, regained=float(np.clip(regained, self.regained, self.doubt)))
+
+    def _supported(self, seen: Observation) -> "Hypothesis":
+        """Of two views, the better counts. Of two frames of about one view, that would only be the luckier."""
+        count, new = len(seen.landmarks), seen.landmarks[seen.new_beside(self.landmarks) & (seen.support > 0)]
+        past = NEW_LANDMARK_WEIGHT * len(new) / max(count, 1) * self.support
+        support, supporters = max((self.support - past, self.supporters), (seen.support, count))
+        if min(count, self.supporters) > SAME_VIEW * max(count, self.supporters):
+            support = (self.support - past + seen.support) / 2
+        landmarks = np.concatenate([self.landmarks, new])[-_MOST_LANDMARKS:]
+        return replace(self, settled=self.settled + past, support=support, supporters=supporters, landmarks=landmarks)
+
+    def _moved_to(self, seen: Observation) -> "Hypothesis":
+        """A view that is sure on its own gives the pose, with any unexplained gap to the prediction as an error.
+
+        A weaker view may be off by all of its gap to the prediction, and gives the pose only if it is surer even so.
+        """
+        gap, spread = pose_error(seen.fix.pose, self.fix.pose), self.fix.covariance + seen.fix.covariance
+        surprise = max(_mahalanobis_squared(gap[part], spread[part, part]) for part in (np.s_[:3], np.s_[3:]))
+        clear = seen.recognition > SURE_NATS
+        unexplained = 1 - _CHI2_99 / max(surprise, _CHI2_99) if clear else 1.0
+        fix = replace(seen.fix, covariance=seen.fix.covariance + unexplained * np.outer(gap, gap))
+        moved = replace(self, fix=fix if clear else min(self.fix, fix, key=lambda one: one.sigmas[0]))
+        return moved._with_parallax(seen.fix) if seen.recognition > CLEAR else moved
+
+    def _with_parallax(self, fix: Fix) -> "Hypothesis":
+        baseline = self.baseline or fix
+        expected, travel_m = baseline.carried(fix.stamp, fix.odom_from_base), baseline.travel(fix.odom_from_base)[0]
+        gap, spread = (fix.pose - expected.pose)[:3, 3], (fix.covariance + expected.covariance)[:3, :3]
+        excess = (_mahalanobis_squared(gap, spread) - _CHI2_99) / 2
+        loss = float(np.clip(excess, 0, PARALLAX_PER_M * min(travel_m, PARALLAX_M)))
+        if travel_m < PARALLAX_M:
+            return replace(self, baseline=baseline, parallax=max(self.parallax, loss))
+        return replace(self, baseline=fix, parallax=loss)
+
+
+def _mahalanobis_squared(gap: Array, covariance: Array) -> float:
+    return float(gap @ np.linalg.solve(covariance, gap))

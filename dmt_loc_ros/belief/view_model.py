@@ -1,0 +1,52 @@
+"""The camera's sensor model: from the terms of a view at a pose to evidence. benchmarks/fit_weights.py fits it."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import yaml
+from scipy.special import logsumexp
+
+from dmt_loc_ros.core.arrays import Array
+
+WEIGHTS = Path(__file__).with_name("weights.yaml")
+MOST_RECOGNITION = 7.5
+"""The log odds that one view can give. The views behind the weights are too few to vouch for more."""
+
+Weights = Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class ViewModel:
+    against: Mapping[str, Weights]
+    """For each way in which a pose can fit and be wrong, the log odds that it is not that."""
+    agreement: Weights
+    """The log likelihood ratio of a pose that was known beforehand. It has no constant: an unmapped view gives zero."""
+
+    def log_odds_against(self, terms: Mapping[str, float]) -> dict[str, float]:
+        return {way: _weighed(weights, terms) for way, weights in self.against.items()}
+
+    def recognitions(self, places: Sequence[Mapping[str, float]]) -> Array:
+        """For the places of one query, the log odds of each against "not in the map"."""
+        odds = np.array([-logsumexp(np.negative([*self.log_odds_against(terms).values()])) for terms in places])
+        return odds - max(odds.max(initial=0.0) - MOST_RECOGNITION, 0.0)
+
+    def doubt_of_objects(self, terms: Mapping[str, float]) -> float:
+        """The nats that a place loses to the chance of a moved object or a picture. A scan can rule both out."""
+        against = self.log_odds_against(terms)
+        others = [-odds for way, odds in against.items() if way not in ("object", "picture")]
+        return float(logsumexp(np.negative([*against.values()])) - logsumexp([*others, -MOST_RECOGNITION]))
+
+    def agreement_of(self, terms: Mapping[str, float]) -> float:
+        return _weighed(self.agreement, terms)
+
+
+@functools.cache
+def fitted_model() -> ViewModel:
+    return ViewModel(**yaml.safe_load(WEIGHTS.read_text("utf-8")))
+
+
+def _weighed(weights: Weights, terms: Mapping[str, float]) -> float:
+    return sum(weight * (1.0 if name == "constant" else terms[name]) for name, weight in weights.items())

@@ -1,0 +1,84 @@
+"""A view as a coarse grid of the backbone's patches, compared with the keyframes' where a pose puts those."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dmt_loc_ros.core.arrays import Array, Pose
+from dmt_loc_ros.core.transforms import unit
+from dmt_loc_ros.core.view import View
+from dmt_loc_ros.features.features import Features
+from dmt_loc_ros.localization.scene import Scene
+from dmt_loc_ros.localization.tally import bin_of
+from dmt_loc_ros.networks.cpu.layout import unpack
+
+COMPARABLE_DEG = 60.0
+"""A patch that a keyframe saw from further aside says nothing."""
+_COVERS, _MAY_BE = 0.75, 1.25
+"""In patches: within which a keyframe's patch covers one of the view, and within which it may be the same."""
+_GRID = 10, 13
+"""Rows and columns, where there is no image."""
+
+
+@dataclass(frozen=True)
+class Patches:
+    grid: tuple[int, int]
+    bearings: Array
+    """(n, 3), row by row."""
+    unmasked: Array
+    descriptors: Array | None = None
+    """None for a keyframe's landmarks."""
+
+    @classmethod
+    def of(cls, view: View, layout: Array) -> "Patches":
+        assert view.camera is not None
+        cells = unpack(layout[None])
+        grid = cells.used.size // cells.columns.item(), cells.columns.item()
+        places = _centres(grid)
+        pixels = places * (view.camera.width, view.camera.height) - 0.5
+        unmasked = np.ones(len(places), dtype=bool) if view.mask is None else ~view.mask.covers(places)
+        bearings = np.nan_to_num(view.camera.bearings(pixels))
+        return cls(grid, bearings, unmasked, cells.descriptors[0])
+
+    @classmethod
+    def around(cls, features: Features) -> "Patches":
+        """For a keyframe's landmarks, which have neither an image nor a camera."""
+        known, wanted = (np.column_stack([xy, np.ones(len(xy))]) for xy in (features.places, _centres(_GRID)))
+        bearings = unit(wanted @ np.linalg.lstsq(known, features.bearings, rcond=None)[0])
+        return cls(_GRID, bearings, np.ones(len(bearings), dtype=bool))
+
+    @property
+    def pitch_rad(self) -> float:
+        rows = self.bearings.reshape(*self.grid, 3)
+        return float(np.median(np.linalg.norm(np.diff(rows, axis=1), axis=2))) if self.grid[1] > 1 else 1.0
+
+    def count(self, places: Array) -> Array:
+        """How many of these places in the image lie in each patch."""
+        return np.bincount(np.ravel_multi_index(bin_of(places, self.grid), self.grid), minlength=len(self.bearings))
+
+    def count_most(self, bearings: Array, owners: Array) -> Array:
+        """The most bearings that any one owner has in each patch."""
+        cosines = bearings.astype(np.float32) @ self.bearings.T.astype(np.float32)
+        nearest = cosines.argmax(axis=1)
+        inside = cosines[np.arange(len(nearest)), nearest] > np.cos(_COVERS * self.pitch_rad)
+        counts = np.zeros((owners.max(initial=0) + 1, len(self.bearings)))
+        np.add.at(counts, (owners[inside], nearest[inside]), 1)
+        return counts.max(axis=0)
+
+    def similarities(self, scene: Scene, anchors: Sequence[int], camera: Pose) -> Array:
+        """The cosine of each patch with what the anchors saw there, as in InLoc. NaN where they saw nothing."""
+        if self.descriptors is None or not anchors:
+            return np.full(len(self.bearings), np.nan)
+        descriptors, points, sights = map(np.concatenate, zip(*map(scene.patches, anchors), strict=True))
+        ours = (points - camera[:3, 3]) @ camera[:3, :3]
+        zoom = np.linalg.norm(sights, axis=1) / np.maximum(np.linalg.norm(ours, axis=1), 1e-6)
+        comparable = np.sum(unit(ours) * unit(sights @ camera[:3, :3]), axis=1) > np.cos(np.radians(COMPARABLE_DEG))
+        cosines, pitch = self.bearings @ unit(ours).T, self.pitch_rad * zoom.clip(1, 2)
+        covered = (comparable & (cosines > np.cos(_COVERS * pitch))).any(axis=1)
+        near = comparable & (cosines > np.cos(_MAY_BE * pitch))
+        return np.where(covered, np.where(near, self.descriptors @ descriptors.T, -1).max(axis=1), np.nan)
+
+
+def _centres(grid: tuple[int, int]) -> Array:
+    return (np.indices(grid).reshape(2, -1).T[:, ::-1] + 0.5) / grid[::-1]
