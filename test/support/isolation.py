@@ -32,10 +32,12 @@ def on_loopback(test):
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(child.pid, signal.SIGKILL)
-        assert child.returncode == 0, "see the captured output"
+        assert child.returncode == 0, f"it ended with {child.returncode}: see the captured output"
 
     return run
 
 
 if __name__ == "__main__":
     runpy.run_path(sys.argv[1])[sys.argv[2]](**pickle.load(sys.stdin.buffer))
+    sys.stdout.flush()
+    os._exit(0)  # The test has passed, whatever DDS's threads do while the interpreter shuts down.
