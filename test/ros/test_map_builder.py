@@ -35,8 +35,7 @@ def drive(rig, player, keyframes):
 
 
 @on_loopback
-def test_record_kill_recover_relocalize(rendered, tmp_path):
-    map_path = tmp_path / "my map"
+def record_until_killed(rendered, map_path):
     with Rig() as rig:
         builder = rig.start("map_builder", TOPICS, map=map_path, use_sim_time=True)
         coverage = rig.record("map_builder/coverage", MarkerArray, LATCHED)
@@ -48,15 +47,24 @@ def test_record_kill_recover_relocalize(rendered, tmp_path):
     entries = list(JournalSource(journal_path(map_path)).entries())
     assert len(entries) >= reported and all(frame.read_depth for frame, _ in entries), "keyframes or depth were lost"
     assert any(token is not None for _, token in entries)
-    cli = Path(sys.executable).with_name("dmt-loc")
-    subprocess.run([cli, "build", journal_path(map_path), "-o", map_path, "--no-train"], check=True)
 
+
+@on_loopback
+def relocalize_in_the_hall(map_path):
     with Rig() as rig:
         poses = rig.record("relocalizer/pose", PoseWithCovarianceStamped)
         StandingRobot(rig)
         rig.start("relocalizer", {"image": "camera/image"}, map=map_path)
         rig.until(lambda: poses, "a fix")
         assert is_at(poses[0], HALL), poses[0]
+
+
+def test_record_kill_recover_relocalize(rendered, tmp_path):
+    """Each rig has a process of its own: a second one in the same process can crash as it shuts down."""
+    map_path, cli = tmp_path / "my map", Path(sys.executable).with_name("dmt-loc")
+    record_until_killed(rendered=rendered, map_path=map_path)
+    subprocess.run([cli, "build", journal_path(map_path), "-o", map_path, "--no-train"], check=True)
+    relocalize_in_the_hall(map_path=map_path)
 
 
 @on_loopback

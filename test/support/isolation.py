@@ -20,7 +20,14 @@ def on_loopback(test):
 
     @functools.wraps(test)
     def run(**fixtures):
-        command = [sys.executable, "-m", "support.isolation", test.__code__.co_filename, test.__name__]
+        command = [
+            sys.executable,
+            "-Xfaulthandler",
+            "-m",
+            "support.isolation",
+            test.__code__.co_filename,
+            test.__name__,
+        ]
         environment = loopback_environment()
         paths = [str(Path(__file__).parents[1]), environment.get("PYTHONPATH")]
         environment |= {"PYTHONPATH": os.pathsep.join(filter(None, paths)), "HF_HUB_OFFLINE": "1"}
@@ -39,5 +46,3 @@ def on_loopback(test):
 
 if __name__ == "__main__":
     runpy.run_path(sys.argv[1])[sys.argv[2]](**pickle.load(sys.stdin.buffer))
-    sys.stdout.flush()
-    os._exit(0)  # The test has passed, whatever DDS's threads do while the interpreter shuts down.
