@@ -17,49 +17,54 @@ import yaml
 from view_sets import SCENES, Sample, ViewSets
 from weight_fitting import Places, fitted
 
-from dmt_loc_ros import Localizer
 from dmt_loc_ros.belief.hypothesis import SURE
 from dmt_loc_ros.belief.view_model import WEIGHTS, ViewModel
-from dmt_loc_ros.core.transforms import perturb, separation
-from dmt_loc_ros.localization.answer import Answer, Sighting
-from dmt_loc_ros.localization.covariance import position_sigma_m
+from dmt_loc_ros.core.transforms import perturb, position_sigma_m, separation
+from dmt_loc_ros.localization.answer import Sighting, observed
 from dmt_loc_ros.localization.patches import Patches
-from dmt_loc_ros.localization.terms import rival_terms, terms_of
+from dmt_loc_ros.localization.places import PlaceSolver
+from dmt_loc_ros.localization.terms import among, terms_of
 
 ODOMETRY_SIGMAS = 0.08, 0.08, 0.02, 0.005, 0.005, 0.03
 """By how much a pose that is known beforehand is off."""
 
 
-def recorded(localizer: Localizer, sample: Sample, rng: np.random.Generator) -> Iterator[dict]:
+def recorded(sets: ViewSets, sample: Sample, rng: np.random.Generator) -> Iterator[dict]:
     """One entry for each time that the sample is asked."""
 
-    def error(pose: np.ndarray) -> list[float] | None:
-        return None if sample.truth is None else np.round(separation(pose, sample.truth), 3).tolist()
+    def error(pose: np.ndarray, floor: str = sample.map) -> list[float] | None:
+        known = sample.truth is not None and floor == sample.map
+        return np.round(separation(pose, sample.truth), 3).tolist() if known else None
 
     def found(one: Sighting) -> dict:
         precise = position_sigma_m(one.pose.covariance) <= localizer.max_sigma_m
-        return {"terms": one.terms, "error": error(one.place.pose), "precise": precise}
+        where = {"error": error(one.place.pose, one.floor), "other_floor": one.floor != sample.map}
+        return {"terms": one.terms, "precise": precise, **where}
 
-    def expected(answer: Answer, pose: np.ndarray) -> Iterator[dict]:
-        solver, patches = (
-            answer.reporting.solver,
-            [Patches.of(v.view, v.description.layout) for v in views if v.telling],
-        )
+    def expected(solver: PlaceSolver, pose: np.ndarray) -> Iterator[dict]:
+        patches = [Patches.of(one.view, one.description.layout) for one in views if one.telling]
         if place := solver.near(perturb(pose, rng.normal(0, ODOMETRY_SIGMAS))):
-            rivals = rival_terms(place.fit, [other.fit for other in answer.places if not other.holds(place.pose)])
-            yield {"terms": terms_of(place, solver, patches, localizer.repeats) | rivals, "error": error(place.pose)}
+            yield {"terms": terms_of(place, solver, patches, localizer.repeats), "error": error(place.pose)}
 
+    localizer = sets.localizer(sample.map)
     views = localizer.describe(sample.views)
     for mask, usable in sample.masks.items():
         answer = localizer.answer(views, 0.0, usable=usable) if usable.sum() > 1 else None
         if answer and answer.reporting:
+            answers = {sample.map: answer}
+            if other := sample.other_floor and sets.localizer(sample.other_floor):
+                answers[sample.other_floor] = other.answer(other.describe(sample.views, views), 0.0)
+            sightings = list(observed(answers, np.eye(4), np.eye(4)).values())
+            shared = among([one.place.fit for one in sightings], [one.floor for one in sightings])[1]
             poses = [] if sample.truth is None else [sample.truth, rng.choice(localizer.map.poses[usable])]
+            poses = [pose for pose in poses if rng.random() < 0.25]
             yield {
                 "condition": sample.condition,
                 "mask": mask,
-                "unexamined": answer.unexamined,
-                "found": [found(one) for one in answer.alone.seen.values()],
-                "expected": [one for pose in poses if rng.random() < 0.4 for one in expected(answer, pose)],
+                "unexamined": sum(one.unexamined for one in answers.values()),
+                "found": [found(one) for one in sightings],
+                "shared": shared.round(3).tolist(),
+                "expected": [one for pose in poses for one in expected(answer.reporting.solver, pose)],
             }
 
 
@@ -70,7 +75,7 @@ def record(arguments: argparse.Namespace) -> None:
         rng = np.random.default_rng(0)
         with (arguments.work / "terms" / f"{scene}.jsonl").open("w", encoding="utf-8") as file:
             for sample in sets.of(scene, arguments.days):
-                file.writelines(json.dumps(one) + "\n" for one in recorded(sets.localizer(sample.map), sample, rng))
+                file.writelines(json.dumps(one) + "\n" for one in recorded(sets, sample, rng))
 
 
 def fit(arguments: argparse.Namespace) -> None:

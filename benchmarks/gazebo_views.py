@@ -2,8 +2,9 @@
 
     micromamba run -p ENV python benchmarks/gazebo_views.py SHARED WORLD OUT DAY
 
-SHARED/tools/gazebo.py says how to make ENV. This writes OUT/WORLD/viewsDAY and driveDAY, which depend on the day's
-number alone. Every fourth day, from 0, is as the world was mapped. Gazebo runs with loopback as its only network.
+SHARED/tools/gazebo.py says how to make ENV. This writes viewsDAY, driveDAY and obstaclesDAY.png in OUT/WORLD, which
+depend on the day's number alone. Every fourth day, from 0, is as the world was mapped. Gazebo runs with loopback as its
+only network.
 """
 
 import argparse
@@ -16,10 +17,12 @@ from pathlib import Path
 from types import ModuleType
 
 import numpy as np
+from PIL import Image
 from scipy import ndimage
 
 MOVABLE = re.compile("Bucket|Cluttering|DeskC|PalletJack|TrashCan|Bicycle|Chair|Holder")
 MOVED_SHARE, MOVED_M = 0.3, 1.5
+FACING_M = 3.0
 NEAR_ROUTE_SHARE, NEAR_ROUTE_M = 0.75, 0.7
 ALONG_ROUTE_SHARE, ALONG_ROUTE_RAD = 0.5, np.radians(35)
 BLURRED_SHARE, BLUR_PX = 0.25, 16
@@ -70,6 +73,22 @@ def viewpoint(gazebo: ModuleType, free: np.ndarray, route: np.ndarray, rng: np.r
             return np.array([*position, along if rng.random() < ALONG_ROUTE_SHARE else rng.uniform(-np.pi, np.pi)])
 
 
+def facing_furniture(gazebo: ModuleType, free: np.ndarray, route: np.ndarray, props: list, rng) -> np.ndarray:
+    """Beside the route, with a piece of furniture close ahead. If that has moved, the viewpoint has moved with it.
+
+    `props` holds pairs, of each as it was mapped and as it is now.
+    """
+    movable = [(old.pose[[0, 1, 5]], new.pose[[0, 1, 5]]) for old, new in props if MOVABLE.search(old.visual.name)]
+    while True:
+        base, (old, new) = rng.choice(route) + rng.normal(0, 0.2, 3), movable[rng.integers(len(movable))]
+        ahead = complex(*(old - base)[:2]) * np.exp(-1j * base[2])
+        heading = base[2] + new[2] - old[2]
+        position = complex(*new[:2]) - ahead * np.exp(1j * heading)
+        base = np.array([position.real, position.imag, heading])
+        if abs(ahead) < FACING_M and abs(np.angle(ahead)) < ALONG_ROUTE_RAD and free[gazebo.cells(base)]:
+            return base
+
+
 def drive(gazebo: ModuleType, free: np.ndarray, route: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Beside the route, a half turn on the spot, and back."""
     while True:
@@ -88,21 +107,28 @@ def wheel_odometry(gazebo: ModuleType, path: np.ndarray, rng: np.random.Generato
     return believed
 
 
-def render(gazebo: ModuleType, name: str, out: Path, day: int, views: int) -> None:
+def render(gazebo: ModuleType, name: str, out: Path, day: int, views: int, furniture: int) -> None:
     world, rng = gazebo.WORLDS[name], np.random.default_rng([day, *name.encode()])
     props, lights = gazebo.read_world(world, gazebo.ASSETS / name)
+    mapped = props
     if day % 4:
         props, lights = rearranged(props, rng), relit(lights, rng)
     route = gazebo.smooth_loop(world.corners)
-    free = free_floor(gazebo, gazebo.clearance_grid(props), route)
+    clearance = gazebo.clearance_grid(props)
+    free = free_floor(gazebo, clearance, route)
     path = drive(gazebo, free, route, rng)
     odometry, frames = wheel_odometry(gazebo, path, rng), np.arange(0, len(path), round(DRIVE_STEP_M / gazebo.FINE))
     bases = np.array([viewpoint(gazebo, free, route, rng) for _ in range(views)])
+    pairs = list(zip(mapped, props, strict=True))
+    facing = np.array([facing_furniture(gazebo, free, route, pairs, rng) for _ in range(furniture)])
     with gazebo.gazebo(gazebo.world_sdf(props, lights, gazebo.TRIPOD, solid=False)) as node:
         camera, stamps = Blurring(gazebo.Camera(node), rng), frames * gazebo.FINE / gazebo.SPEED
         gazebo.write_recording(out / name / f"views{day}", camera, 1.0 + np.arange(views), bases, rng)
         gazebo.write_recording(out / name / f"drive{day}", camera, stamps, path[frames], rng)
         gazebo.write_poses(out / name / f"drive{day}" / "odometry.txt", stamps, odometry[frames])
+        if furniture:
+            gazebo.write_recording(out / name / f"furniture{day}", camera, 1.0 + np.arange(furniture), facing, rng)
+    Image.fromarray(clearance.T == 0).save(out / name / f"obstacles{day}.png")
 
 
 def main() -> None:
@@ -112,13 +138,15 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("day", type=int)
     parser.add_argument("--views", type=int, default=220)
+    parser.add_argument("--furniture", type=int, default=0, help="further views that face furniture, for fitting")
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if not arguments.isolated:
         isolate = ["unshare", "-n", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
         os.execvpe("unshare", [*isolate, sys.executable, *sys.argv, "--isolated"], os.environ | {"GZ_IP": "127.0.0.1"})
     sys.path.insert(0, str(arguments.shared / "tools"))
-    render(importlib.import_module("gazebo"), arguments.world, arguments.out, arguments.day, arguments.views)
+    gazebo = importlib.import_module("gazebo")
+    render(gazebo, arguments.world, arguments.out, arguments.day, arguments.views, arguments.furniture)
 
 
 if __name__ == "__main__":

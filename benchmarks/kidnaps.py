@@ -2,8 +2,9 @@
 
     python benchmarks/kidnaps.py demo_output/map
     python benchmarks/kidnaps.py FOLDER --site [--cameras 1] [--no-laser]
+    python benchmarks/kidnaps.py WORK --world SHARED/data/scenes/warehouse [--no-laser]
 
-The harder site's bags and maps are made in FOLDER, where a later run finds them.
+The harder site's bags and maps are made in FOLDER, where a later run finds them. WORK is that of fit_weights.py.
 """
 
 import argparse
@@ -20,11 +21,14 @@ from hard_site import GROUND, UPPER, map_of, rooms
 from kidnap_episodes import KINDS, episode, healthy_drive
 from kidnap_simulation import WRONG, Case, Result, Script, Simulation, describe
 from site_episodes import site_episode
+from world_episodes import world_episode
 
+from dmt_loc_ros.belief import view_model
 from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings
 from dmt_loc_ros.demo.drives import TICK_HZ
 from dmt_loc_ros.demo.laser_map import occupancy_grid
 from dmt_loc_ros.maps.stored import StoredMap
+from dmt_loc_ros.sources.grids import read_grid
 from dmt_loc_ros.tracking.tracker import Tracker
 
 MAPPED_AND_DISTINCT = "distinct", "dock"
@@ -93,8 +97,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("map", type=Path, help="a map of the rendered building, as `dmt-loc demo` leaves")
     parser.add_argument("--site", action="store_true", help="the harder site instead")
+    parser.add_argument("--world", type=Path, help="a Gazebo world instead")
+    parser.add_argument("--days", type=int, nargs="+", default=range(4, 12), help="of that world")
+    parser.add_argument("--weights", type=Path, default=view_model.WEIGHTS, help="other than the shipped ones")
     parser.add_argument("--cameras", type=int, choices=(1, 2), default=2, help="in the harder site")
-    parser.add_argument("--no-laser", action="store_true", help="in the harder site")
+    parser.add_argument("--no-laser", action="store_true", help="in the harder site or a world")
     parser.add_argument("--episodes", type=int, default=500)
     parser.add_argument("--first", type=int, default=0, help="the number of the first episode")
     parser.add_argument("--healthy-minutes", type=float, default=10.0)
@@ -106,9 +113,14 @@ def main() -> None:
         maps = {floor: map_of(floor, arguments.cameras, arguments.map) for floor in (GROUND, UPPER)}
         grids = {floor: occupancy_grid(rooms(floor)) for floor in maps}
         numbered = partial(site_episode, cameras=arguments.cameras, laser=not arguments.no_laser)
+    elif world := arguments.world:
+        maps, grids = {"": arguments.map / "maps" / world.name}, {"": read_grid(world / "grid.yaml")}
+        options = {"days": arguments.days, "grid": grids[""], "laser": not arguments.no_laser}
+        numbered = partial(world_episode, world=arguments.map / world.name, **options)
+    view_model.WEIGHTS = arguments.weights
     stored = {floor: StoredMap(path) for floor, path in maps.items()}
     tracker = Tracker.of(stored, grids, True, QuerySettings(), RuntimeSettings(device="cpu", threads=1))
-    if arguments.healthy_minutes and not arguments.site:
+    if arguments.healthy_minutes and numbered is episode:
         result = Simulation(healthy_drive(arguments.healthy_minutes), tracker, arguments.latency).run()
         print(
             f"Healthy drive of {arguments.healthy_minutes:g} min: {len(result.seed_errors)} seed(s), "

@@ -19,9 +19,9 @@ from hard_queries import RIGHT, WRONG, map_for
 
 from dmt_loc_ros import BuildSettings, Localizer, build_map
 from dmt_loc_ros.core.frame import Frame, FrameNames
-from dmt_loc_ros.core.transforms import invert, perturb, pose_error, separation
+from dmt_loc_ros.core.transforms import invert, mahalanobis_squared, perturb, pose_error, separation
 from dmt_loc_ros.demo.robot import covered
-from dmt_loc_ros.localization.covariance import CHI2_95, mahalanobis_squared
+from dmt_loc_ros.localization.covariance import CHI2_95
 from dmt_loc_ros.sources.opening import open_source
 from dmt_loc_ros.tracking.playback import Playback
 

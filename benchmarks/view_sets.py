@@ -27,6 +27,7 @@ from dmt_loc_ros.demo.world import World, building
 from dmt_loc_ros.sources.opening import open_source
 
 REAL = "kitchen", "street", "facade", "vicon", "cabinet", "walk"
+INDOORS = "kitchen", "vicon", "cabinet"
 WORLDS = "warehouse", "bookstore"
 SCENES = *REAL, *WORLDS, "building"
 """The demo's building and the harder site share their rooms, so they count as one scene."""
@@ -47,6 +48,8 @@ class Sample:
     """Of the first view's camera. None if that is not in this map's frame."""
     masks: dict[str, Array]
     """The keyframes that may take part, for each time that the views are asked."""
+    other_floor: str = ""
+    """A further map that is asked."""
 
 
 class ViewSets:
@@ -59,13 +62,12 @@ class ViewSets:
 
     def of(self, scene: str, days: list[int]) -> Iterator[Sample]:
         rng = np.random.default_rng([*days, *scene.encode()])
-        if scene in REAL:
-            return (self._real(scene, rng) for _ in range(60 * len(days)))
         if scene in WORLDS:
             return (sample for day in days for sample in self._world(scene, day, rng))
-        return (
-            draw(rng) for draw, count in ((self._building, 300), (self._rooms, 150)) for _ in range(count * len(days))
-        )
+        counts = {self._building: 300, self._rooms: 150, self._furniture: 200}
+        if scene in REAL:
+            counts = {partial(self._real, scene): 75, partial(self._moved_object, scene): 40 * (scene in INDOORS)}
+        return (draw(rng) for draw, count in counts.items() for _ in range(count * len(days)))
 
     def map_of(self, name: str) -> Path:
         if name in (hard_site.GROUND, hard_site.UPPER):
@@ -85,6 +87,8 @@ class ViewSets:
         stranger = self._frames(rng.choice([name for name in REAL if name != scene]))
         strange = cv2.resize(stranger[rng.integers(len(stranger))].read_image(), image.shape[1::-1])
         condition, change = self._change(strange, rng)
+        if rng.random() < 0.4:  # Another day's light changes more than one thing.
+            image = _relit(image, rng)
         if rng.random() < 0.15:
             behind, truth = (strange, None) if rng.random() < 0.5 else (image, truth)
             share, seed = _poster_share(rng), int(rng.integers(1 << 30))
@@ -93,13 +97,27 @@ class ViewSets:
             image = change(image)
         metres, degrees = separation(poses, frame.map_from_camera)
         ranks = np.argsort(np.argsort(metres / self.localizer(scene).map.spacing_m(0.5) + degrees / 5))
-        held_out = ranks > rng.integers(max(min(len(poses) // 6, 6), 1))
+        held_out = ranks > rng.integers(max(min(len(poses) // 5, 9), 1))
         stretch = np.abs(np.arange(len(poses)) - rng.integers(len(poses))) <= len(poses) // 7
         view = View(np.ascontiguousarray(image), self.localizer(scene).corrected(frame).camera)
         masks = {"mapped": held_out, "part-mapped": held_out & stretch}
         if truth is not None:
             masks["masked"] = held_out & ~self._saw(scene, [view], truth)
         return Sample(scene, condition, [view], truth, masks)
+
+    def _moved_object(self, scene: str, rng: np.random.Generator) -> Sample:
+        """What a keyframe shows within a ball of the size of furniture, before another scene."""
+        stored, frames = self.localizer(scene).map, self._frames(scene)
+        keyframe = int(rng.integers(len(stored)))
+        frame = min(frames, key=lambda one: abs(one.stamp - stored.stamps[keyframe]))
+        camera, points = self.localizer(scene).corrected(frame).camera, stored.arrays(keyframe)["points"].astype(float)
+        inside = np.linalg.norm(points - rng.choice(points), axis=1) < rng.uniform(0.3, 0.9)
+        outline, image = cv2.convexHull(camera.project(points[inside]).astype(np.int32)), frame.read_image()
+        shown = cv2.dilate(cv2.fillConvexPoly(np.zeros(image.shape[:2], np.uint8), outline, 1), np.ones((15, 15)))
+        stranger = self._frames(rng.choice([name for name in INDOORS if name != scene]))
+        behind = cv2.resize(stranger[rng.integers(len(stranger))].read_image(), image.shape[1::-1])
+        view = View(np.where(shown[..., None] > 0, image, behind), camera)
+        return Sample(scene, "moved object", [view], None, {"mapped": np.abs(np.arange(len(stored)) - keyframe) > 0})
 
     def _change(self, strange: Image, rng: np.random.Generator) -> tuple[str, Callable[[Image], Image]]:
         tools, seed, severity = self._degrade, int(rng.integers(1 << 30)), rng.random()
@@ -119,7 +137,8 @@ class ViewSets:
 
     def _world(self, scene: str, day: int, rng: np.random.Generator) -> Iterator[Sample]:
         everything = np.ones(len(self.localizer(scene).map), dtype=bool)
-        for frame in open_source(self._work / scene / f"views{day}").frames():
+        folders = [self._work / scene / f"{kind}{day}" for kind in ("views", "furniture")]
+        for frame in (frame for folder in filter(Path.exists, folders) for frame in open_source(folder).frames()):
             views, truth, masks = (
                 [View(frame.read_image(), frame.camera)],
                 frame.map_from_camera,
@@ -149,7 +168,9 @@ class ViewSets:
         masks, truth = {"mapped": np.ones(len(self.localizer(name).map), dtype=bool)}, base @ mounts[0]
         if floor == name and floorplan.region(*base[:2, 3]) == "distinct" and rng.random() < 0.3:
             masks["masked"] = ~self._saw(name, views, truth)
-        return Sample(name, condition, views, truth if floor == name else None, masks)
+        other = {hard_site.GROUND: hard_site.UPPER, hard_site.UPPER: hard_site.GROUND}.get(name, "")
+        other = other if len(masks) == 1 and rng.random() < 0.6 else ""
+        return Sample(name, condition, views, truth if floor == name else None, masks, other)
 
     def _rooms(self, rng: np.random.Generator) -> Sample:
         """A short drive's map, with furniture that has moved, or with a part of one of its views in another room."""
@@ -171,6 +192,25 @@ class ViewSets:
         masks = {"mapped": np.ones(len(poses), dtype=bool)}
         return Sample(name, condition, [View(image, robot.CAMERA)], base @ robot.BASE_FROM_CAMERA, masks)
 
+    def _furniture(self, rng: np.random.Generator) -> Sample:
+        """A piece of furniture close ahead, as a keyframe saw it. If it has moved, the robot has moved with it."""
+        name = str(rng.choice(list(DRIVES)))
+        poses = self.localizer(name).map.poses @ invert(robot.BASE_FROM_CAMERA)
+        while True:
+            base = flattened(poses[rng.integers(len(poses))] @ planar_pose(*rng.normal(0, [0.2, 0.2, 0.2])))
+            rooms = [hard_site.rearranged(room, base[None], rng, 0.25, 0.0) for room in floorplan.ROOMS]
+            index = rng.choice([floorplan.ROOMS.index(room) for room in (floorplan.HALL, floorplan.LOUNGE)])
+            item = rng.integers(len(rooms[index].furniture))
+            old, new = (np.mean(own[index].furniture[item].footprint.corners, 0) for own in (floorplan.ROOMS, rooms))
+            x, y, _ = transform_points(invert(base), np.array([[*old, 0]]))[0]
+            base = planar_pose(*(new - old), 0) @ base
+            if 2 * abs(y) < x < 2.2 and floorplan.is_free(*base[:2, 3], rooms=rooms):
+                break
+        world = World(surfaces_of(rooms), building().atlas)
+        image = robot.photograph(base, rng, light=rng.uniform(0.7, 1.1), world=world)[0]
+        masks = {"mapped": np.ones(len(poses), dtype=bool)}
+        return Sample(name, "facing furniture", [View(image, robot.CAMERA)], base @ robot.BASE_FROM_CAMERA, masks)
+
     def _saw(self, name: str, views: list[View], truth: Pose) -> Array:
         """For each keyframe, whether it saw a part of these views from about the same side. Walls are ignored."""
         stored, saw = self.localizer(name).map, np.zeros(len(self.localizer(name).map), dtype=bool)
@@ -185,6 +225,19 @@ class ViewSets:
                 )
                 saw[keyframe] |= seen.sum() > 0.15 * len(seen)
         return saw
+
+
+def _relit(image: Image, rng: np.random.Generator) -> Image:
+    """With another tone curve in each part of the image, another mix of the colours, and a softer lens."""
+
+    def field(spread: float) -> Array:
+        coarse = np.exp(rng.normal(0, spread, (rng.integers(2, 9), rng.integers(2, 12))))
+        return cv2.resize(coarse, image.shape[1::-1], interpolation=cv2.INTER_CUBIC).clip(0.1)[..., None]
+
+    severity, grey = rng.random(), rng.dirichlet(np.ones(3))
+    mixed = (1 - severity) * image + severity * (image @ grey)[..., None]
+    lit = 255 * (mixed / 255) ** field(0.6 * severity) * field(0.6 * severity)
+    return cv2.GaussianBlur(lit, (0, 0), 0.1 + 3 * severity * rng.random()).clip(0, 255).astype(np.uint8)
 
 
 def _poster_share(rng: np.random.Generator) -> float:

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -14,18 +15,24 @@ from dmt_loc_ros.belief.view_model import MOST_RECOGNITION, ViewModel
 from dmt_loc_ros.core.arrays import Array
 
 AGAINST = {
-    "chance": "+evidence +matches +match_rate -repeats",
-    "object": "+size +beyond_object -rim_against -unlike -rival",
-    "picture": "+beyond_object -rim_against -match_rate -unlike +similar",
-    "repeat": "-repeats +evidence +rim_for -rim_against -missing -common -blocked -rival",
+    "chance": "+evidence +matches -missing -repeats",
+    "object": "+size +rest -missing -rival",
+    "picture": "+height +rest -rim_against -sharp -missing",
+    "repeat": "+evidence +sharp +height +rim_for -missing -misplaced -common -blocked -repeats",
 }
-AGREEMENT = "+evidence -missing +similar -unlike"
+AGREEMENT = "+evidence -missing +similar"
 """The terms of each part of the model, with the sign that their weights must have."""
-SHARES = {"poster": 0.2}
-"""What a sample counts for. Pictures of mapped places are far rarer than they are among the samples."""
+SHARES = {"poster": 0.05, "moved object": 0.1}
+"""What a sample counts for. These are far rarer than they are among the samples."""
+UNMAPPED_WEIGHT = 3.0
+"""Queries that have no right place count this often, and the odds are corrected for it. So the fit spends its few
+weights on high probabilities, which alone decide."""
+TWIN_AISLE = np.array([2.55, -1]), np.array([3.05, 8])
+"""The errors, in metres and degrees, of the building's other aisle. Where that is all that a query finds, nothing in
+the image can show it. It is left to the occupancy grid."""
 FOUND_SHARE = 0.15
 """For the agreement, a wrong pose that the search has found counts this much beside one that was drawn at random."""
-RIDGE = 0.3
+RIDGE = 0.2
 """On the squared weights of terms that are scaled to a spread of one."""
 
 
@@ -34,6 +41,9 @@ class Places:
     """One row for each."""
 
     terms: list[dict[str, float]]
+    shared: list[dict[int, float]]
+    """The evidence in common with each place of its query, by that one's `number`."""
+    number: Array
     scene: Array
     query: Array
     share: Array
@@ -44,39 +54,57 @@ class Places:
     searched: Array
     """False where the pose was given."""
     masked: Array
+    other_floor: Array
 
     @classmethod
     def read(cls, folder: Path) -> "Places":
         rows, query = [], 0
         for file in sorted(folder.glob("*.jsonl")):
-            right, wrong = (WALK_RIGHT, WALK_WRONG) if file.stem == "walk" else (RIGHT, WRONG)
+            right, wrong = np.array([RIGHT, WRONG])
+            if file.stem == "walk":
+                right[0], wrong[0] = WALK_RIGHT[0], WALK_WRONG[0]
             for entry in map(json.loads, file.read_text("utf-8").splitlines()):
-                query += 1
-                for place in (*entry["found"], *entry["expected"]):
-                    error = np.array(place["error"] or [np.inf, np.inf])
+                query, places = query + 1, [*entry["found"], *entry["expected"]]
+                errors = np.array([place["error"] or [np.inf, np.inf] for place in places]).reshape(-1, 2)
+                found = errors[: len(entry["found"])]
+                twin = ((found > TWIN_AISLE[0]) & (found < TWIN_AISLE[1])).all(axis=1).any()
+                if file.stem == "building" and twin and (found > wrong).any(axis=1).all():
+                    continue
+                share, masked = SHARES.get(entry["condition"], 1.0), entry["mask"] != "mapped"
+                shared = [dict(enumerate(row, len(rows))) for row in entry["shared"]] + [{}] * len(entry["expected"])
+                for place, error, common in zip(places, errors, shared, strict=True):
                     outcome = (error < right).all(), (error > wrong).any()
                     precise = place.get("precise", False) and not entry["unexamined"]
-                    share, masked = SHARES.get(entry["condition"], 1.0), entry["mask"] != "mapped"
-                    rows.append(
-                        (place["terms"], file.stem, query, share, *outcome, precise, "precise" in place, masked)
-                    )
-        terms, *columns = zip(*rows, strict=True)
-        return cls(list(terms), *map(np.array, columns))
+                    kind = precise, "precise" in place, masked, place.get("other_floor", False)
+                    rows.append((place["terms"], common, len(rows), file.stem, query, share, *outcome, *kind))
+        terms, shared, *columns = zip(*rows, strict=True)
+        return cls(list(terms), list(shared), *map(np.array, columns))
 
     def where(self, keep: Array) -> "Places":
-        terms, *columns = vars(self).values()
-        return Places([terms[index] for index in np.flatnonzero(keep)], *(column[keep] for column in columns))
+        terms, shared, *columns = vars(self).values()
+        return Places(list(compress(terms, keep)), list(compress(shared, keep)), *(column[keep] for column in columns))
 
     def columns(self, names: Sequence[str]) -> Array:
         return np.array([[1.0 if name == "constant" else terms[name] for name in names] for terms in self.terms])
 
+    def evidence(self, model: ViewModel) -> Array:
+        """Rows with each place's log odds alone, and with what `levelling` and `refutation` multiply."""
+        ways = [self.columns(list(weights)) @ list(weights.values()) for weights in model.against.values()]
+        alone = -logsumexp(np.negative(ways), axis=0)
+        by_number = dict(zip(self.number.tolist(), alone, strict=True))
+        gaps = [
+            max([0.0, *(share * (by_number.get(other, own) - own) for other, share in shared.items())])
+            for own, shared in zip(alone, self.shared, strict=True)
+        ]
+        return np.array([alone, gaps, -self.columns(["refuted"])[:, 0]])
+
     def probabilities(self, model: ViewModel) -> Array:
         """Of each place that was searched for, from its query alone."""
-        ways = [self.columns(list(weights)) @ list(weights.values()) for weights in model.against.values()]
-        odds, queries = np.exp(-logsumexp(np.negative(ways), axis=0)), np.unique(self.query, return_inverse=True)[1]
-        most = np.zeros(queries.max() + 1)
-        np.maximum.at(most, queries, odds)
-        return odds / (np.maximum(most / np.exp(MOST_RECOGNITION), 1) + np.bincount(queries, odds))[queries]
+        (alone, gaps, refuted), queries = self.evidence(model), np.unique(self.query, return_inverse=True)[1]
+        recognitions, most = alone + model.levelling * gaps, np.full(queries.max() + 1, MOST_RECOGNITION)
+        np.maximum.at(most, queries, recognitions)
+        odds = np.exp(recognitions - most[queries] + MOST_RECOGNITION + model.refutation * refuted)
+        return odds / (1 + np.bincount(queries, odds))[queries]
 
 
 class _Part:
@@ -100,7 +128,24 @@ class _Part:
 def fitted(places: Places, against: Mapping[str, str] = AGAINST) -> ViewModel:
     # An imprecise pose is rejected anyway, and its error does not tell whether the place was right.
     searched = places.where(places.searched & (places.precise | ~places.wrong))
-    return ViewModel(_fit_against(searched, against), _fit_agreement(places.where(places.wrong | ~places.searched)))
+    # The grid tells of a floor that looks the same, as it does of a twin aisle.
+    ways = _fit_against(searched.where(~searched.other_floor), against)
+    agreement = _fit_agreement(places.where((places.wrong | ~places.searched) & ~places.other_floor))
+    return fit_look_alikes(ViewModel(ways, agreement), searched)
+
+
+def fit_look_alikes(model: ViewModel, places: Places) -> ViewModel:
+    """To the choice among the places of each query that has a right one."""
+    places = places.where(np.isin(places.query, places.query[places.placed]))
+    evidence = places.evidence(model)
+    _, first, queries = np.unique(places.query, return_index=True, return_inverse=True)
+
+    def cost(weights: Array) -> float:
+        odds = np.exp(([1.0, *weights] @ evidence).clip(-60, 60))
+        return places.share[first] @ np.log(np.bincount(queries, odds) / np.bincount(queries, odds * ~places.wrong))
+
+    levelling, refutation = minimize(cost, [1.0, 0.1], bounds=[(0, 1), (0, None)]).x.round(3).tolist()
+    return replace(model, levelling=levelling, refutation=refutation)
 
 
 def _fit_against(places: Places, against: Mapping[str, str]) -> dict[str, dict[str, float]]:
@@ -109,15 +154,16 @@ def _fit_against(places: Places, against: Mapping[str, str]) -> dict[str, dict[s
     cuts, ridge = np.cumsum([len(part.start) for part in parts])[:-1], np.concatenate([part.ridge for part in parts])
     _, first, queries = np.unique(places.query, return_index=True, return_inverse=True)
     right = ~places.wrong
+    unmapped = np.bincount(queries, right) == 0
+    shares = places.share * np.where(unmapped, UNMAPPED_WEIGHT, 1)[queries]
 
     def cost(weights: Array) -> tuple[float, Array]:
         ways = np.array([part.columns @ own for part, own in zip(parts, np.split(weights, cuts), strict=True)])
-        odds = np.exp(-logsumexp(-ways, axis=0).clip(-60, 60))
-        anywhere, true = 1 + np.bincount(queries, odds), np.bincount(queries, odds * right)
-        true += np.bincount(queries, right) == 0
-        pulls = places.share * odds * (1 / anywhere[queries] - right / true[queries]) * softmax(-ways, axis=0)
+        odds = np.exp(-logsumexp(-ways, axis=0).clip(-60, 60)) / UNMAPPED_WEIGHT
+        anywhere, true = 1 + np.bincount(queries, odds), np.bincount(queries, odds * right) + unmapped
+        pulls = shares * odds * (1 / anywhere[queries] - right / true[queries]) * softmax(-ways, axis=0)
         gradient = np.concatenate([part.columns.T @ pull for part, pull in zip(parts, pulls, strict=True)])
-        return places.share[first] @ np.log(anywhere / true) + ridge @ weights**2, gradient + 2 * ridge * weights
+        return shares[first] @ np.log(anywhere / true) + ridge @ weights**2, gradient + 2 * ridge * weights
 
     start, bounds = np.concatenate([part.start for part in parts]), [bound for part in parts for bound in part.bounds]
     best = np.split(minimize(cost, start, jac=True, bounds=bounds).x, cuts)

@@ -10,7 +10,6 @@ from scipy.special import logsumexp, softmax
 from dmt_loc_ros.belief.hypothesis import CLEAR, SURE, Hypothesis, Observation
 from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.estimate import Reason
-from dmt_loc_ros.core.fix import same_place
 
 KIDNAP, KIDNAP_IF_DISTURBED = 1e-7, 0.1
 """The chance of one between two frames. It is higher after a scene change, or a view or scan that misfits."""
@@ -65,44 +64,50 @@ class Belief:
         loss = self._loss_to(KIDNAP)
         return Belief(tuple(replace(one, settled=one.settled - loss) for one in carried), seen=self.seen)
 
-    def weighed(self, observations: Sequence[Observation], *, changed: bool = False, lifts: bool = False) -> "Belief":
-        """With one frame's observations. Those of no hypothesis yet become new ones.
-
-        `changed`: there was a scene change since the last frame. `lifts`: the site has several floors.
-        """
+    def weighed(self, observations: Sequence[Observation], *, changed: bool = False) -> "Belief":
+        """With one frame's observations, of which some become new hypotheses. `changed`: after a scene change."""
         left = sorted(observations, key=lambda seen: (-seen.support, -seen.agreement, -seen.scan))
-        matches: list[Observation | None] = []
-        for one in self.hypotheses:
-            matches.append(next((seen for seen in left if seen.holds(one.fix)), None))
-            left = [seen for seen in left if not seen.holds(one.fix)]
-        # A kidnap changes the landmarks in view, unless it is a ride in a lift.
-        changed &= lifts or not any(now.shows_the_same(before) for now, before in product(observations, self.seen))
-        likely = (
-            seen for seen, share in zip(matches, self.read().probabilities.values(), strict=True) if share > 1 - SURE
-        )
-        contradicted = any(_is_contradicted(seen, observations) for seen in likely if seen)
-        loss = self._loss_to(KIDNAP_IF_DISTURBED) * (changed or contradicted)
-        doubted = (one.doubted(loss) for one in self.hypotheses)
-        old = [one.weighed(seen, lifts) if seen else one for one, seen in zip(doubted, matches, strict=True)]
-        before = [] if changed else [(one, one.observation) for one in self.hypotheses if one.observation]
+        likely = [one for one, share in self.read().probabilities.items() if share > 1 - SURE]
+        contradicted = any(seen.misfit > CLEAR for one in likely if (seen := _observation_of(one, left)))
+        before = self._with_lift(left) if changed or contradicted else self.hypotheses
+        # Any other kidnap changes the landmarks in view.
+        changed &= not any(now.shows_the_same(earlier) for now, earlier in product(observations, self.seen))
+        loss, old = self._loss_to(KIDNAP_IF_DISTURBED) * (changed or contradicted), []
+        for one in before:
+            seen, left = _observation_of(one, left), [seen for seen in left if not seen.holds(one.fix)]
+            old.append(one.doubted(loss).weighed(seen) if seen else one.doubted(loss))
+        parents = [] if changed else [(one, one.observation) for one in self.hypotheses if one.observation]
         new: list[Hypothesis] = []
         for seen in left:
-            if (seen.support or seen.scan > 0) and not any(seen.holds(one.fix) for one in new):
+            if (seen.support or seen.depicted or seen.scan > 0) and not any(seen.holds(one.fix) for one in new):
                 # A hypothesis that has grown vague passes its weight on to what is recognised within its spread.
                 around = [one.log_odds for one in old if not one.recognised and seen.holds(one.fix, _VAGUE_SIGMAS)]
-                parent = next((one for one, earlier in before if seen.shows_the_same(earlier)), None)
+                parent = next((one for one, earlier in parents if seen.shows_the_same(earlier)), None)
                 new.append(Hypothesis.born(seen, float(logsumexp([0.0, *around])), parent))
         return replace(_pruned([*old, *new]), seen=tuple(observations))
+
+    def _with_lift(self, observations: Sequence[Observation]) -> Sequence[Hypothesis]:
+        """A disturbance may be a ride to the same spot on any floor that the view agrees with."""
+        hypotheses = list(self.hypotheses)
+        for best, seen in product(self.hypotheses[:1], observations):
+            fix, same = replace(best.fix, floor=seen.fix.floor), [one for one in hypotheses if seen.holds(one.fix)]
+            if seen.agrees and seen.holds(fix) and best not in same:
+                lead = seen.support - (own.support if (own := _observation_of(best, observations)) else 0.0)
+                ridden = replace(best, fix=fix, settled=best.settled + np.log(KIDNAP_IF_DISTURBED) + lead)
+                hypotheses = [*(one for one in hypotheses if one not in same), max([*same, ridden], key=_log_odds)]
+        return hypotheses
 
     def _loss_to(self, chance: float) -> float:
         """What every hypothesis loses against "somewhere else", if that share of their weight flows there."""
         return float(logsumexp([0.0, *(one.log_odds + np.log(chance) for one in self.hypotheses)]))
 
 
-def _is_contradicted(seen: Observation, observations: Sequence[Observation]) -> bool:
-    """By a sensor, or by a view that shows the same spot on another floor better."""
-    better = (other for other in observations if other.support > seen.support + CLEAR)
-    return seen.misfit > CLEAR or any(same_place(other.fix.pose, seen.fix.pose) for other in better)
+def _log_odds(one: Hypothesis) -> float:
+    return one.log_odds
+
+
+def _observation_of(one: Hypothesis, observations: Sequence[Observation]) -> Observation | None:
+    return next((seen for seen in observations if seen.holds(one.fix)), None)
 
 
 def _pruned(hypotheses: list[Hypothesis]) -> Belief:
@@ -115,4 +120,4 @@ def _pruned(hypotheses: list[Hypothesis]) -> Belief:
     kept = [one for one in hypotheses if at_best(one) > floor and (one.observation or at_best(one) > 0)]
     kept = sorted(kept, key=at_best, reverse=True)[:MOST_HYPOTHESES]
     dropped = tuple(one.log_odds for one in hypotheses if one.observation and one not in kept)
-    return Belief(tuple(sorted(kept, key=lambda one: -one.log_odds)), dropped)
+    return Belief(tuple(sorted(kept, key=_log_odds, reverse=True)), dropped)

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from dmt_loc_ros.core.arrays import Array
-from dmt_loc_ros.core.fix import SAME_PLACE_DEG, SAME_PLACE_M, Fix
-from dmt_loc_ros.core.transforms import pose_error, separation
+from dmt_loc_ros.core.fix import SAME_PLACE_DEG, SAME_PLACE_M, Fix, same_place
+from dmt_loc_ros.core.transforms import mahalanobis_squared, pose_error
 
 SURE = 0.99
 """The probability from which a pose is accepted."""
@@ -40,6 +40,10 @@ class Observation:
     """The log odds of this pose against "not in the map", from the view alone."""
     agreement: float = 0.0
     """The view's evidence for this pose if it was known beforehand. A contradiction is negative."""
+    refutation: float = 0.0
+    """What it loses where a look-alike explains a part of the view that contradicts this pose."""
+    as_picture: float = 0.0
+    """What its recognition has lost to the chance of a picture."""
     scan: float = 0.0
     """The scan's evidence for this pose, against the best other."""
     landmarks: Array = field(default_factory=lambda: np.empty((0, 3)))
@@ -55,13 +59,18 @@ class Observation:
         return max(self.recognition - PROPOSED, 0.0)
 
     @property
+    def depicted(self) -> bool:
+        """Whether the view clearly shows the place, or else a picture of it."""
+        return self.recognition + self.as_picture > CLEAR
+
+    @property
     def agrees(self) -> bool:
         """Whether the view bears the pose out."""
-        return self.support > 0 or self.agreement > CLEAR
+        return self.support > 0 or self.agreement > CLEAR or self.depicted
 
     @property
     def misfit(self) -> float:
-        return -min(self.agreement, 0.0) * (not self.support) - min(self.scan, 0.0)
+        return self.refutation - min(self.agreement, 0.0) * (not self.support) - min(self.scan, 0.0)
 
     @property
     def log_odds(self) -> float:
@@ -79,10 +88,8 @@ class Observation:
 
     def holds(self, fix: Fix, sigmas: float = 0.0) -> bool:
         """Whether that is the same place, or may be so within that many of its sigmas."""
-        metres, degrees = separation(self.fix.pose, fix.pose)
-        sigma_m, sigma_deg = fix.sigmas
-        near = metres < self.reach_m + sigmas * sigma_m and degrees < SAME_PLACE_DEG + sigmas * sigma_deg
-        return bool(near and self.fix.floor == fix.floor)
+        reach = np.add((self.reach_m, SAME_PLACE_DEG), np.multiply(sigmas, fix.sigmas))
+        return self.fix.floor == fix.floor and same_place(self.fix.pose, fix.pose, *reach)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +109,8 @@ class Hypothesis:
     """What the scan says for it. That never adds up, since an unmapped floor may have the same plan."""
     parallax: float = 0.0
     """What it loses because its view has not moved as the robot has. A picture of a place does not."""
+    solid: float = 0.0
+    """The evidence against a picture, from a view that has moved as the robot has."""
     doubt: float = 0.0
     """What it has lost to the chance of a kidnap."""
     regained: float = 0.0
@@ -117,7 +126,7 @@ class Hypothesis:
     def born(cls, seen: Observation, log_prior: float, parent: "Hypothesis | None") -> "Hypothesis":
         """`parent` has just shown the same landmarks from another place, so their parallax is measured from there."""
         baseline, parallax = (parent.baseline, parent.parallax) if parent else (None, 0.0)
-        return cls(seen.fix, seen.prior + log_prior, parallax=parallax, baseline=baseline).weighed(seen, False)
+        return cls(seen.fix, seen.prior + log_prior, parallax=parallax, baseline=baseline).weighed(seen)
 
     @property
     def recognised(self) -> bool:
@@ -141,18 +150,19 @@ class Hypothesis:
         unseen = replace(self, observation=None)
         return replace(unseen, doubt=self.doubt - self.regained + loss, regained=0.0) if loss else unseen
 
-    def weighed(self, seen: Observation, lifts: bool) -> "Hypothesis":
-        """With `lifts`, a kidnap may be to the same spot on another floor. Mere agreement cannot rule that out."""
-        after = replace(self, misfit=seen.misfit, scan_fit=max(seen.scan, 0.0), observation=seen)
+    def weighed(self, seen: Observation) -> "Hypothesis":
+        after, cleared = replace(self, observation=seen), min(self.solid, seen.as_picture)
+        seen = replace(seen, recognition=seen.recognition + cleared, as_picture=seen.as_picture - cleared)
+        after = replace(after, misfit=seen.misfit, scan_fit=max(seen.scan, 0.0))
         if seen.agrees:
             after = after._supported(seen)._moved_to(seen)
         elif seen.scan > 0 and seen.fix.sigmas[0] < self.fix.sigmas[0]:
             after = replace(after, fix=seen.fix)
+        after = replace(after, parallax=0.0) if seen.scan > CLEAR else after  # No picture fools the laser.
         # A kidnap hardly lands where the view fits just the old pose, and a pose is never less likely than a new one.
         against_kidnap = np.inf if seen.recognition > SURE_NATS else seen.agreement + max(seen.recognition, 0.0)
         as_if_new = seen.log_odds - after.log_odds - after.parallax + self.regained
-        regained = max(0.0 if lifts else against_kidnap, as_if_new)
-        return replace(after, regained=float(np.clip(regained, self.regained, self.doubt)))
+        return replace(after, regained=float(np.clip(max(against_kidnap, as_if_new), self.regained, self.doubt)))
 
     def _supported(self, seen: Observation) -> "Hypothesis":
         """Of two views, the better counts. Of two frames of about one view, that would only be the luckier."""
@@ -170,23 +180,20 @@ class Hypothesis:
         A weaker view may be off by all of its gap to the prediction, and gives the pose only if it is surer even so.
         """
         gap, spread = pose_error(seen.fix.pose, self.fix.pose), self.fix.covariance + seen.fix.covariance
-        surprise = max(_mahalanobis_squared(gap[part], spread[part, part]) for part in (np.s_[:3], np.s_[3:]))
+        surprise = max(float(mahalanobis_squared(gap[part], spread[part, part])) for part in (np.s_[:3], np.s_[3:]))
         clear = seen.recognition > SURE_NATS
         unexplained = 1 - _CHI2_99 / max(surprise, _CHI2_99) if clear else 1.0
         fix = replace(seen.fix, covariance=seen.fix.covariance + unexplained * np.outer(gap, gap))
         moved = replace(self, fix=fix if clear else min(self.fix, fix, key=lambda one: one.sigmas[0]))
-        return moved._with_parallax(seen.fix) if seen.recognition > CLEAR else moved
+        return moved._with_parallax(seen.fix) if seen.depicted else moved
 
     def _with_parallax(self, fix: Fix) -> "Hypothesis":
         baseline = self.baseline or fix
         expected, travel_m = baseline.carried(fix.stamp, fix.odom_from_base), baseline.travel(fix.odom_from_base)[0]
         gap, spread = (fix.pose - expected.pose)[:3, 3], (fix.covariance + expected.covariance)[:3, :3]
-        excess = (_mahalanobis_squared(gap, spread) - _CHI2_99) / 2
+        excess = (mahalanobis_squared(gap, spread) - _CHI2_99) / 2
         loss = float(np.clip(excess, 0, PARALLAX_PER_M * min(travel_m, PARALLAX_M)))
         if travel_m < PARALLAX_M:
             return replace(self, baseline=baseline, parallax=max(self.parallax, loss))
-        return replace(self, baseline=fix, parallax=loss)
-
-
-def _mahalanobis_squared(gap: Array, covariance: Array) -> float:
-    return float(gap @ np.linalg.solve(covariance, gap))
+        if_still = float(mahalanobis_squared((fix.pose - baseline.pose)[:3, 3], spread) - _CHI2_99) / 2
+        return replace(self, baseline=fix, parallax=loss, solid=max(if_still, 0.0) * (not loss))

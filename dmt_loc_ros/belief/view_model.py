@@ -24,20 +24,26 @@ class ViewModel:
     """For each way in which a pose can fit and be wrong, the log odds that it is not that."""
     agreement: Weights
     """The log likelihood ratio of a pose that was known beforehand. It has no constant: an unmapped view gives zero."""
+    levelling: float = 0.0
+    """Two floors' odds for the same things differ by how each was mapped. The weaker makes up this share of the gap."""
+    refutation: float = 0.0
+    """The nats that a place loses for each unit of its term `refuted`."""
 
     def log_odds_against(self, terms: Mapping[str, float]) -> dict[str, float]:
         return {way: _weighed(weights, terms) for way, weights in self.against.items()}
 
-    def recognitions(self, places: Sequence[Mapping[str, float]]) -> Array:
-        """For the places of one query, the log odds of each against "not in the map"."""
+    def recognitions(self, places: Sequence[Mapping[str, float]], shared: Array) -> Array:
+        """For the places of one query, the log odds of each against "not in the map", before any refutation."""
         odds = np.array([-logsumexp(np.negative([*self.log_odds_against(terms).values()])) for terms in places])
+        odds += self.levelling * (shared * (odds - odds[:, None])).max(axis=1, initial=0.0)
         return odds - max(odds.max(initial=0.0) - MOST_RECOGNITION, 0.0)
 
-    def doubt_of_objects(self, terms: Mapping[str, float]) -> float:
-        """The nats that a place loses to the chance of a moved object or a picture. A scan can rule both out."""
+    def cost_of(self, terms: Mapping[str, float], *ways: str) -> float:
+        """The nats that a place would gain if another sensor ruled out these ways of being wrong."""
         against = self.log_odds_against(terms)
-        others = [-odds for way, odds in against.items() if way not in ("object", "picture")]
-        return float(logsumexp(np.negative([*against.values()])) - logsumexp([*others, -MOST_RECOGNITION]))
+        others = [-odds for way, odds in against.items() if way not in ways]
+        gain = logsumexp(np.negative([*against.values()])) - logsumexp([*others, -MOST_RECOGNITION])
+        return max(float(gain), 0.0)
 
     def agreement_of(self, terms: Mapping[str, float]) -> float:
         return _weighed(self.agreement, terms)

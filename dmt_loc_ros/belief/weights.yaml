@@ -1,37 +1,38 @@
 # Written by benchmarks/fit_weights.py.
 against:
   chance:
-    constant: -8.469
-    evidence: 2.039
-    matches: 2.481
-    match_rate: 4.126
-    repeats: -0.832
+    constant: -11.518
+    evidence: 2.585
+    matches: 2.684
+    missing: -6.52
+    repeats: -1.109
   object:
-    constant: 4.452
-    size: 2.156
-    beyond_object: 0.433
-    rim_against: -1.896
-    unlike: -11.102
-    rival: -0.553
+    constant: 5.751
+    size: 4.415
+    rest: 0.407
+    missing: -5.682
+    rival: 0.0
   picture:
-    constant: 9.314
-    beyond_object: 0.153
-    rim_against: -3.55
-    match_rate: -5.254
-    unlike: -27.196
-    similar: 7.21
+    constant: 1.333
+    height: 25.814
+    rest: 13.039
+    rim_against: -4.74
+    sharp: -0.731
+    missing: -9.226
   repeat:
-    constant: 10.596
-    repeats: -1.136
-    evidence: 2.107
-    rim_for: 0.747
-    rim_against: -0.032
-    missing: -12.318
-    common: -11.435
-    blocked: -2.016
-    rival: -0.153
+    constant: 5.716
+    evidence: 1.041
+    sharp: 0.517
+    height: 4.878
+    rim_for: 0.644
+    missing: -10.372
+    misplaced: -1.709
+    common: -12.326
+    blocked: -4.999
+    repeats: -2.193
 agreement:
-  evidence: 0.703
-  missing: -6.189
-  similar: 2.97
-  unlike: -1.102
+  evidence: 0.621
+  missing: -6.413
+  similar: 2.663
+levelling: 0.849
+refutation: 0.197

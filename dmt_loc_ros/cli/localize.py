@@ -65,7 +65,7 @@ def localize(
 
 
 def _in_words(estimate: "Estimate") -> str:
-    from dmt_loc_ros.localization.covariance import position_sigma_m
+    from dmt_loc_ros.core.transforms import position_sigma_m
 
     if not estimate.accepted or estimate.pose is None or estimate.covariance is None:
         return f"No pose: {estimate.explanation}."

@@ -87,9 +87,9 @@ def fixes_of(estimate: Estimate, odom_from_base: Pose) -> list[Fix]:
     return [Fix(exposed, one.pose, one.covariance, odom_from_base, one.floor) for one in hypotheses]
 
 
-def same_place(a: Pose, b: Pose) -> bool:
+def same_place(a: Pose, b: Pose, reach_m: float = SAME_PLACE_M, reach_deg: float = SAME_PLACE_DEG) -> bool:
     metres, degrees = separation(a, b)
-    return bool(metres < SAME_PLACE_M and degrees < SAME_PLACE_DEG)
+    return bool(metres < reach_m and degrees < reach_deg)
 
 
 def in_words(pose: Pose, floor: str) -> str:

@@ -100,6 +100,14 @@ def looking_along(bearings: Array) -> Array:
     return np.eye(3) + cross + cross @ cross / (1 + bearings[:, 2, None, None])
 
 
+def position_sigma_m(covariance: Covariance) -> float:
+    return float(np.sqrt(np.trace(covariance[:3, :3])))
+
+
+def mahalanobis_squared(errors: Array, covariances: Covariance) -> Array:
+    return np.einsum("...i,...i->...", errors, np.linalg.solve(covariances, errors[..., None])[..., 0])
+
+
 def transport_covariance(covariance: Covariance, map_from_a: Pose, map_from_b: Pose) -> Covariance:
     """The covariance of frame b, rigidly attached to frame a: a's rotation error swings the lever arm."""
     jacobian = np.eye(6)

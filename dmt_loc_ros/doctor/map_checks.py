@@ -12,10 +12,9 @@ from dmt_loc_ros.core.estimate import Estimate
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.moment import Moment
 from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings
-from dmt_loc_ros.core.transforms import separation
+from dmt_loc_ros.core.transforms import position_sigma_m, separation
 from dmt_loc_ros.doctor.check import Check
 from dmt_loc_ros.doctor.sample import Sample
-from dmt_loc_ros.localization.covariance import position_sigma_m
 from dmt_loc_ros.localization.lens_watch import LensWatch
 from dmt_loc_ros.localization.localizer import Localizer
 from dmt_loc_ros.maps.stored import StoredMap

@@ -13,13 +13,12 @@ from dmt_loc_ros.core.arrays import Array, Image
 from dmt_loc_ros.core.estimate import Estimate
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.moment import Moment
-from dmt_loc_ros.core.transforms import separation
+from dmt_loc_ros.core.transforms import position_sigma_m, separation
 from dmt_loc_ros.evaluation.page import embed_image
 from dmt_loc_ros.evaluation.pictures import Card, Tile, heat_tile, thumbnail
 from dmt_loc_ros.evaluation.tables import Table, length, offset, percent
 from dmt_loc_ros.features.landmarks import Landmarks
 from dmt_loc_ros.localization.answer import Answer, Sighting
-from dmt_loc_ros.localization.covariance import position_sigma_m
 from dmt_loc_ros.localization.localizer import Localizer
 from dmt_loc_ros.localization.places import Place
 

@@ -106,7 +106,7 @@ class Handoff:
             self.verification.revoke()
 
     def await_laser(self, unheard: str) -> None:
-        """Names what the robot has for the laser's check, but has not yet delivered. Nothing is seeded without it."""
+        """Names what the robot has to check a pose with, but has not yet delivered. Nothing is seeded without it."""
         if self._unheard and not unheard:
             self._forget()
         self._unheard = unheard
@@ -243,8 +243,8 @@ class Handoff:
         elif problem := objection(fix, self._grid, self.odometry.scan_at(fix.stamp, fix.odom_from_base)):
             self._enter(now, State.SEARCHING, problem)
         elif self._unheard:
-            advice = "without a laser, set use_scan to false"
-            self._enter(now, State.SEARCHING, f"found {fix}, but waits for {self._unheard} to check it; {advice}")
+            advice = "; without a laser, set use_scan to false" * ("scan" in self._unheard)
+            self._enter(now, State.SEARCHING, f"found {fix}, but waits for {self._unheard} to check it{advice}")
         elif not listener:
             self._enter(now, State.WAITING_FOR_AMCL, f"found {fix}, but nothing subscribes to initialpose; start AMCL")
         else:

@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Pose
-from dmt_loc_ros.core.transforms import invert, planar_pose
+from dmt_loc_ros.core.transforms import invert, planar_pose, yaw_rad
+from dmt_loc_ros.laser.scan import FARTHEST_M
 
 OCCUPIED_PERCENT = 65
 """map_server's usual `occupied_thresh`."""
@@ -52,6 +53,12 @@ class OccupancyGrid:
         inside = (rows >= 0) & (rows < self.cells.shape[0]) & (columns >= 0) & (columns < self.cells.shape[1])
         clearance_cm = self.clearance_cm.take(rows * self.cells.shape[1] + columns, mode="clip")
         return np.where(inside, clearance_cm, 255) / 100
+
+    def ranges_m(self, pose: Pose, angles_rad: Array) -> Array:
+        """What a laser at that pose would measure. Infinite where a beam meets nothing."""
+        in_grid, along = invert(self.map_from_grid) @ pose, np.arange(0, FARTHEST_M, 0.7 * self.resolution_m)
+        beams = complex(*in_grid[:2, 3]) + np.exp(1j * (yaw_rad(in_grid) + angles_rad))[:, None] * along
+        return np.where(self.clearance_m(beams) == 0, along, np.inf).min(axis=1)
 
     def difference(self, other: "OccupancyGrid") -> float:
         """The share of the obstacles that only one of the two has. It is 1 if their extents differ."""

@@ -17,7 +17,7 @@ from dmt_loc_ros.core.fix import Fix
 from dmt_loc_ros.localization.covariance import anchor_mixture, calibrated, off_route
 from dmt_loc_ros.localization.fit import CHANCE_EVIDENCE
 from dmt_loc_ros.localization.places import Place, PlaceSolver
-from dmt_loc_ros.localization.terms import Terms, rival_terms
+from dmt_loc_ros.localization.terms import Terms, among
 from dmt_loc_ros.maps.contents import ErrorModel
 
 
@@ -49,7 +49,8 @@ class Answer:
     @cached_property
     def alone(self) -> "Verdict":
         """From this map and this query."""
-        return Verdict.on({"": self}, observed({"": self}, np.eye(4), np.eye(4)), np.eye(4))
+        answers = {"": self}
+        return Verdict.on(answers, observed(answers, np.eye(4), np.eye(4)), np.eye(4), unexamined_odds(answers))
 
     @property
     def estimate(self) -> Estimate:
@@ -101,6 +102,18 @@ class Sighting:
     def fix(self, odom_from_body: Pose) -> Fix:
         return Fix(self.answer.guess.stamp, self.pose.pose, self.pose.covariance, odom_from_body, self.floor)
 
+    def observation(self, odom_from_body: Pose, recognition: float) -> Observation:
+        model, support = fitted_model(), self.place.support
+        return Observation(
+            self.fix(odom_from_body),
+            recognition,
+            model.agreement_of(self.terms),
+            refutation=model.refutation * self.terms["refuted"],
+            as_picture=model.cost_of(self.terms, "picture"),
+            landmarks=support.points[np.unique(support.features, return_index=True)[1]],
+            reach_m=self.place.reach_m,
+        )
+
     def estimate(self, reason: Reason | None, probability: float) -> Estimate:
         assert self.answer.reporting is not None
         first, inliers = self.answer.reporting.solver.views[0].features, np.unique(self.place.support.features)
@@ -123,19 +136,15 @@ Observed = dict[Observation, Sighting | None]
 
 def observed(answers: Mapping[str, Answer], camera_from_body: Pose, odom_from_body: Pose) -> Observed:
     """What the camera makes of every place of every floor."""
-    own = [(floor, answer, *pair) for floor, answer in answers.items() for pair in zip(answer.places, answer.terms)]  # noqa: B905
-    sightings = []
-    for floor, answer, place, terms in own:
-        rivals = rival_terms(place.fit, [other.fit for *_, other, _ in own if other is not place])
-        sightings.append(Sighting(floor, answer, place, terms | rivals, camera_from_body))
-    model, seen = fitted_model(), Observed()
-    for one, recognition in zip(sightings, model.recognitions([one.terms for one in sightings]).tolist(), strict=True):
-        landmarks = one.place.support.points[np.unique(one.place.support.features, return_index=True)[1]]
-        agreement = model.agreement_of(one.terms)
-        seen[
-            Observation(one.fix(odom_from_body), recognition, agreement, landmarks=landmarks, reach_m=one.place.reach_m)
-        ] = one
-    return seen
+    sightings = [
+        Sighting(floor, answer, place, terms, camera_from_body)
+        for floor, answer in answers.items()
+        for place, terms in zip(answer.places, answer.terms, strict=True)
+    ]
+    compared, shared = among([one.place.fit for one in sightings], [one.floor for one in sightings])
+    sightings = [replace(one, terms=one.terms | more) for one, more in zip(sightings, compared, strict=True)]
+    recognitions = fitted_model().recognitions([one.terms for one in sightings], shared).tolist()
+    return {one.observation(odom_from_body, odds): one for one, odds in zip(sightings, recognitions, strict=True)}
 
 
 @dataclass(frozen=True)
@@ -150,17 +159,19 @@ class Verdict:
     seen: Observed
 
     @classmethod
-    def on(cls, answers: Mapping[str, Answer], seen: Observed, camera_from_body: Pose) -> "Verdict":
-        reading = Belief().weighed(list(seen)).read(unexamined_odds(answers))
+    def on(
+        cls, answers: Mapping[str, Answer], seen: Observed, camera_from_body: Pose, rivals: list[float]
+    ) -> "Verdict":
+        reading = Belief().weighed(list(seen)).read(rivals)
         shown = {
             one: at for one in reading.standing if one.recognised and one.observation and (at := seen[one.observation])
         }
         if not shown:
             return cls(reading, [], _unplaced(answers, seen, camera_from_body), seen)
         best = next(iter(shown))
-        rivals = (UncertainPose(o.fix.pose, o.fix.covariance, o.fix.floor) for o in reading.standing if o is not best)
+        others = (UncertainPose(o.fix.pose, o.fix.covariance, o.fix.floor) for o in reading.standing if o is not best)
         estimate = shown[best].estimate(reading.reason, reading.probabilities[best])
-        return cls(reading, list(shown.values()), replace(estimate, rivals=tuple(rivals)), seen)
+        return cls(reading, list(shown.values()), replace(estimate, rivals=tuple(others)), seen)
 
 
 def unexamined_odds(answers: Mapping[str, Answer]) -> list[float]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Covariance, Pose
-from dmt_loc_ros.core.transforms import compose, pose_error
+from dmt_loc_ros.core.transforms import compose, mahalanobis_squared, pose_error
 from dmt_loc_ros.geometry import pnp
 from dmt_loc_ros.geometry.pnp import MIN_MATCHES, Matches
 from dmt_loc_ros.maps.contents import ErrorModel
@@ -55,14 +55,6 @@ def off_route(pose: Pose, keyframe_poses: Pose, spacing_m: float) -> Covariance:
     """What to add for a pose that is further from every keyframe than they are from each other."""
     beyond_m = np.linalg.norm(keyframe_poses[:, :3, 3] - pose[:3, 3], axis=1).min() - spacing_m
     return np.diag(np.repeat([(OFF_ROUTE_DRIFT * max(beyond_m, 0.0)) ** 2, 0.0], 3))
-
-
-def position_sigma_m(covariance: Covariance) -> float:
-    return float(np.sqrt(np.trace(covariance[:3, :3])))
-
-
-def mahalanobis_squared(errors: Array, covariances: Covariance) -> Array:
-    return np.einsum("...i,...i->...", errors, np.linalg.solve(covariances, errors[..., None])[..., 0])
 
 
 def fit_error_model(

@@ -19,10 +19,9 @@ from dmt_loc_ros.core.estimate import Estimate, Reason
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.moment import Moment, camera_from_camera
 from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings
-from dmt_loc_ros.core.transforms import invert
+from dmt_loc_ros.core.transforms import invert, position_sigma_m
 from dmt_loc_ros.core.view import View
 from dmt_loc_ros.localization.answer import Answer
-from dmt_loc_ros.localization.covariance import position_sigma_m
 from dmt_loc_ros.localization.map_network import load_feature_kind, load_network
 from dmt_loc_ros.localization.pipeline import DescribedView, Pipeline
 from dmt_loc_ros.localization.unknown_camera import with_camera

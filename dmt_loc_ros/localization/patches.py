@@ -67,9 +67,9 @@ class Patches:
         return counts.max(axis=0)
 
     def similarities(self, scene: Scene, anchors: Sequence[int], camera: Pose) -> Array:
-        """The cosine of each patch with what the anchors saw there, as in InLoc. NaN where they saw nothing."""
+        """Each patch's cosine with what the anchors saw there, as in InLoc, or NaN. And with what they saw anywhere."""
         if self.descriptors is None or not anchors:
-            return np.full(len(self.bearings), np.nan)
+            return np.full((2, len(self.bearings)), np.nan)
         descriptors, points, sights = map(np.concatenate, zip(*map(scene.patches, anchors), strict=True))
         ours = (points - camera[:3, 3]) @ camera[:3, :3]
         zoom = np.linalg.norm(sights, axis=1) / np.maximum(np.linalg.norm(ours, axis=1), 1e-6)
@@ -77,7 +77,8 @@ class Patches:
         cosines, pitch = self.bearings @ unit(ours).T, self.pitch_rad * zoom.clip(1, 2)
         covered = (comparable & (cosines > np.cos(_COVERS * pitch))).any(axis=1)
         near = comparable & (cosines > np.cos(_MAY_BE * pitch))
-        return np.where(covered, np.where(near, self.descriptors @ descriptors.T, -1).max(axis=1), np.nan)
+        alike = self.descriptors @ descriptors.T
+        return np.array([np.where(covered, np.where(near, alike, -1).max(axis=1), np.nan), alike.max(axis=1)])
 
 
 def _centres(grid: tuple[int, int]) -> Array:

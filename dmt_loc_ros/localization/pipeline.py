@@ -78,8 +78,8 @@ class Pipeline:
         self._layout = functools.lru_cache(256)(functools.partial(read_layout, keyframes))
         self._scene = None if kind is None else Scene(keyframes, kind)
         self._look_alikes = None if self._scene is None else LookAlikes(keyframes.info.look_alikes, self._scene)
-        self.repeats = keyframes.info.calibration.gate.get("repeats", 0.0)
-        if self._scene is not None and (remeasure or "repeats" not in keyframes.info.calibration.gate):
+        self.repeats = keyframes.info.calibration.gate.get("repeat_share", 0.0)
+        if self._scene is not None and (remeasure or "repeat_share" not in keyframes.info.calibration.gate):
             self.repeats = site_repeats(keyframes, self._scene)
 
     def describe(self, view: View, like: DescribedView | None = None) -> DescribedView:

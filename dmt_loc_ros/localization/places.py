@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Pose
-from dmt_loc_ros.core.fix import SAME_PLACE_DEG, SAME_PLACE_M
+from dmt_loc_ros.core.fix import SAME_PLACE_M, same_place
 from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.geometry import pnp
 from dmt_loc_ros.geometry.pnp import MIN_MATCHES, ROUGH_SIGMAS, Matches
@@ -54,8 +54,7 @@ class Place:
 
     def holds(self, pose: Pose) -> bool:
         """Whether that pose is this same place."""
-        metres, degrees = separation(self.pose, pose)
-        return bool(metres < self.reach_m and degrees < SAME_PLACE_DEG)
+        return same_place(self.pose, pose, self.reach_m)
 
     def may_be_at(self, pose: Pose) -> bool:
         """Whether it holds the pose, or rests on one small part of the view, which fits that pose too."""
@@ -196,8 +195,7 @@ def _apart(pose: Pose, view: ViewMatcher, matches: Matches) -> Pose | None:
     if near.distinct() < 2 * wanted or (own := pnp.ransac(near, view.body_from_camera, view.sigma_rad)) is None:
         return None
     own = _fitted(own, near)
-    metres, degrees = separation(own, pose)
-    return own if metres < PLAY_M and degrees < PLAY_DEG and _inliers(own, near).distinct() >= wanted else None
+    return own if same_place(own, pose, PLAY_M, PLAY_DEG) and _inliers(own, near).distinct() >= wanted else None
 
 
 def _inliers(pose: Pose, matches: Matches) -> Matches:

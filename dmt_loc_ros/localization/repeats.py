@@ -5,22 +5,21 @@ import numpy as np
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.transforms import unit
 from dmt_loc_ros.localization.correspondence import view_matchers
-from dmt_loc_ros.localization.fit import CHANCE_EVIDENCE
 from dmt_loc_ros.localization.look_alikes import LookAlikes
 from dmt_loc_ros.localization.places import PlaceSolver
 from dmt_loc_ros.localization.scene import Keyframes, Scene
 from dmt_loc_ros.localization.search import CANDIDATES, find_places
 
 TRIALS = 40
-MOST_EVIDENCE = 3 * CHANCE_EVIDENCE
-"""That one trial counts with, so that a few exact copies do not speak for the whole site."""
+FOUND_EVIDENCE = 8.0
+"""A wrong place with much less counts for little. With much more it counts as one, however exact a copy it is."""
 SAW_SHARE, SAW_DEG = 0.15, 40.0
 """A keyframe saw another's place if it had this share of those landmarks in view, from within that angle."""
 _FEWEST_LANDMARKS = 20
 
 
 def site_repeats(keyframes: Keyframes, scene: Scene) -> float:
-    """The mean evidence, in nats, of the best wrong place that a keyframe finds if all that saw its own are masked."""
+    """The share of the keyframes that find a wrong place, if all that saw their own are masked."""
     sample = np.unique(np.linspace(0, len(scene.poses) - 1, TRIALS).round().astype(int))
     trials = [
         _trial(keyframes, scene, int(one)) for one in sample if len(scene.landmarks(one).points) >= _FEWEST_LANDMARKS
@@ -35,7 +34,7 @@ def _trial(keyframes: Keyframes, scene: Scene, keyframe: int) -> float:
     solver = PlaceSolver(view_matchers([(features, np.eye(4))], scene), scene, usable)
     places = find_places(solver, ranked, lambda cells: ranked, LookAlikes((), scene)).places if ranked else []
     wrong = [place.fit.spread_evidence for place in places if not place.holds(scene.poses[keyframe])]
-    return float(np.clip(max(wrong, default=0.0), 0, MOST_EVIDENCE))
+    return float(np.tanh(max([0.0, *wrong]) / FOUND_EVIDENCE))
 
 
 def _saw(scene: Scene, keyframe: int) -> Array:

@@ -7,7 +7,7 @@ from itertools import islice, zip_longest
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Pose
-from dmt_loc_ros.core.transforms import separation
+from dmt_loc_ros.core.fix import same_place
 from dmt_loc_ros.geometry import pnp
 from dmt_loc_ros.geometry.pnp import ROUGH_SIGMAS, Matches
 from dmt_loc_ros.localization.covisibility import VIEWPOINT_M, clusters
@@ -53,8 +53,7 @@ def find_places(
     places: list[Place] = []
     unexamined = _Round(solver, ranked, places).down_the_ranking()
     for pose in [*followed, *([] if _conclusive(places) else priors)]:
-        apart = (separation(place.pose, pose) for place in _conclusive(places))
-        solved = any(metres < SOLVED_M and degrees < SOLVED_DEG for metres, degrees in apart)
+        solved = any(same_place(place.pose, pose, SOLVED_M, SOLVED_DEG) for place in _conclusive(places))
         if not solved and (there := solver.near(pose)):
             if there.fit.agrees:  # A few matches in one corner fit many poses, and this one has more behind it.
                 places[:] = [place for place in places if place.holds(pose) or not place.may_be_at(there.pose)]

@@ -11,8 +11,7 @@ from dmt_loc_ros.core.estimate import Basis, Estimate
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.moment import Moment, camera_from_camera, moments
 from dmt_loc_ros.core.progress import Progress
-from dmt_loc_ros.core.transforms import invert
-from dmt_loc_ros.localization.covariance import position_sigma_m
+from dmt_loc_ros.core.transforms import invert, position_sigma_m
 from dmt_loc_ros.localization.localizer import Localizer
 from dmt_loc_ros.mapping.cache import CachedKeyframe, KeyframeCache
 from dmt_loc_ros.mapping.ingestion import IngestedRun

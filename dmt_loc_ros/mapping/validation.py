@@ -63,7 +63,7 @@ def validate(draft: DraftMap, pipeline: Pipeline, threads: int, progress: Progre
         progress("Validating", done, count)
 
     model = fit_error_model(np.array(errors), np.array(covariances), MARGIN, _disagreement_floors(route))
-    model = model.model_copy(update={"gate": {"repeats": pipeline.repeats}})
+    model = model.model_copy(update={"gate": {"repeat_share": pipeline.repeats}})
     return Validation(model, look_alikes, len(accepted), sum(accepted))
 
 

@@ -7,11 +7,11 @@ from itertools import islice
 
 import numpy as np
 
-from dmt_loc_ros.core.arrays import Pose
-from dmt_loc_ros.core.fix import same_place
-from dmt_loc_ros.core.transforms import flattened, separation
+from dmt_loc_ros.core.arrays import Array, Pose
+from dmt_loc_ros.core.fix import SAME_PLACE_M, same_place
+from dmt_loc_ros.core.transforms import flattened, invert, planar_pose, separation, transform_points
 from dmt_loc_ros.laser.matching import CLEAR_FIT, MISFIT, fit_scan, likely_poses
-from dmt_loc_ros.laser.scan import Scan
+from dmt_loc_ros.laser.scan import MOST_BEAMS, Scan
 from dmt_loc_ros.tracking.floor import Floor
 
 WEIGHT = 0.7
@@ -25,7 +25,10 @@ CLUTTER = 3.0
 GRID_SIGMA_M = 0.12
 """By how much a visual map and a grid may disagree."""
 SCAN_COVARIANCE = np.diag(np.repeat([0.08, np.radians(2.0)], 3) ** 2)
-UNMAPPED_M, DRIVEN_M = 2.5, 1.0
+DRIVEN_M = 1.0
+"""A place is unmapped if it is this much further from the keyframes than the one that the camera recognises."""
+SAME_SHAPE = 0.8
+"""Where the grid itself gives the scan, a copy has this share of the evidence. Similar rooms have less."""
 _REFINED, _PROPOSED = 10, 2
 
 
@@ -77,7 +80,7 @@ class ScanEvidence:
 
         Any corridor fits a scan that is turned round, and that does not make it look the same both ways.
         """
-        reach_m = max(UNMAPPED_M, floor.off_route_m(self._cameras(pose)) + DRIVEN_M)
+        reach_m = floor.off_route_m(self._cameras(pose)) + DRIVEN_M
 
         def unmapped(there: Floor, other: Pose) -> bool:
             cameras, turned_round = self._cameras(other), there is floor and separation(pose, other)[1] > 135
@@ -120,11 +123,39 @@ class ScanEvidence:
         return [pose @ mount for mount in self._mounts]
 
 
+def look_alike_in_the_grid(
+    floors: Sequence[Floor], floor: Floor, pose: Pose, landmarks: Array, mounts: Sequence[Pose]
+) -> Match | None:
+    """Without a laser: where else a robot would look into a space of the same shape, if that was never mapped.
+
+    The shape is what a laser would measure in the grid, just before the further half of the landmarks in view.
+    """
+    assert floor.grid is not None
+    spots = transform_points(invert(pose), landmarks)[:, :2] @ [1, 1j]
+    further = spots[np.abs(spots) >= np.median(np.abs(spots))]
+    spot = complex(np.median(further.real), np.median(further.imag))
+    metres = max(min(abs(spot), floor.grid.ranges_m(pose, np.angle([spot]))[0]) - SAME_PLACE_M, 0.0)
+    laser_from_base = planar_pose(-metres * np.cos(np.angle(spot)), -metres * np.sin(np.angle(spot)), 0.0)
+    here, angles = pose @ invert(laser_from_base), np.linspace(-np.pi, np.pi, MOST_BEAMS, endpoint=False)
+    scan = Scan.from_ranges(np.eye(4), angles, floor.grid.ranges_m(here, angles))
+    laser = ScanEvidence(floors, scan, [laser_from_base @ mount for mount in mounts])
+    match = laser.unmapped_look_alike(floor, here)
+    if match is None or match.evidence < SAME_SHAPE * laser.at(floor, here).evidence:
+        return None
+    match = replace(match, pose=match.pose @ laser_from_base)
+    return None if match.floor.grid and match.floor.grid.objection(match.pose) else match
+
+
 def scan_evidence(match: Match, others: Sequence[Match], most_gain: float) -> float:
-    """For one pose, against the best of the others."""
-    lead = match.evidence - max([0.0, *(one.evidence for one in others if not one.holds(match.floor, match.pose))])
+    """For one pose, against the best of the others.
+
+    The same spot on another floor may gain as much. It differs only in its furniture, so it must lead by more.
+    """
+    rivals = [one for one in others if not one.holds(one.floor, match.pose)]
+    lead = match.evidence - max([0.0, *(one.evidence for one in rivals)])
+    floors = [match.evidence - one.evidence + CLUTTER for one in others if one.floor is not match.floor]
     gain = float(np.clip(lead, 0.0, most_gain)) * (match.evidence >= CLEAR_FIT)
-    return gain + WEIGHT * min(lead, 0.0) - VETO * (match.evidence < MISFIT)
+    return gain + WEIGHT * min(lead, 0.0, *floors) - VETO * (match.evidence < MISFIT)
 
 
 def shift_cost(match: Match, sigma_m: float) -> float:

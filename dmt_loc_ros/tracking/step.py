@@ -15,6 +15,7 @@ from dmt_loc_ros.core.estimate import Basis, Estimate, Reason
 from dmt_loc_ros.core.fix import Fix
 from dmt_loc_ros.core.moment import Moment
 from dmt_loc_ros.core.transforms import invert, transform_points
+from dmt_loc_ros.laser.scan import Scan
 from dmt_loc_ros.localization.answer import Answer, Observed, Sighting, Verdict, observed, unexamined_odds
 from dmt_loc_ros.tracking.floor import Floor
 from dmt_loc_ros.tracking.priors import Prior
@@ -24,6 +25,7 @@ from dmt_loc_ros.tracking.scan_evidence import (
     SCAN_COVARIANCE,
     VETO,
     ScanEvidence,
+    look_alike_in_the_grid,
     scan_evidence,
     shift_cost,
 )
@@ -50,7 +52,11 @@ class Step:
     changed: bool
     """There was a scene change since the last step."""
     hints: Hints
-    laser: ScanEvidence | None
+    scan: Scan | None
+
+    @cached_property
+    def laser(self) -> ScanEvidence | None:
+        return ScanEvidence(list(self.floors.values()), self.scan, self._mounts) if self.scan and self._mounts else None
 
     @cached_property
     def held(self) -> Hypothesis | None:
@@ -71,10 +77,14 @@ class Step:
 
     def weighed(self, answers: Mapping[str, Answer], priors: Sequence[Prior]) -> Outcome:
         seen = observed(answers, self.moment.camera_from_body, self.odom_from_body)
-        seen = self._with_scan(seen, priors, self.laser) if self.laser else seen
-        belief = self.belief.weighed(list(seen), changed=self.changed, lifts=len(self.floors) > 1)
-        reading = belief.read([*unexamined_odds(answers), *self._odds_of_amcl(belief, seen)])
-        alone = Verdict.on(answers, seen, self.moment.camera_from_body)
+        tracked = self._is_tracked([one for one in seen if one.support])
+        seen = seen if tracked else self._with_look_alike(seen)
+        seen = self._with_scan(seen, priors, self.laser, tracked) if self.laser else seen
+        belief = self.belief.weighed(list(seen), changed=self.changed)
+        unexamined = unexamined_odds(answers)
+        unexamined = [] if unexamined and self.laser and self.laser.proposes_all else unexamined
+        reading = belief.read([*unexamined, *self._odds_of_amcl(belief, seen)])
+        alone = Verdict.on(answers, seen, self.moment.camera_from_body, unexamined)
         if reading.accepted and (outcome := self._accepted(belief, reading, alone)):
             return outcome
         return Outcome(belief, _rejected(reading, alone))
@@ -90,6 +100,12 @@ class Step:
         return Outcome(belief, estimate) if seen.holds(self.held.fix) and estimate.accepted else None
 
     @cached_property
+    def _mounts(self) -> list[Pose]:
+        """Of the cameras. None is of use unless every floor has a grid to place them in."""
+        mounts = [frame.base_from_camera for frame in self.moment.frames if frame.base_from_camera is not None]
+        return mounts if all(floor.grid for floor in self.floors.values()) else []
+
+    @cached_property
     def _amcl_on_any_floor(self) -> list[Fix]:
         """Where its pose is evidence of its own. AMCL does not know its floor."""
         amcl = self.hints.amcl
@@ -103,20 +119,13 @@ class Step:
         misfits = (min((one.misfit for one in seen if one.holds(claim)), default=0.0) for claim in claims)
         return [SURE_NATS - min(misfits)]
 
-    def _with_scan(self, seen: Observed, priors: Sequence[Prior], laser: ScanEvidence) -> Observed:
-        """The scan weighs the camera's poses, those where the robot is expected, and a look-alike that only it shows.
-
-        While the camera alone is sure of one hypothesis, and recognises nothing else, the grids are not searched.
-        """
-        recognised = [one for one in seen if one.support]
-        tracked = self._is_tracked(recognised)
+    def _with_scan(self, seen: Observed, priors: Sequence[Prior], laser: ScanEvidence, tracked: bool) -> Observed:
+        """The scan weighs the camera's poses, and those where the robot is expected."""
         elsewhere = [] if tracked else laser.anywhere
         expected = [
             fix for fix in self._expected(priors) if any(m.holds(self.floors[fix.floor], fix.pose) for m in elsewhere)
         ]
         wanted = [*(one.fix for one in self.belief.hypotheses), *self._amcl_on_any_floor, *expected]
-        if not tracked and (twin := self._look_alike(recognised, laser)):
-            seen = {one: at for one, at in seen.items() if one.support or not twin.holds(one.fix)} | {twin: None}
         for fix in wanted:
             seen = seen if any(one.holds(fix) for one in seen) else seen | {Observation(fix): None}
 
@@ -125,7 +134,9 @@ class Step:
 
         def weighed(one: Observation) -> Observation:
             match, sighting = matches[one], seen[one]
-            most = max(MOST_GAIN, fitted_model().doubt_of_objects(sighting.terms)) if sighting else MOST_GAIN
+            most = (
+                max(MOST_GAIN, fitted_model().cost_of(sighting.terms, "object", "picture")) if sighting else MOST_GAIN
+            )
             most = MOST_GAIN_IF_EXPECTED if any(map(one.holds, expected)) else most * (one.agrees and not tracked)
             scan = scan_evidence(match, [*matches.values(), *elsewhere], most)
             if one.agrees:
@@ -135,28 +146,41 @@ class Step:
         return {weighed(one) if one in matches else one: at for one, at in seen.items()}
 
     def _is_tracked(self, recognised: Sequence[Observation]) -> bool:
+        """The camera alone is sure of one hypothesis, and recognises nothing else. The grids are then not searched."""
         held = self.held if len(self.belief.hypotheses) == 1 else None
         if held is None or held.log_odds - held.scan_fit < SURE_NATS:
             return False
         return bool(recognised) and all(one.holds(held.fix) for one in recognised)
 
     def _expected(self, priors: Sequence[Prior]) -> list[Fix]:
-        """Where the robot may be without the camera's word: on a dock, where it last was, or where AMCL has it."""
+        """On a dock, where the robot last was, or where AMCL has it. A lift may have taken it to any floor."""
         sure = self.belief.read().accepted
         known = filter(None, [sure.fix if sure else None, self.hints.amcl])
-        return [
-            *(self._fix(one.floor, one.pose) for one in priors),
-            *(fix for fix in known if fix.floor in self.floors),
-        ]
+        poses = [*(one.pose for one in priors), *(fix.pose for fix in known)]
+        return [self._fix(floor, pose) for pose in poses for floor in self.floors]
 
-    def _look_alike(self, recognised: Sequence[Observation], laser: ScanEvidence) -> Observation | None:
-        """A place of the same shape where the camera has never been. It may show just what the best of these does."""
-        best = max(recognised, key=lambda one: one.support, default=None)
-        if best is None or (twin := laser.unmapped_look_alike(self.floors[best.fix.floor], best.fix.pose)) is None:
-            return None
-        landmarks = transform_points(twin.pose @ invert(best.fix.planar), best.landmarks)
-        fix = self._fix(twin.floor.name, twin.pose)
-        return replace(best, fix=fix, landmarks=landmarks, prior=PROPOSED - NOT_ALSO_ALIKE, mapped=False)
+    def _with_look_alike(self, seen: Observed) -> Observed:
+        """A place of the same shape may show just what the best place does, as far as the camera has not mapped it."""
+        best = max(seen, key=lambda one: one.support, default=None)
+        if not (best and best.support and self._mounts):
+            return seen
+        floor, pose = self.floors[best.fix.floor], best.fix.planar
+        if self.laser:
+            match = self.laser.unmapped_look_alike(floor, pose)
+        else:
+            match = look_alike_in_the_grid(list(self.floors.values()), floor, pose, best.landmarks, self._mounts)
+        if match is None:
+            return seen
+        fix, landmarks = (
+            self._fix(match.floor.name, match.pose),
+            transform_points(match.pose @ invert(pose), best.landmarks),
+        )
+        there = [one for one in seen if one.holds(fix)]
+        refutation = min((one.misfit for one in there), default=0.0) + best.refutation
+        twin = replace(best, fix=fix, landmarks=landmarks, refutation=refutation, prior=PROPOSED - NOT_ALSO_ALIKE)
+        return {one: at for one, at in seen.items() if one.support or one not in there} | {
+            replace(twin, mapped=False): None
+        }
 
     def _fix(self, floor: str, pose: Pose) -> Fix:
         return Fix(self.moment.lead.stamp, pose, SCAN_COVARIANCE, self.odom_from_body, floor)
@@ -202,7 +226,7 @@ def _rejected(reading: Reading, alone: Verdict) -> Estimate:
         detail = f"the laser's scan does not fit the occupancy grid at {shown.fix}, where the camera puts the robot"
         return replace(estimate, reason=Reason.UNCONFIRMED, rivals=(), detail=detail)
     if twin and any(one.observation is twin for one in reading.standing):
-        detail = f"the scan also fits at {twin.fix}, which was never mapped and may look the same; drive on, or map it"
+        detail = f"{twin.fix} has the same shape, was never mapped, and may look the same; drive on, or map it"
         return replace(estimate, reason=Reason.AMBIGUOUS, detail=detail)
     if held and held.parallax:
         detail = "the view has not moved as the robot has, so it may be a picture of that place; drive on"

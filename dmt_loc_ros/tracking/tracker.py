@@ -25,7 +25,6 @@ from dmt_loc_ros.localization.localizer import Localizer
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.tracking.floor import Floor
 from dmt_loc_ros.tracking.priors import Prior
-from dmt_loc_ros.tracking.scan_evidence import ScanEvidence
 from dmt_loc_ros.tracking.step import Outcome, Step
 
 BRIEF_LOOKS = 7
@@ -107,14 +106,7 @@ class Tracker:
         # Where frames stand alone, nothing else speaks for the pose that AMCL has followed.
         hints = replace(hints, independent=hints.independent or (hints.watched and not linked))
         belief = self.belief.predicted(stamp, odom)
-        return Step(self.floors, moment, odom, belief, changed, hints, self._scan_evidence(moment, scan))
-
-    def _scan_evidence(self, moment: Moment, scan: Scan | None) -> ScanEvidence | None:
-        floors = list(self.floors.values())
-        mounts = [frame.base_from_camera for frame in moment.frames if frame.base_from_camera is not None]
-        if scan is None or not mounts or any(floor.grid is None for floor in floors):
-            return None
-        return ScanEvidence(floors, scan, mounts)
+        return Step(self.floors, moment, odom, belief, changed, hints, scan)
 
     def _brief_look(self, step: Step, views: Sequence[View]) -> Outcome | None:
         """At AMCL's pose, with one camera. Among several floors it would miss a ride in the lift."""

@@ -118,10 +118,19 @@ def test_a_scene_change_leaves_a_doubt_until_a_view_agrees(driven):
     assert driven.step().is_sure_of()
 
 
-@pytest.mark.parametrize("lifts", [False, True])
-def test_mere_agreement_does_not_rule_out_a_ride_in_a_lift(driven, lifts):
-    driven.step(nothing, changed=True)
-    assert driven.step(lambda robot: [robot.contradicts(agreement=5.0)], count=9, lifts=lifts).is_sure_of() != lifts
+def test_a_scene_change_may_be_a_ride_to_any_floor_that_looks_the_same(driven):
+    def floors(robot):
+        return [robot.sees(shelf=4), robot.sees(shelf=4, floor="attic")]
+
+    assert driven.step(floors, count=5).is_sure_of()
+    assert driven.step(floors, changed=True).step(floors, count=5).reason is Reason.AMBIGUOUS
+
+
+def test_it_is_none_to_a_floor_that_the_view_contradicts(driven):
+    def floors(robot):
+        return [robot.sees(WEAK), robot.sees(-9.0, floor="attic", agreement=-3.0)]
+
+    assert driven.step(floors, changed=True).is_sure_of()
 
 
 @pytest.mark.parametrize("zoom", [0.0, 3.0, 8.0], ids=["on the robot", "on a wall", "small, on a near wall"])
@@ -133,6 +142,18 @@ def test_a_picture_is_not_believed_once_the_robot_has_moved_nor_after_it_stops(z
     robot = Robot().step(picture).step(picture, 0.1, 4)
     for metres in [0.1] * 12 + [0.0] * 20:
         assert robot.step(picture, metres).reason is not None
+
+
+def test_a_view_that_may_be_a_picture_is_believed_once_it_has_moved_as_the_robot_has():
+    def mostly_hidden(robot):
+        return [robot.sees(-4.0, shelf=2, as_picture=11.0)]
+
+    def picture_on_the_robot(robot):
+        return [replace(seen, fix=replace(seen.fix, pose=np.eye(4))) for seen in mostly_hidden(robot)]
+
+    assert not Robot().step(mostly_hidden, count=20).belief.read().accepted
+    assert Robot().step(mostly_hidden, 0.1, 8).is_sure_of()
+    assert not Robot().step(picture_on_the_robot, 0.1, 30).belief.read().accepted
 
 
 def test_wheels_that_have_slipped_are_forgiven_once_they_grip_again(driven):
@@ -164,10 +185,12 @@ def test_a_weak_agreement_is_counted_once_against_a_kidnap(driven):
     assert not driven.step(lambda robot: [robot.contradicts(agreement=0.5)], count=50).is_sure_of()
 
 
-def test_a_lift_is_noticed_though_the_old_floor_still_agrees(driven):
-    assert (
-        not driven.step(lambda robot: [robot.sees(3.0), robot.sees(floor="attic")], lifts=True).belief.read().accepted
-    )
+def test_a_lift_is_noticed_though_half_of_the_old_floor_still_agrees(driven):
+    def floors(robot):
+        return [robot.sees(shelf=4, refutation=4.0), robot.sees(shelf=4, floor="attic")]
+
+    assert not driven.step(floors).belief.read().accepted
+    assert driven.step(floors, 0.25, 8).belief.read().accepted.fix.floor == "attic"
 
 
 def test_a_rival_that_is_contradicted_stops_being_one():

@@ -6,12 +6,12 @@ import pytest
 from support.scenes import query
 
 from dmt_loc_ros import Localizer, QuerySettings, Reason
-from dmt_loc_ros.core.transforms import pose_error, separation
+from dmt_loc_ros.core.transforms import mahalanobis_squared, pose_error, position_sigma_m, separation
 from dmt_loc_ros.demo.robot import CAMERA
 from dmt_loc_ros.geometry.lens_fit import LensFit
 from dmt_loc_ros.geometry.pnp import Matches
 from dmt_loc_ros.localization import pipeline
-from dmt_loc_ros.localization.covariance import CHI2_95, mahalanobis_squared, position_sigma_m
+from dmt_loc_ros.localization.covariance import CHI2_95
 from dmt_loc_ros.localization.lens_check import LensVerdict
 from dmt_loc_ros.localization.lens_watch import LensWatch
 

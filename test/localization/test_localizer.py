@@ -7,10 +7,10 @@ from support.networks import photograph
 from support.scenes import query
 
 from dmt_loc_ros import Camera, ImageError, Localizer, QuerySettings, Reason, RuntimeSettings
-from dmt_loc_ros.core.transforms import invert, planar_pose, pose_error, separation
+from dmt_loc_ros.core.transforms import invert, mahalanobis_squared, planar_pose, pose_error, separation
 from dmt_loc_ros.core.view import View
 from dmt_loc_ros.demo import robot
-from dmt_loc_ros.localization.covariance import CHI2_95, mahalanobis_squared
+from dmt_loc_ros.localization.covariance import CHI2_95
 from dmt_loc_ros.maps.contents import FEATURE_TABLE, Keyframe, LookAlike
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.maps.writer import MapWriter

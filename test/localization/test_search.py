@@ -9,7 +9,7 @@ from support.scenes import turned
 
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.transforms import planar_pose, separation
-from dmt_loc_ros.localization.terms import rival_terms
+from dmt_loc_ros.localization.terms import among
 from dmt_loc_ros.maps.contents import LookAlike
 
 HERE, THERE = planar_pose(0, 0, 0), planar_pose(8, 0, 0)
@@ -37,7 +37,9 @@ def unrelated_views(count):
 @pytest.mark.parametrize("order", [1, -1])
 def test_both_shelves_are_found_and_the_wall_speaks_for_one_whichever_is_retrieved_first(order):
     found = fits(SHELF + WALL, *[(HERE, SHELF + WALL), (THERE, SHELF + OTHER_WALL)][::order])
-    assert rival_terms(found[8], [found[0]])["rival"] > 2 + rival_terms(found[0], [found[8]])["rival"]
+    (here, there), shared = among([found[0], found[8]], ["ground", "upper"])
+    assert there["rival"] > 2 + here["rival"] and there["refuted"] > 2 and here["refuted"] == 0
+    assert 0.2 < shared[0, 1] < 0.8
 
 
 def test_a_look_alike_that_is_mapped_less_well_is_found():

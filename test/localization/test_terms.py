@@ -30,15 +30,16 @@ def test_the_rest_of_the_view_speaks_against_one_familiar_object(localizer):
     pasted, window = picture(OFFICE), np.s_[90:270, 130:350]
     pasted[window] = picture(HALL)[window]
     whole, part = terms_of(localizer, picture(HALL)), terms_of(localizer, pasted)
-    assert part["missing"] > whole["missing"] + 0.2 and part["unlike"] > whole["unlike"] + 0.05
-    assert part["similar"] < whole["similar"] - 0.15
+    assert part["missing"] > whole["missing"] + 0.2 and part["rest"] < whole["rest"] - 0.1
+    assert part["similar"] < whole["similar"] - 0.15 and part["misplaced"] > whole["misplaced"] + 0.3
+    assert part["height"] < whole["height"] and part["size"] < whole["size"]
     assert part["rim_against"] > 0 == whole["rim_against"]
 
 
 def test_a_build_stores_the_repeats_that_opening_an_older_map_measures(localizer):
     stored = localizer.map
     measured = site_repeats(stored, Scene(stored, load_feature_kind(stored)))
-    assert stored.info.calibration.gate["repeats"] == pytest.approx(measured, abs=2)
+    assert stored.info.calibration.gate["repeat_share"] == pytest.approx(measured, abs=0.1)
 
 
 def test_a_site_that_holds_a_room_twice_has_more_repeats(localizer, tmp_path):
@@ -46,4 +47,4 @@ def test_a_site_that_holds_a_room_twice_has_more_repeats(localizer, tmp_path):
     poses = [*map(camera_pose, range(8)), *(planar_pose(0, 30, 0.5) @ camera_pose(step) for step in steps)]
     twice = write_scene(tmp_path / "twice", [*range(8), *steps], poses=poses)
     info = build_map([twice], tmp_path / "map", BuildSettings(train=False))
-    assert info.calibration.gate["repeats"] > localizer.repeats + 20
+    assert info.calibration.gate["repeat_share"] > localizer.repeats + 0.3

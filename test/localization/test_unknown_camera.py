@@ -14,9 +14,9 @@ from dmt_loc_ros import Localizer, Reason
 from dmt_loc_ros.cli.app import main
 from dmt_loc_ros.core.camera import CalibrationSource
 from dmt_loc_ros.core.frame import Frame
-from dmt_loc_ros.core.transforms import pose_error, separation
+from dmt_loc_ros.core.transforms import mahalanobis_squared, pose_error, separation
 from dmt_loc_ros.demo.robot import CAMERA
-from dmt_loc_ros.localization.covariance import CHI2_95, mahalanobis_squared
+from dmt_loc_ros.localization.covariance import CHI2_95
 
 
 @pytest.fixture(scope="module")

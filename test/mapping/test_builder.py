@@ -4,9 +4,9 @@ from support.maps import files_of
 from support.scenes import camera_pose, jittered, query, turned, write_scene
 
 from dmt_loc_ros import BuildSettings, Localizer, MapError, Reason, SourceError, build_map
-from dmt_loc_ros.core.transforms import invert, planar_pose, pose_error, separation
+from dmt_loc_ros.core.transforms import invert, mahalanobis_squared, planar_pose, pose_error, separation
 from dmt_loc_ros.demo.robot import CAMERA
-from dmt_loc_ros.localization.covariance import CHI2_95, mahalanobis_squared
+from dmt_loc_ros.localization.covariance import CHI2_95
 from dmt_loc_ros.mapping import reconstruction
 from dmt_loc_ros.maps.stored import StoredMap
 
@@ -71,7 +71,7 @@ def test_a_run_with_no_held_out_views_cannot_tighten_the_error_model(tmp_path):
     after = build_map([write_scene(tmp_path / "again", range(18, 21))], path, append=True).calibration
     for name in ("covariance_scale", "position_floor_m", "rotation_floor_deg"):
         assert getattr(small, name) <= getattr(wide, name) <= getattr(after, name)
-    assert after.gate["repeats"] >= wide.gate["repeats"]
+    assert after.gate["repeat_share"] >= wide.gate["repeat_share"]
 
 
 def test_a_build_discovers_a_look_alike_and_a_query_there_is_ambiguous(tmp_path):

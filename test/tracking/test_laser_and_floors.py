@@ -43,7 +43,7 @@ def test_the_scan_chooses_between_two_mapped_aisles(aisles):
 
 
 def test_the_grid_shows_a_look_alike_that_the_camera_never_mapped(aisles):
-    assert is_at(aisles[0].update(moment(NORTH)), SOUTH), "one image cannot tell"
+    assert aisles[0].update(moment(NORTH)).reason is aisles[0].update(moment(SOUTH)).reason is Reason.AMBIGUOUS
     assert not aisles[0].update(moment(NORTH), scan(NORTH)).accepted
     assert is_at(aisles[0].update(moment(SOUTH), scan(SOUTH)), SOUTH)
 
@@ -133,7 +133,11 @@ def test_the_floor_is_found_and_the_backbone_shared(rendered_map, upstairs_map):
     tracker = tracker_of({"ground": rendered_map, "upstairs": upstairs_map}, grids)
     assert len({id(floor.localizer.network.backbone) for floor in tracker.floors.values()}) == 1
     for stamp, (floor, world) in enumerate([("upstairs", upstairs()), ("ground", None), ("upstairs", upstairs())]):
-        estimate = tracker.update(moment(HALL, stamp, picture(HALL, world)), None, [Prior("ground", HALL)])
+        seen = moment(HALL, stamp, picture(HALL, world))
+        after_a_lift = tracker.update(seen)
+        assert after_a_lift.floor == floor, "whether or not one frame is enough to accept it"
+        tracker.forget()
+        estimate = tracker.update(seen, None, [Prior("ground", HALL)])
         assert is_at(estimate, HALL) and estimate.floor == floor
 
     same_plan = tracker_of({"ground": rendered_map, "upstairs": upstairs_map}, dict.fromkeys(grids, occupancy_grid()))

@@ -11,9 +11,9 @@ from typer.testing import CliRunner
 from dmt_loc_ros import Reason
 from dmt_loc_ros.cli.app import app
 from dmt_loc_ros.core.estimate import Basis
-from dmt_loc_ros.core.transforms import planar_pose, pose_error, quaternion_xyzw
+from dmt_loc_ros.core.transforms import mahalanobis_squared, planar_pose, pose_error, position_sigma_m, quaternion_xyzw
 from dmt_loc_ros.demo import robot
-from dmt_loc_ros.localization.covariance import CHI2_95, mahalanobis_squared, position_sigma_m
+from dmt_loc_ros.localization.covariance import CHI2_95
 
 OFFICE, CORNER = planar_pose(6.0, 7.0, 0.3), planar_pose(1.25, 3.2, -np.pi / 2)
 DARK = robot.covered(np.random.default_rng(0))

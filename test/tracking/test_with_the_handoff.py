@@ -1,5 +1,7 @@
 """The real tracker joined to the real hand-off, on rendered images."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -7,8 +9,11 @@ from support.tracking import Robot, bare_wall, picture, scan, tracker_of, upstai
 
 from dmt_loc_ros.core.glance import Glance
 from dmt_loc_ros.core.transforms import planar_pose, separation
+from dmt_loc_ros.demo import floorplan
 from dmt_loc_ros.demo import robot as rendered_robot
 from dmt_loc_ros.demo.laser_map import occupancy_grid
+from dmt_loc_ros.demo.surfaces import surfaces_of
+from dmt_loc_ros.demo.world import World
 from dmt_loc_ros.handoff import State
 
 HALL, CORNER, OFFICE = planar_pose(4.2, 4.2, np.pi), planar_pose(1.25, 3.2, -np.pi / 2), planar_pose(6.0, 7.0, 0.3)
@@ -28,11 +33,29 @@ def test_a_start_and_a_kidnap_are_each_seeded_once(loaded):
     assert seeded_at(robot.run(9), HALL, CORNER) and robot.states[-1] is State.LOCALIZED
 
 
-def test_nothing_is_seeded_until_the_laser_has_been_heard(aisle_maps):
+def test_without_a_laser_the_grid_shows_the_aisle_that_was_never_mapped(aisle_maps):
     robot = Robot(tracker_of({"": aisle_maps["south"]}, {"": occupancy_grid()}), NORTH_AISLE)
+    assert not robot.run(4).run(6, 0.2).seeds and "same shape" in robot.handoff.detail
+
+
+def test_the_grid_does_not_hold_back_a_place_whose_shape_is_its_own(rendered_map):
+    assert seeded_at(Robot(tracker_of({"": rendered_map}, {"": occupancy_grid()}), HALL).run(3), HALL)
+
+
+def test_a_bookcase_that_has_moved_and_fills_the_view_seeds_nothing(loaded):
+    table, books, *rest = floorplan.HALL.furniture
+    moved = replace(books, footprint=replace(books.footprint, south=3.1, north=4.5))
+    world = World(surfaces_of([replace(floorplan.HALL, furniture=(table, moved, *rest)), *floorplan.ROOMS[1:]]))
+    robot = Robot(loaded, planar_pose(1.3, 3.8, np.pi)).run(4, camera=lambda truth: picture(truth, world))
+    assert separation(robot.estimates[-1].pose, robot.truth)[0] > 1 and not robot.seeds
+
+
+def test_nothing_is_seeded_until_the_grid_and_the_laser_have_been_heard(aisle_maps):
+    robot = Robot(tracker_of({"": aisle_maps["south"]}), NORTH_AISLE)
     robot.handoff.await_laser("'scan'")
     assert robot.run(3).estimates[-1].accepted, "the camera alone takes it for the south aisle"
     assert not robot.seeds and "waits for 'scan'" in robot.handoff.detail
+    robot.tracker.use_grid(occupancy_grid())
     robot.handoff.await_laser("")
     assert not robot.run(4, laser=scan).seeds
 

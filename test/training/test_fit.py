@@ -9,9 +9,9 @@ from support.networks import candidates, learner, photograph, place, route, star
 from dmt_loc_ros.core.errors import ModelError
 from dmt_loc_ros.core.progress import no_progress
 from dmt_loc_ros.core.settings import BuildSettings
-from dmt_loc_ros.core.transforms import compose, pose_error, separation
+from dmt_loc_ros.core.transforms import compose, mahalanobis_squared, pose_error, separation
 from dmt_loc_ros.demo.robot import CAMERA
-from dmt_loc_ros.localization.covariance import CHI2_95, mahalanobis_squared
+from dmt_loc_ros.localization.covariance import CHI2_95
 from dmt_loc_ros.localization.token_pose import token_pose
 from dmt_loc_ros.networks.config import NetworkConfig
 from dmt_loc_ros.networks.cpu.alignment import align

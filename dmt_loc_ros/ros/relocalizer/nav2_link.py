@@ -61,7 +61,7 @@ class Nav2Link:
     def update(self, has_grid: bool | None) -> None:
         """Tell the policy what AMCL has said, and send its seed if it has one.
 
-        `has_grid` is None where no grid can serve the laser.
+        `has_grid` is None where a grid would be of no use.
         """
         if self.listeners.amcl_is_new():
             self._handoff.on_new_amcl(time.monotonic())
@@ -82,12 +82,13 @@ class Nav2Link:
         self._node.destroy_publisher(self._seeds)
 
     def _unheard(self, has_grid: bool | None) -> str:
-        """What the robot has for the laser's check, and has not yet delivered."""
-        if self._scans is None or has_grid is None or (self._has_scan and has_grid):
+        """Of the grid and the scan, what the robot has and has not yet delivered. The scan is of no use alone."""
+        if has_grid is None or not (has_grid or self.listeners.expect("map")):
             return ""
-        self.read_scan()
-        missing = [topic for topic, heard in (("scan", self._has_scan), ("map", has_grid)) if not heard]
-        return " and ".join(f"'{topic}'" for topic in missing) * all(map(self.listeners.expect, missing))
+        if not self._has_scan:
+            self.read_scan()
+        no_scan = self._scans is not None and not self._has_scan and self.listeners.expect("scan")
+        return " and ".join(f"'{topic}'" for topic, missing in (("scan", no_scan), ("map", not has_grid)) if missing)
 
     def _at(self, stamp: float) -> Pose | None:
         odometry = self._inputs.odometry.odom_from_base(stamp)
