@@ -40,6 +40,7 @@ class Tracker:
         self.floors, self._sequence = {floor.name: floor for floor in floors}, sequence
         self.localizer, self.device = floors[0].localizer, floors[0].localizer.device
         self._stamp, self._restarts = -float("inf"), 0
+        """The last frame's timestamp is infinite if it had no odometry, so that the next one starts afresh too."""
         self.sighting: Sighting | None = None
         """The place that the last moment's views singled out, if they did."""
         self.forget()
@@ -102,7 +103,7 @@ class Tracker:
         odom = np.eye(4) if odom is None else odom
         glances = glances_at(moment.frames) if linked else {}
         changed = self._changes.see(stamp, glances, odom) or hints.changed_at > self._stamp
-        self._stamp, self._restarts = stamp, hints.restarts
+        self._stamp, self._restarts = stamp if linked else float("inf"), hints.restarts
         # Where frames stand alone, nothing else speaks for the pose that AMCL has followed.
         hints = replace(hints, independent=hints.independent or (hints.watched and not linked))
         belief = self.belief.predicted(stamp, odom)

@@ -1,16 +1,18 @@
 """Frames that use earlier ones."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from support.scenes import camera_pose, write_scene
-from support.tracking import bare_wall, is_at, moment, picture
+from support.tracking import bare_wall, frame, is_at, moment, picture
 from typer.testing import CliRunner
 
 from dmt_loc_ros import Reason
 from dmt_loc_ros.cli.app import app
 from dmt_loc_ros.core.estimate import Basis
+from dmt_loc_ros.core.moment import Moment
 from dmt_loc_ros.core.transforms import mahalanobis_squared, planar_pose, pose_error, position_sigma_m, quaternion_xyzw
 from dmt_loc_ros.demo import robot
 from dmt_loc_ros.localization.covariance import CHI2_95
@@ -86,6 +88,11 @@ def test_weak_views_of_different_things_add_up_and_those_of_one_thing_do_not(tra
     alone = {left: log_odds([left]) for left in (160, 0, 320)}
     assert log_odds([160] * 6) == pytest.approx(alone[160], abs=0.2)
     assert log_odds(list(alone)) > min(alone.values()) + 1
+
+
+def test_odometry_that_begins_after_the_first_frame_is_no_motion(tracker):
+    assert tracker.update(Moment((replace(frame(west(0)), odom_from_camera=None),))).accepted
+    assert is_at(tracker.update(moment(west(0), 1)), west(0))
 
 
 def test_time_that_runs_back_starts_afresh(tracker):
