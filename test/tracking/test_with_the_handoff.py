@@ -117,12 +117,16 @@ def test_an_odometry_reset_is_not_motion(loaded):
 
 
 @pytest.mark.parametrize("distance_m", [np.inf, 1.2], ids=["on the robot", "on a wall"])
-def test_a_picture_that_fills_the_view_does_not_seed_a_robot_that_has_moved(loaded, distance_m):
+@pytest.mark.parametrize("side", [0.5, 0.8, 1.0])
+def test_a_picture_does_not_seed_a_robot_that_has_moved(loaded, distance_m, side):
     def poster(truth):
-        zoom = 1 / (1 - separation(truth, OFFICE)[0] / distance_m)
-        return cv2.warpAffine(picture(HALL), cv2.getRotationMatrix2D((240, 180), 0, float(zoom)), (480, 360))
+        zoom = cv2.getRotationMatrix2D((240, 180), 0, float(1 / (1 - separation(truth, OFFICE)[0] / distance_m)))
+        inside = (np.abs(np.indices((360, 480)).T / (180, 240) - 1).max(axis=2).T <= side).astype(np.uint8)
+        shown, inside = (cv2.warpAffine(one, zoom, (480, 360)) for one in (picture(HALL), inside))
+        return np.where(inside[..., None], shown, picture(truth))
 
     robot = Robot(loaded, OFFICE)
     robot.listener = False
     robot.run(camera=poster).run(5, 0.1, poster).listener = True
-    assert robot.estimates[0].accepted and not robot.run(6, camera=poster).seeds
+    assert robot.estimates[0].accepted or side < 1
+    assert not robot.run(6, camera=poster).seeds
