@@ -160,8 +160,8 @@ class Step:
         return [self._fix(floor, pose) for pose in poses for floor in self.floors]
 
     def _with_look_alike(self, seen: Observed) -> Observed:
-        """A place of the same shape may show just what the best place does, as far as the camera has not mapped it."""
-        best = max(seen, key=lambda one: one.support, default=None)
+        """A place of the same shape where the camera has never been. It may show just what the best place does."""
+        best = max(seen, key=lambda one: one.log_odds, default=None)
         if not (best and best.support and self._mounts):
             return seen
         floor, pose = self.floors[best.fix.floor], best.fix.planar
@@ -171,16 +171,13 @@ class Step:
             match = look_alike_in_the_grid(list(self.floors.values()), floor, pose, best.landmarks, self._mounts)
         if match is None:
             return seen
-        fix, landmarks = (
-            self._fix(match.floor.name, match.pose),
-            transform_points(match.pose @ invert(pose), best.landmarks),
+        fix, moved = self._fix(match.floor.name, match.pose), match.pose @ invert(pose)
+        landmarks = transform_points(moved, best.landmarks)
+        twin = replace(
+            best, fix=fix, landmarks=landmarks, refutation=0.0, prior=PROPOSED - NOT_ALSO_ALIKE, mapped=False
         )
-        there = [one for one in seen if one.holds(fix)]
-        refutation = min((one.misfit for one in there), default=0.0) + best.refutation
-        twin = replace(best, fix=fix, landmarks=landmarks, refutation=refutation, prior=PROPOSED - NOT_ALSO_ALIKE)
-        return {one: at for one, at in seen.items() if one.support or one not in there} | {
-            replace(twin, mapped=False): None
-        }
+        # What distant keyframes make of it does not count: they contradict a right pose too often.
+        return {one: at for one, at in seen.items() if one.support or not twin.holds(one.fix)} | {twin: None}
 
     def _fix(self, floor: str, pose: Pose) -> Fix:
         return Fix(self.moment.lead.stamp, pose, SCAN_COVARIANCE, self.odom_from_body, floor)

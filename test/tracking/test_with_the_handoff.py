@@ -121,8 +121,8 @@ def test_an_odometry_reset_is_not_motion(loaded):
 def test_a_picture_does_not_seed_a_robot_that_has_moved(loaded, distance_m, side):
     def poster(truth):
         zoom = cv2.getRotationMatrix2D((240, 180), 0, float(1 / (1 - separation(truth, OFFICE)[0] / distance_m)))
-        inside = (np.abs(np.indices((360, 480)).T / (180, 240) - 1).max(axis=2).T <= side).astype(np.uint8)
-        shown, inside = (cv2.warpAffine(one, zoom, (480, 360)) for one in (picture(HALL), inside))
+        off_centre = np.abs(np.indices((360, 480)).T / (180, 240) - 1).max(axis=2).T
+        shown, inside = (cv2.warpAffine(one, zoom, (480, 360)) for one in (picture(HALL), 1.0 * (off_centre <= side)))
         return np.where(inside[..., None], shown, picture(truth))
 
     robot = Robot(loaded, OFFICE)
