@@ -68,11 +68,11 @@ class Belief:
         """With one frame's observations, of which some become new hypotheses. `changed`: after a scene change."""
         left = sorted(observations, key=lambda seen: (-seen.support, -seen.agreement, -seen.scan))
         likely = [one for one, share in self.read().probabilities.items() if share > 1 - SURE]
-        contradicted = any(seen.misfit > CLEAR for one in likely if (seen := _observation_of(one, left)))
-        before = self._with_lift(left) if changed or contradicted else self.hypotheses
+        contradicted = [one for one in likely if (seen := _observation_of(one, left)) and seen.misfit > CLEAR]
+        before = self._with_lift(left) if changed or set(contradicted) & set(likely[:1]) else self.hypotheses
         # Any other kidnap changes the landmarks in view.
         changed &= not any(now.shows_the_same(earlier) for now, earlier in product(observations, self.seen))
-        loss, old = self._loss_to(KIDNAP_IF_DISTURBED) * (changed or contradicted), []
+        loss, old = self._loss_to(KIDNAP_IF_DISTURBED) * bool(changed or contradicted), []
         for one in before:
             seen, left = _observation_of(one, left), [seen for seen in left if not seen.holds(one.fix)]
             old.append(one.doubted(loss).weighed(seen) if seen else one.doubted(loss))
@@ -87,13 +87,13 @@ class Belief:
         return replace(_pruned([*old, *new]), seen=tuple(observations))
 
     def _with_lift(self, observations: Sequence[Observation]) -> Sequence[Hypothesis]:
-        """A disturbance may be a ride to the same spot on any floor that the view agrees with."""
+        """A disturbance may be a ride to the same spot on any floor that the view agrees with. Only the view tells."""
         hypotheses = list(self.hypotheses)
         for best, seen in product(self.hypotheses[:1], observations):
             fix, same = replace(best.fix, floor=seen.fix.floor), [one for one in hypotheses if seen.holds(one.fix)]
             if seen.agrees and seen.holds(fix) and best not in same:
                 lead = seen.support - (own.support if (own := _observation_of(best, observations)) else 0.0)
-                ridden = replace(best, fix=fix, settled=best.settled + np.log(KIDNAP_IF_DISTURBED) + lead)
+                ridden = replace(best, fix=fix, settled=best.settled + lead)
                 hypotheses = [*(one for one in hypotheses if one not in same), max([*same, ridden], key=_log_odds)]
         return hypotheses
 

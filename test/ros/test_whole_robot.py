@@ -97,7 +97,8 @@ def test_the_floor_is_published_and_seeded_only_once_its_grid_is_loaded(rendered
         amcl, robot = AmclStandIn(rig), StandingRobot(rig, [*PARTS, "scan"])
         floors = rig.record("relocalizer/floor", String, LATCHED)
         rig.send("map", messages.grid(0, grids["rendered"]), LATCHED)
-        robot.carry_to(HALL, world=upstairs())
+        lift = planar_pose(1.25, 3.2, -np.pi / 2)
+        robot.carry_to(lift, world=upstairs())
         rig.start("relocalizer", IMAGE, map=f"{rendered_map},{upstairs_map}", grids=files)
         for seeds, floor in enumerate(["upstairs", "rendered"]):
             rig.until_status("changing_floor", f"on {floor}")
@@ -105,5 +106,5 @@ def test_the_floor_is_published_and_seeded_only_once_its_grid_is_loaded(rendered
             assert len(amcl.seeds) == seeds
             rig.send("map", messages.grid(0, grids[floor]))
             rig.until_status("localized")
-            assert len(amcl.seeds) == seeds + 1 and is_at(amcl.seeds[-1], HALL)
-            robot.carry_to(HALL)
+            assert len(amcl.seeds) == seeds + 1 and is_at(amcl.seeds[-1], lift)
+            robot.carry_to(lift)
