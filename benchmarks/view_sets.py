@@ -37,6 +37,8 @@ DRIVES = {
     "lounge": [(1.3, 4.1), (1.3, 7.3), (3.2, 7.3)],
 }
 """Through the demo's building. The short ones leave most of its rooms unmapped, as a first drive may."""
+POSTER_SHARES = 0.05, 0.85
+"""Of the view."""
 
 
 @dataclass(frozen=True)
@@ -89,9 +91,9 @@ class ViewSets:
         condition, change = self._change(strange, rng)
         if rng.random() < 0.4:  # Another day's light changes more than one thing.
             image = _relit(image, rng)
-        if rng.random() < 0.15:
+        if rng.random() < 0.25:
             behind, truth = (strange, None) if rng.random() < 0.5 else (image, truth)
-            share, seed = _poster_share(rng), int(rng.integers(1 << 30))
+            share, seed = rng.uniform(*POSTER_SHARES), int(rng.integers(1 << 30))
             condition, image = "poster", self._degrade.poster(behind, other.read_image(), share, seed)
         else:
             image = change(image)
@@ -185,7 +187,7 @@ class ViewSets:
             shown = robot.photograph(flattened(poses[rng.integers(len(poses))]), rng)[0]
             condition, image = (
                 "poster",
-                self._degrade.poster(image, shown, _poster_share(rng), int(rng.integers(1 << 30))),
+                self._degrade.poster(image, shown, rng.uniform(*POSTER_SHARES), int(rng.integers(1 << 30))),
             )
         elif rng.random() < 0.3:
             condition, image = "hidden", robot.occluded(image, rng)
@@ -238,11 +240,6 @@ def _relit(image: Image, rng: np.random.Generator) -> Image:
     mixed = (1 - severity) * image + severity * (image @ grey)[..., None]
     lit = 255 * (mixed / 255) ** field(0.6 * severity) * field(0.6 * severity)
     return cv2.GaussianBlur(lit, (0, 0), 0.1 + 3 * severity * rng.random()).clip(0, 255).astype(np.uint8)
-
-
-def _poster_share(rng: np.random.Generator) -> float:
-    """Of the view, from 5 to 65%. Large pictures and objects are the rarer."""
-    return float(0.05 * 13 ** rng.random() ** 1.5)
 
 
 @cache

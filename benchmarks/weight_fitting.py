@@ -16,13 +16,13 @@ from dmt_loc_ros.core.arrays import Array
 
 AGAINST = {
     "chance": "+evidence +matches -missing -repeats",
-    "object": "+size +rest -missing -rival",
-    "picture": "+height +rest -rim_against -sharp -missing",
-    "repeat": "+evidence +sharp +height +rim_for -missing -misplaced -common -blocked -repeats",
+    "object": "+size +concave +rim -cut_off -missing",
+    "picture": "+rest -framed -strange_frame",
+    "repeat": "+evidence +sharp +height +rim +similar -missing -common -blocked -repeats",
 }
 AGREEMENT = "+evidence -missing +similar"
 """The terms of each part of the model, with the sign that their weights must have."""
-SHARES = {"poster": 0.05, "moved object": 0.1}
+SHARES = {"poster": 0.07, "moved object": 0.1}
 """What a sample counts for. These are far rarer than they are among the samples."""
 UNMAPPED_WEIGHT = 3.0
 """Queries that have no right place count this often, and the odds are corrected for it. So the fit spends its few
@@ -32,7 +32,7 @@ TWIN_AISLE = np.array([2.55, -1]), np.array([3.05, 8])
 the image can show it. It is left to the occupancy grid."""
 FOUND_SHARE = 0.15
 """For the agreement, a wrong pose that the search has found counts this much beside one that was drawn at random."""
-RIDGE = 0.2
+RIDGE = 0.1
 """On the squared weights of terms that are scaled to a spread of one."""
 
 
@@ -126,8 +126,8 @@ class _Part:
 
 
 def fitted(places: Places, against: Mapping[str, str] = AGAINST) -> ViewModel:
-    # An imprecise pose is rejected anyway, and its error does not tell whether the place was right.
-    searched = places.where(places.searched & (places.precise | ~places.wrong))
+    # A pose that is imprecise, or neither placed nor wrong, does not tell whether its place was right.
+    searched = places.where(places.searched & (places.placed | (places.wrong & places.precise)))
     # The grid tells of a floor that looks the same, as it does of a twin aisle.
     ways = _fit_against(searched.where(~searched.other_floor), against)
     agreement = _fit_agreement(places.where((places.wrong | ~places.searched) & ~places.other_floor))
@@ -142,7 +142,8 @@ def fit_look_alikes(model: ViewModel, places: Places) -> ViewModel:
 
     def cost(weights: Array) -> float:
         odds = np.exp(([1.0, *weights] @ evidence).clip(-60, 60))
-        return places.share[first] @ np.log(np.bincount(queries, odds) / np.bincount(queries, odds * ~places.wrong))
+        misses = np.log(np.bincount(queries, odds) / np.bincount(queries, odds * ~places.wrong))
+        return places.share[first] @ misses + RIDGE * np.sum((weights * evidence[1:].std(axis=1)) ** 2)
 
     levelling, refutation = minimize(cost, [1.0, 0.1], bounds=[(0, 1), (0, None)]).x.round(3).tolist()
     return replace(model, levelling=levelling, refutation=refutation)

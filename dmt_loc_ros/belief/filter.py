@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from dmt_loc_ros.belief.hypothesis import CLEAR, SURE, Hypothesis, Observation
 from dmt_loc_ros.core.arrays import Pose
@@ -83,7 +83,7 @@ class Belief:
                 # A hypothesis that has grown vague passes its weight on to what is recognised within its spread.
                 around = [one.log_odds for one in old if not one.recognised and seen.holds(one.fix, _VAGUE_SIGMAS)]
                 parent = next((one for one, earlier in parents if seen.shows_the_same(earlier)), None)
-                new.append(Hypothesis.born(seen, float(logsumexp([0.0, *around])), parent))
+                new.append(Hypothesis.born(seen, np.logaddexp.reduce([0.0, *around]), parent))
         return replace(_pruned([*old, *new]), seen=tuple(observations))
 
     def _with_lift(self, observations: Sequence[Observation]) -> Sequence[Hypothesis]:
@@ -99,7 +99,7 @@ class Belief:
 
     def _loss_to(self, chance: float) -> float:
         """What every hypothesis loses against "somewhere else", if that share of their weight flows there."""
-        return float(logsumexp([0.0, *(one.log_odds + np.log(chance) for one in self.hypotheses)]))
+        return float(np.logaddexp.reduce([0.0, *(one.log_odds + np.log(chance) for one in self.hypotheses)]))
 
 
 def _log_odds(one: Hypothesis) -> float:

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import yaml
-from scipy.special import logsumexp
 
 from dmt_loc_ros.core.arrays import Array
 
@@ -34,16 +33,15 @@ class ViewModel:
 
     def recognitions(self, places: Sequence[Mapping[str, float]], shared: Array) -> Array:
         """For the places of one query, the log odds of each against "not in the map", before any refutation."""
-        odds = np.array([-logsumexp(np.negative([*self.log_odds_against(terms).values()])) for terms in places])
+        odds = np.array([_against_all(*self.log_odds_against(terms).values()) for terms in places])
         odds += self.levelling * (shared * (odds - odds[:, None])).max(axis=1, initial=0.0)
         return odds - max(odds.max(initial=0.0) - MOST_RECOGNITION, 0.0)
 
     def cost_of(self, terms: Mapping[str, float], *ways: str) -> float:
         """The nats that a place would gain if another sensor ruled out these ways of being wrong."""
         against = self.log_odds_against(terms)
-        others = [-odds for way, odds in against.items() if way not in ways]
-        gain = logsumexp(np.negative([*against.values()])) - logsumexp([*others, -MOST_RECOGNITION])
-        return max(float(gain), 0.0)
+        others = [odds for way, odds in against.items() if way not in ways]
+        return max(_against_all(*others, MOST_RECOGNITION) - _against_all(*against.values()), 0.0)
 
     def agreement_of(self, terms: Mapping[str, float]) -> float:
         return _weighed(self.agreement, terms)
@@ -52,6 +50,10 @@ class ViewModel:
 @functools.cache
 def fitted_model() -> ViewModel:
     return ViewModel(**yaml.safe_load(WEIGHTS.read_text("utf-8")))
+
+
+def _against_all(*log_odds: float) -> float:
+    return -float(np.logaddexp.reduce(np.negative(log_odds)))
 
 
 def _weighed(weights: Weights, terms: Mapping[str, float]) -> float:

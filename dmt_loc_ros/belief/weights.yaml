@@ -1,38 +1,37 @@
 # Written by benchmarks/fit_weights.py.
 against:
   chance:
-    constant: -11.518
-    evidence: 2.585
-    matches: 2.684
-    missing: -6.52
-    repeats: -1.109
+    constant: -15.441
+    evidence: 2.762
+    matches: 3.546
+    missing: -8.244
+    repeats: -1.445
   object:
-    constant: 5.751
-    size: 4.415
-    rest: 0.407
-    missing: -5.682
-    rival: 0.0
+    constant: 11.435
+    size: 1.11
+    concave: 1.797
+    rim: 0.398
+    cut_off: -0.911
+    missing: -3.505
   picture:
-    constant: 1.333
-    height: 25.814
-    rest: 13.039
-    rim_against: -4.74
-    sharp: -0.731
-    missing: -9.226
+    constant: 4.76
+    rest: 12.42
+    framed: -2.937
+    strange_frame: -18.161
   repeat:
-    constant: 5.716
-    evidence: 1.041
-    sharp: 0.517
-    height: 4.878
-    rim_for: 0.644
-    missing: -10.372
-    misplaced: -1.709
-    common: -12.326
-    blocked: -4.999
-    repeats: -2.193
+    constant: 8.578
+    evidence: 1.999
+    sharp: 0.387
+    height: 10.922
+    rim: 0.547
+    similar: 3.77
+    missing: -15.335
+    common: -16.755
+    blocked: -4.178
+    repeats: -2.19
 agreement:
-  evidence: 0.621
-  missing: -6.413
-  similar: 2.663
-levelling: 0.849
-refutation: 0.197
+  evidence: 0.59
+  missing: -6.746
+  similar: 2.885
+levelling: 1.0
+refutation: 0.177

@@ -58,11 +58,9 @@ class Answer:
 
     @property
     def strongest(self) -> Place | None:
-        """Of the places that stand, or else of all that are more than chance, the one with the most evidence."""
-        places = [one.place for one in self.alone.standing] or [
-            p for p in self.places if p.fit.evidence > CHANCE_EVIDENCE
-        ]
-        return max((place for place in places if place.anchors), key=lambda place: place.fit.evidence, default=None)
+        """Of the places that are more than chance, the one with the most evidence."""
+        places = [place for place in self.places if place.anchors and place.fit.evidence > CHANCE_EVIDENCE]
+        return max(places, key=lambda place: place.fit.evidence, default=None)
 
     @property
     def fills_the_view(self) -> bool:
@@ -141,8 +139,8 @@ def observed(answers: Mapping[str, Answer], camera_from_body: Pose, odom_from_bo
         for floor, answer in answers.items()
         for place, terms in zip(answer.places, answer.terms, strict=True)
     ]
-    compared, shared = among([one.place.fit for one in sightings], [one.floor for one in sightings])
-    sightings = [replace(one, terms=one.terms | more) for one, more in zip(sightings, compared, strict=True)]
+    refuted, shared = among([one.place.fit for one in sightings], [one.floor for one in sightings])
+    sightings = [replace(one, terms=one.terms | {"refuted": float(r)}) for one, r in zip(sightings, refuted, strict=True)]
     recognitions = fitted_model().recognitions([one.terms for one in sightings], shared).tolist()
     return {one.observation(odom_from_body, odds): one for one, odds in zip(sightings, recognitions, strict=True)}
 

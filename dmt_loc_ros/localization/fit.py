@@ -49,8 +49,9 @@ class Fit:
         self.tally = tally
         counts = in_cells(tally.tested), in_cells(tally.agreed)
         choices = np.array(list(itertools.product(MATCH_RATES, repeat=len(tally.chance_rates))))
-        self._rates = max(choices, key=lambda rates: _evidence(*counts, rates, tally.chance_rates).sum())
-        cells = _evidence(*counts, self._rates, tally.chance_rates)
+        by_choice = _evidence(*counts, choices.T[..., None, None, None], tally.chance_rates)
+        best = by_choice.sum(axis=(1, 2, 3)).argmax()
+        self._rates, cells = choices[best], by_choice[best]
         of_views = cells.sum(axis=(1, 2))
         self.open = (of_views >= BLOCKED) | (of_views == of_views.max())
         """For each view, whether it is not blocked."""

@@ -74,11 +74,10 @@ class Patches:
         ours = (points - camera[:3, 3]) @ camera[:3, :3]
         zoom = np.linalg.norm(sights, axis=1) / np.maximum(np.linalg.norm(ours, axis=1), 1e-6)
         comparable = np.sum(unit(ours) * unit(sights @ camera[:3, :3]), axis=1) > np.cos(np.radians(COMPARABLE_DEG))
-        cosines, pitch = self.bearings @ unit(ours).T, self.pitch_rad * zoom.clip(1, 2)
-        covered = (comparable & (cosines > np.cos(_COVERS * pitch))).any(axis=1)
-        near = comparable & (cosines > np.cos(_MAY_BE * pitch))
-        alike = self.descriptors @ descriptors.T
-        return np.array([np.where(covered, np.where(near, alike, -1).max(axis=1), np.nan), alike.max(axis=1)])
+        pitch = self.pitch_rad * zoom[comparable].clip(1, 2)[:, None]
+        cosines, alike = unit(ours[comparable]) @ self.bearings.T, descriptors @ self.descriptors.T
+        here = alike[comparable].max(axis=0, where=cosines > np.cos(_MAY_BE * pitch), initial=-1)
+        return np.array([np.where((cosines > np.cos(_COVERS * pitch)).any(axis=0), here, np.nan), alike.max(axis=0)])
 
 
 def _centres(grid: tuple[int, int]) -> Array:

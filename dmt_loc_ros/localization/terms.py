@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array
+from dmt_loc_ros.core.transforms import unit
 from dmt_loc_ros.localization.correspondence import ViewMatcher
 from dmt_loc_ros.localization.fit import MOST_IN_A_CELL, Fit
 from dmt_loc_ros.localization.patches import Patches
@@ -21,8 +22,9 @@ EXPECTED_IN_A_PATCH = 3
 _APART_RAD = 0.05
 """Features that are closer together may show one thing."""
 _SAMPLE = 60
-_TYPICAL_COSINE, _TYPICAL_SHORTFALL = 0.65, 0.1
-"""They stand in where no patch can be compared."""
+_TYPICAL_COSINE = 0.65
+"""It stands in where no patch can be compared."""
+_ON_PLANE_M, _BEFORE_PLANE_M = 0.04, 0.15
 
 
 def terms_of(place: Place, solver: PlaceSolver, patches: Sequence[Patches], repeats: float) -> Terms:
@@ -31,22 +33,23 @@ def terms_of(place: Place, solver: PlaceSolver, patches: Sequence[Patches], repe
     fit, pairing = place.fit, solver.overlapping(place.pose, place.anchors) if place.anchors else {}
     views = [(view, own) for view, own, is_open in zip(solver.views, patches, fit.open, strict=True) if is_open]
     tables = [_by_patch(place, solver, view, own, pairing.get(view, [])) for view, own in views]
-    expected, matched, here, anywhere = np.concatenate(tables, axis=1)
-    covered, support = ~np.isnan(here), place.support
-    rows = fit.tally.agreed[:, fit.open].sum(axis=(0, 1, 3)) + 1e-3
-    rim = np.arcsinh(fit.against_objects[1] / 3)
+    expected, matched, here, _ = np.concatenate([t[:, own.unmasked] for t, (_, own) in zip(tables, views, strict=True)], 1)
+    covered, support, edges = ~np.isnan(here), place.support, _unmatched_edges(fit)
+    rows, rest = fit.tally.agreed[:, fit.open].sum(axis=(0, 1, 3)) + 1e-3, here[covered & (matched == 0)]
     terms = {
         "evidence": np.arcsinh(fit.spread_evidence / 10),
         "matches": np.log1p(support.distinct()),
         "sharp": np.log((fit.tally.agreed[0].sum() + 0.5) / (fit.tally.tested[0].sum() + 10)),
         "size": np.log(0.1 + np.sqrt(support.points.var(axis=0).sum() if len(support) else 0)),
+        "concave": np.log(0.01 + _concave(place)),
         "height": np.sqrt(np.cov(np.linspace(0, 1, len(rows)), aweights=rows, ddof=0)),
-        "rim_for": max(rim, 0),
-        "rim_against": max(-rim, 0),
+        "rim": np.arcsinh(max(fit.against_objects[1], 0) / 3),
+        "cut_off": np.arcsinh(edges.max(axis=0).min() / 3),
+        "framed": np.arcsinh(edges.min() / 3),
+        "strange_frame": min(_strange_frame(t, own) for t, (_, own) in zip(tables, views, strict=True)),
         "missing": np.sum((expected >= EXPECTED_IN_A_PATCH) & (matched == 0)) / (len(here) or 1),
         "similar": here[covered].sum() / (len(here) or 1),
-        "rest": _mean(here[covered & (matched == 0)], _TYPICAL_COSINE),
-        "misplaced": np.log(0.01 + _mean((anywhere - here)[covered], _TYPICAL_SHORTFALL)),
+        "rest": (rest.sum() + _TYPICAL_COSINE) / (len(rest) + 1),
         "common": _common(place, solver.views[0]),
         "blocked": 1 - fit.open.mean(),
         "repeats": np.log(0.05 + repeats),
@@ -54,23 +57,21 @@ def terms_of(place: Place, solver: PlaceSolver, patches: Sequence[Patches], repe
     return {name: float(value) for name, value in terms.items()}
 
 
-def among(fits: Sequence[Fit], floors: Sequence[str]) -> tuple[list[Terms], Array]:
-    """The terms that compare the places of one query, and how much evidence each pair on different floors shares.
+def among(fits: Sequence[Fit], floors: Sequence[str]) -> tuple[Array, Array]:
+    """The term `refuted` for each place of one query, and how much evidence each pair on different floors shares.
 
     Where two places explain much the same, what one explains and the other contradicts tells them apart. A few such
     cells are often an accident of mapping, so their number is squared.
     """
     if not fits:
-        return [], np.empty((0, 0))
+        return np.empty(0), np.empty((0, 0))
     cells = np.array([fit.cells.ravel() for fit in fits])
     explained = cells.clip(0, MOST_IN_A_CELL)
     totals = explained.sum(axis=1) + 5
     shared = np.minimum(explained[:, None], explained).sum(axis=2) / np.maximum(totals[:, None], totals)
     against = (-cells).clip(0) @ (2 * explained / MOST_IN_A_CELL).clip(max=1).T
-    rivals = np.arcsinh((cells <= 0) @ explained.max(axis=0) / 10)
     refuted = (shared * (against - against.T)).max(axis=1).clip(max=CELLS[1]) ** 2
-    terms = [{"rival": float(a), "refuted": float(b)} for a, b in zip(rivals, refuted, strict=True)]
-    return terms, shared * (np.array(floors)[:, None] != np.array(floors))
+    return refuted, shared * (np.array(floors)[:, None] != np.array(floors))
 
 
 def _by_patch(place: Place, solver: PlaceSolver, view: ViewMatcher, patches: Patches, anchors: Sequence[int]) -> Array:
@@ -78,11 +79,38 @@ def _by_patch(place: Place, solver: PlaceSolver, view: ViewMatcher, patches: Pat
     matched = patches.count(view.features.places[_matched(place, view)])
     expected = patches.count_most(*view.recognisable(anchors, place.pose)) if anchors else 0 * matched
     similarities = patches.similarities(solver.scene, anchors, place.pose @ view.body_from_camera)
-    return np.array([expected, matched, *similarities])[:, patches.unmasked]
+    return np.array([expected, matched, *similarities])
 
 
-def _mean(values: Array, typical: float) -> float:
-    return (values.sum() + typical) / (len(values) + 1)
+def _unmatched_edges(fit: Fit) -> Array:
+    """(2, views): the evidence that strips along the top and bottom, and along both sides, match only by chance."""
+    tested, agreed, chance = fit.tally.tested[:, fit.open], fit.tally.agreed[:, fit.open], fit.tally.chance_rates
+    rates = np.maximum((agreed.sum(axis=(1, 2, 3)) + 0.5) / (tested.sum(axis=(1, 2, 3)) + 5), 2 * chance)
+    bins = np.tensordot(np.log((1 - chance) / (1 - rates)), tested - agreed, 1)
+    bins -= np.tensordot(np.log(rates / chance), agreed, 1)
+    lines = bins.sum(axis=2), bins.sum(axis=1)
+    return np.array([sum(own[:, ::way].cumsum(axis=1).max(axis=1).clip(0) for way in (1, -1)) for own in lines])
+
+
+def _strange_frame(table: Array, patches: Patches) -> float:
+    """How much less than the matched patches the outermost ones resemble any of the keyframes', both ways across."""
+    _, matched, _, anywhere = table
+    typical = np.median(anywhere[matched > 0]) if matched.any() else _TYPICAL_COSINE
+    shortfall = np.nan_to_num((typical - anywhere) * (matched == 0) * patches.unmasked).reshape(patches.grid)
+    return min(shortfall[[0, -1]].mean(axis=1).sum(), shortfall[:, [0, -1]].mean(axis=0).sum())
+
+
+def _concave(place: Place) -> float:
+    """The share of the matches that lie before the plane that holds most. A room has some, and a cupboard none."""
+    first = np.unique(place.support.features, return_index=True)[1]
+    if len(points := place.support.points[first] - place.pose[:3, 3]) < 4:
+        return 0.0
+    a, b, c = points[np.random.default_rng(0).integers(len(points), size=(3, _SAMPLE))]
+    normals = unit(np.cross(b - a, c - a) + 1e-9)
+    depths = np.sum(normals * a, axis=1, keepdims=True)
+    before = np.sign(depths) * (depths - normals @ points.T)
+    before = before[np.argmax((np.abs(before) < _ON_PLANE_M).sum(axis=1))]
+    return float(np.mean(before > _BEFORE_PLANE_M + 2 * np.linalg.norm(place.support.slides[first], axis=1)))
 
 
 def _matched(place: Place, view: ViewMatcher) -> Array:

@@ -147,15 +147,11 @@ def look_alike_in_the_grid(
 
 
 def scan_evidence(match: Match, others: Sequence[Match], most_gain: float) -> float:
-    """For one pose, against the best of the others.
-
-    The same spot on another floor may gain as much. It differs only in its furniture, so it must lead by more.
-    """
-    rivals = [one for one in others if not one.holds(one.floor, match.pose)]
-    lead = match.evidence - max([0.0, *(one.evidence for one in rivals)])
-    floors = [match.evidence - one.evidence + CLUTTER for one in others if one.floor is not match.floor]
-    gain = float(np.clip(lead, 0.0, most_gain)) * (match.evidence >= CLEAR_FIT)
-    return gain + WEIGHT * min(lead, 0.0, *floors) - VETO * (match.evidence < MISFIT)
+    """For one pose, against the best of the others. What a spot gains, it gains on every floor of that plan."""
+    spot = max(one.evidence for one in [match, *others] if one.holds(one.floor, match.pose))
+    rival = max([0.0, *(one.evidence for one in others if not one.holds(one.floor, match.pose))])
+    gain = float(np.clip(spot - rival, 0.0, most_gain)) * (spot >= CLEAR_FIT)
+    return gain - WEIGHT * (max(spot, rival) - match.evidence) - VETO * (match.evidence < MISFIT)
 
 
 def shift_cost(match: Match, sigma_m: float) -> float:

@@ -82,7 +82,8 @@ class Step:
         seen = self._with_scan(seen, priors, self.laser, tracked) if self.laser else seen
         belief = self.belief.weighed(list(seen), changed=self.changed)
         unexamined = unexamined_odds(answers)
-        unexamined = [] if unexamined and self.laser and self.laser.proposes_all else unexamined
+        if unexamined and self.laser and self.laser.proposes_all:  # The scan fits at none of those viewpoints.
+            unexamined = []
         reading = belief.read([*unexamined, *self._odds_of_amcl(belief, seen)])
         alone = Verdict.on(answers, seen, self.moment.camera_from_body, unexamined)
         if reading.accepted and (outcome := self._accepted(belief, reading, alone)):

@@ -38,7 +38,7 @@ def unrelated_views(count):
 def test_both_shelves_are_found_and_the_wall_speaks_for_one_whichever_is_retrieved_first(order):
     found = fits(SHELF + WALL, *[(HERE, SHELF + WALL), (THERE, SHELF + OTHER_WALL)][::order])
     (here, there), shared = among([found[0], found[8]], ["ground", "upper"])
-    assert there["rival"] > 2 + here["rival"] and there["refuted"] > 2 and here["refuted"] == 0
+    assert there > 2 and here == 0
     assert 0.2 < shared[0, 1] < 0.8
 
 
