@@ -94,7 +94,8 @@ class ViewSets:
         if rng.random() < 0.25:
             behind, truth = (strange, None) if rng.random() < 0.5 else (image, truth)
             share, seed = rng.uniform(*POSTER_SHARES), int(rng.integers(1 << 30))
-            condition, image = "poster", self._degrade.poster(behind, other.read_image(), share, seed)
+            pasted = self._degrade.poster if rng.random() < 0.5 else _reaching_out_of_view
+            condition, image = "poster", pasted(behind, other.read_image(), share, seed)
         else:
             image = change(image)
         metres, degrees = separation(poses, frame.map_from_camera)
@@ -133,6 +134,7 @@ class ViewSets:
             "night": lambda image: tools.jpeg(tools.lamp(blurred(tools.shadows(image, seed)), seed), 30),
             "overexposed": lambda image: tools.overexpose(image, 2 ** (1 + 3 * severity)),
             "hidden": lambda image: tools.occlude(image, strange, 0.1 + 0.7 * severity, seed),
+            "hemmed in": partial(_hemmed_in, strange=strange, rng=rng),
         }
         name = str(rng.choice(list(changes)))
         return name, changes[name]
@@ -227,6 +229,25 @@ class ViewSets:
                 )
                 saw[keyframe] |= seen.sum() > 0.15 * len(seen)
         return saw
+
+
+def _reaching_out_of_view(image: Image, picture: Image, share: float, seed: int) -> Image:
+    """A picture over that share of the image, which hides one or two of its edges."""
+    rng, size = np.random.default_rng(seed), np.array(image.shape[:2])
+    sides = (size * np.sqrt(share)).astype(int)
+    corner = (rng.permutation([rng.integers(2), np.clip(rng.uniform(-0.25, 1.25), 0, 1)]) * (size - sides)).astype(int)
+    window, pasted = tuple(map(slice, corner, corner + sides)), image.copy()
+    pasted[window] = picture[window]
+    return pasted
+
+
+def _hemmed_in(image: Image, strange: Image, rng: np.random.Generator) -> Image:
+    """Between two or three things that stand close by, and reach into the view from its edges."""
+    hidden, size = np.zeros(image.shape[:2], np.uint8), np.array(image.shape[1::-1])
+    for angle in rng.uniform(0, 2 * np.pi, rng.integers(2, 4)):
+        centre, axes = size * (0.5 + 0.55 * np.array([np.cos(angle), np.sin(angle)])), size * rng.uniform(0.4, 1.1, 2)
+        cv2.ellipse(hidden, (centre.tolist(), axes.tolist(), rng.uniform(0, 180)), 1, -1)
+    return np.where(hidden[..., None] > 0, strange, image)
 
 
 def _relit(image: Image, rng: np.random.Generator) -> Image:

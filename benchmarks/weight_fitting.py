@@ -13,11 +13,12 @@ from scipy.special import expit, logsumexp, softmax
 
 from dmt_loc_ros.belief.view_model import MOST_RECOGNITION, ViewModel
 from dmt_loc_ros.core.arrays import Array
+from dmt_loc_ros.localization.tally import CELLS
 
 AGAINST = {
     "chance": "+evidence +matches -missing -repeats",
-    "object": "+size +concave +rim -cut_off -missing",
-    "picture": "+rest -framed -strange_frame",
+    "object": "+before +behind +rim -cut_off",
+    "picture": "+rest -cut_off -strange_frame",
     "repeat": "+evidence +sharp +height +rim +similar -missing -common -blocked -repeats",
 }
 AGREEMENT = "+evidence -missing +similar"
@@ -32,6 +33,8 @@ TWIN_AISLE = np.array([2.55, -1]), np.array([3.05, 8])
 the image can show it. It is left to the occupancy grid."""
 FOUND_SHARE = 0.15
 """For the agreement, a wrong pose that the search has found counts this much beside one that was drawn at random."""
+MOST_REFUTATION = 2 * MOST_RECOGNITION / CELLS[1] ** 2
+"""The worst refutation then costs twice what a view can give. Scenes without look-alikes would set no limit."""
 RIDGE = 0.1
 """On the squared weights of terms that are scaled to a spread of one."""
 
@@ -142,10 +145,9 @@ def fit_look_alikes(model: ViewModel, places: Places) -> ViewModel:
 
     def cost(weights: Array) -> float:
         odds = np.exp(([1.0, *weights] @ evidence).clip(-60, 60))
-        misses = np.log(np.bincount(queries, odds) / np.bincount(queries, odds * ~places.wrong))
-        return places.share[first] @ misses + RIDGE * np.sum((weights * evidence[1:].std(axis=1)) ** 2)
+        return places.share[first] @ np.log(np.bincount(queries, odds) / np.bincount(queries, odds * ~places.wrong))
 
-    levelling, refutation = minimize(cost, [1.0, 0.1], bounds=[(0, 1), (0, None)]).x.round(3).tolist()
+    levelling, refutation = minimize(cost, [1.0, 0.1], bounds=[(0, 1), (0, MOST_REFUTATION)]).x.round(3).tolist()
     return replace(model, levelling=levelling, refutation=refutation)
 
 

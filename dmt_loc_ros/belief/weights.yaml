@@ -1,37 +1,36 @@
 # Written by benchmarks/fit_weights.py.
 against:
   chance:
-    constant: -15.441
-    evidence: 2.762
-    matches: 3.546
-    missing: -8.244
-    repeats: -1.445
+    constant: -15.251
+    evidence: 3.087
+    matches: 3.716
+    missing: -9.349
+    repeats: -1.224
   object:
-    constant: 11.435
-    size: 1.11
-    concave: 1.797
-    rim: 0.398
-    cut_off: -0.911
-    missing: -3.505
+    constant: 14.58
+    before: 2.021
+    behind: 0.787
+    rim: 0.258
+    cut_off: -0.667
   picture:
-    constant: 4.76
-    rest: 12.42
-    framed: -2.937
-    strange_frame: -18.161
+    constant: 11.19
+    rest: 3.592
+    cut_off: -1.285
+    strange_frame: -24.558
   repeat:
-    constant: 8.578
-    evidence: 1.999
-    sharp: 0.387
-    height: 10.922
-    rim: 0.547
-    similar: 3.77
-    missing: -15.335
-    common: -16.755
-    blocked: -4.178
-    repeats: -2.19
+    constant: 7.759
+    evidence: 1.958
+    sharp: 0.878
+    height: 13.766
+    rim: 0.747
+    similar: 2.071
+    missing: -14.217
+    common: -14.851
+    blocked: -3.596
+    repeats: -1.946
 agreement:
-  evidence: 0.59
-  missing: -6.746
-  similar: 2.885
+  evidence: 0.751
+  missing: -6.166
+  similar: 2.201
 levelling: 1.0
-refutation: 0.177
+refutation: 0.186

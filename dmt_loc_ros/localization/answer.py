@@ -140,7 +140,9 @@ def observed(answers: Mapping[str, Answer], camera_from_body: Pose, odom_from_bo
         for place, terms in zip(answer.places, answer.terms, strict=True)
     ]
     refuted, shared = among([one.place.fit for one in sightings], [one.floor for one in sightings])
-    sightings = [replace(one, terms=one.terms | {"refuted": float(r)}) for one, r in zip(sightings, refuted, strict=True)]
+    sightings = [
+        replace(one, terms=one.terms | {"refuted": float(r)}) for one, r in zip(sightings, refuted, strict=True)
+    ]
     recognitions = fitted_model().recognitions([one.terms for one in sightings], shared).tolist()
     return {one.observation(odom_from_body, odds): one for one, odds in zip(sightings, recognitions, strict=True)}
 

@@ -24,7 +24,7 @@ _APART_RAD = 0.05
 _SAMPLE = 60
 _TYPICAL_COSINE = 0.65
 """It stands in where no patch can be compared."""
-_ON_PLANE_M, _BEFORE_PLANE_M = 0.04, 0.15
+_ON_PLANE_M, _BEFORE_PLANE_M, _BEHIND_PLANE_M = 0.04, 0.15, 0.3
 
 
 def terms_of(place: Place, solver: PlaceSolver, patches: Sequence[Patches], repeats: float) -> Terms:
@@ -32,21 +32,22 @@ def terms_of(place: Place, solver: PlaceSolver, patches: Sequence[Patches], repe
     place = place.original or place
     fit, pairing = place.fit, solver.overlapping(place.pose, place.anchors) if place.anchors else {}
     views = [(view, own) for view, own, is_open in zip(solver.views, patches, fit.open, strict=True) if is_open]
-    tables = [_by_patch(place, solver, view, own, pairing.get(view, [])) for view, own in views]
-    expected, matched, here, _ = np.concatenate([t[:, own.unmasked] for t, (_, own) in zip(tables, views, strict=True)], 1)
-    covered, support, edges = ~np.isnan(here), place.support, _unmatched_edges(fit)
+    tables = [(_by_patch(place, solver, view, own, pairing.get(view, [])), own) for view, own in views]
+    expected, matched, here, _ = np.concatenate([table[:, own.unmasked] for table, own in tables], axis=1)
+    covered, (before, behind) = ~np.isnan(here), _off_the_main_plane(place)
+    unmatched_edges = np.sort(_unmatched_edges(fit), axis=0).min(axis=1)
+    strange_edges = np.sort([_strange_edges(table, own) for table, own in tables]).min(axis=0)
     rows, rest = fit.tally.agreed[:, fit.open].sum(axis=(0, 1, 3)) + 1e-3, here[covered & (matched == 0)]
     terms = {
         "evidence": np.arcsinh(fit.spread_evidence / 10),
-        "matches": np.log1p(support.distinct()),
+        "matches": np.log1p(place.support.distinct()),
         "sharp": np.log((fit.tally.agreed[0].sum() + 0.5) / (fit.tally.tested[0].sum() + 10)),
-        "size": np.log(0.1 + np.sqrt(support.points.var(axis=0).sum() if len(support) else 0)),
-        "concave": np.log(0.01 + _concave(place)),
+        "before": np.log(0.01 + before),
+        "behind": np.log(0.01 + behind),
         "height": np.sqrt(np.cov(np.linspace(0, 1, len(rows)), aweights=rows, ddof=0)),
         "rim": np.arcsinh(max(fit.against_objects[1], 0) / 3),
-        "cut_off": np.arcsinh(edges.max(axis=0).min() / 3),
-        "framed": np.arcsinh(edges.min() / 3),
-        "strange_frame": min(_strange_frame(t, own) for t, (_, own) in zip(tables, views, strict=True)),
+        "cut_off": np.arcsinh(unmatched_edges / 3).sum(),
+        "strange_frame": strange_edges[:2].sum(),
         "missing": np.sum((expected >= EXPECTED_IN_A_PATCH) & (matched == 0)) / (len(here) or 1),
         "similar": here[covered].sum() / (len(here) or 1),
         "rest": (rest.sum() + _TYPICAL_COSINE) / (len(rest) + 1),
@@ -83,34 +84,35 @@ def _by_patch(place: Place, solver: PlaceSolver, view: ViewMatcher, patches: Pat
 
 
 def _unmatched_edges(fit: Fit) -> Array:
-    """(2, views): the evidence that strips along the top and bottom, and along both sides, match only by chance."""
+    """(4, views): for each edge of the image, the evidence that a strip along it matches only by chance."""
     tested, agreed, chance = fit.tally.tested[:, fit.open], fit.tally.agreed[:, fit.open], fit.tally.chance_rates
     rates = np.maximum((agreed.sum(axis=(1, 2, 3)) + 0.5) / (tested.sum(axis=(1, 2, 3)) + 5), 2 * chance)
     bins = np.tensordot(np.log((1 - chance) / (1 - rates)), tested - agreed, 1)
     bins -= np.tensordot(np.log(rates / chance), agreed, 1)
     lines = bins.sum(axis=2), bins.sum(axis=1)
-    return np.array([sum(own[:, ::way].cumsum(axis=1).max(axis=1).clip(0) for way in (1, -1)) for own in lines])
+    return np.array([own[:, ::way].cumsum(axis=1).max(axis=1).clip(0) for own in lines for way in (1, -1)])
 
 
-def _strange_frame(table: Array, patches: Patches) -> float:
-    """How much less than the matched patches the outermost ones resemble any of the keyframes', both ways across."""
+def _strange_edges(table: Array, patches: Patches) -> Array:
+    """For each edge of the image, how much less familiar its patches are than the matched ones."""
     _, matched, _, anywhere = table
     typical = np.median(anywhere[matched > 0]) if matched.any() else _TYPICAL_COSINE
     shortfall = np.nan_to_num((typical - anywhere) * (matched == 0) * patches.unmasked).reshape(patches.grid)
-    return min(shortfall[[0, -1]].mean(axis=1).sum(), shortfall[:, [0, -1]].mean(axis=0).sum())
+    return np.concatenate([shortfall[[0, -1]].mean(axis=1), shortfall[:, [0, -1]].mean(axis=0)])
 
 
-def _concave(place: Place) -> float:
-    """The share of the matches that lie before the plane that holds most. A room has some, and a cupboard none."""
+def _off_the_main_plane(place: Place) -> tuple[float, float]:
+    """The shares of the matches that lie before and behind the plane that holds most. A cupboard has neither."""
     first = np.unique(place.support.features, return_index=True)[1]
     if len(points := place.support.points[first] - place.pose[:3, 3]) < 4:
-        return 0.0
+        return 0.0, 0.0
     a, b, c = points[np.random.default_rng(0).integers(len(points), size=(3, _SAMPLE))]
     normals = unit(np.cross(b - a, c - a) + 1e-9)
     depths = np.sum(normals * a, axis=1, keepdims=True)
     before = np.sign(depths) * (depths - normals @ points.T)
     before = before[np.argmax((np.abs(before) < _ON_PLANE_M).sum(axis=1))]
-    return float(np.mean(before > _BEFORE_PLANE_M + 2 * np.linalg.norm(place.support.slides[first], axis=1)))
+    slack = 2 * np.linalg.norm(place.support.slides[first], axis=1)
+    return float(np.mean(before > _BEFORE_PLANE_M + slack)), float(np.mean(-before > _BEHIND_PLANE_M + slack))
 
 
 def _matched(place: Place, view: ViewMatcher) -> Array:
@@ -124,7 +126,6 @@ def _common(place: Place, view: ViewMatcher) -> float:
         return 0.5
     sample, features = matched[:: len(matched) // _SAMPLE + 1], view.features
     bearings = features.bearings.astype(np.float32)
-    others = (bearings[sample] @ bearings.T < np.cos(_APART_RAD)) & (
-        features.families[sample, None] == features.families
-    )
+    apart = bearings[sample] @ bearings.T < np.cos(_APART_RAD)
+    others = apart & (features.families[sample, None] == features.families)
     return float(np.median(np.where(others, features.descriptors[sample] @ features.descriptors.T, 0).max(axis=1)))

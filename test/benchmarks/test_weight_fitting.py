@@ -36,17 +36,17 @@ def test_it_finds_the_weights_again_and_replays_what_the_product_would_say(fitti
 
 
 def test_it_finds_what_tells_look_alikes_apart(fitting, tmp_path):
-    rng, true = np.random.default_rng(0), ViewModel({"chance": {"evidence": 1.0}}, {}, 0.6, 1.5)
+    rng, true = np.random.default_rng(0), ViewModel({"chance": {"evidence": 1.0}}, {}, 0.6, 0.15)
     shared = np.array([[1, 0.8], [0.8, 1]])
     with (tmp_path / "scene.jsonl").open("w") as file:
-        for evidence, refuted in zip(rng.normal(0, 3, (4000, 2)), rng.exponential(1, (4000, 2)), strict=True):
+        for evidence, refuted in zip(rng.normal(0, 3, (4000, 2)), rng.exponential(10, (4000, 2)), strict=True):
             pair = [{"evidence": a, "refuted": b} for a, b in zip(evidence, refuted, strict=True)]
             right = rng.choice(2, p=softmax(true.recognitions(pair, shared) - true.refutation * refuted))
             found = [{"terms": pair[i], "error": [0, 0] if i == right else None, "precise": True} for i in (0, 1)]
             entry = {"condition": "", "mask": "mapped", "unexamined": 0, "shared": shared.tolist(), "expected": []}
             file.write(json.dumps(entry | {"found": found}) + "\n")
     model = fitting.fit_look_alikes(ViewModel(true.against, {}), fitting.Places.read(tmp_path))
-    assert (model.levelling, model.refutation) == pytest.approx((0.6, 1.5), rel=0.2)
+    assert (model.levelling, model.refutation) == pytest.approx((0.6, 0.15), rel=0.2)
 
 
 def test_the_weights_in_the_package_are_those_of_the_terms_that_are_fitted(fitting):

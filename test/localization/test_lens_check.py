@@ -82,8 +82,8 @@ def test_a_correction_that_leads_to_a_weaker_place_leaves_the_view_ambiguous(loc
 
 
 def test_a_part_of_the_view_that_refutes_the_maps_own_lens_may_be_a_picture(localizer, monkeypatch):
-    image = np.zeros((CAMERA.height, CAMERA.width, 3), np.uint8)
-    image[25:-25, 35:-35] = query(12)[0][25:-25, 35:-35]
+    image, window = cv2.GaussianBlur(query(8)[0], (0, 0), 12), np.s_[45:-45, 60:-60]
+    image[window] = query(8)[0][window]
     assert localizer.localize(image, CAMERA).accepted
     monkeypatch.setattr(pipeline, "check_lens", lambda *_: LensVerdict(scaled(1.001), np.zeros((6, 6))))
     assert localizer.localize(image, CAMERA).reason is Reason.AMBIGUOUS

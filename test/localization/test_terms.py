@@ -32,24 +32,25 @@ def test_the_rest_of_the_view_speaks_against_one_familiar_object(localizer):
     whole, part = terms_of(localizer, picture(HALL)), terms_of(localizer, pasted)
     assert part["missing"] > whole["missing"] + 0.2 and part["rest"] < whole["rest"] - 0.1
     assert part["similar"] < whole["similar"] - 0.15
-    assert part["height"] < whole["height"] and part["size"] < whole["size"]
+    assert part["height"] < whole["height"]
     assert part["rim"] == 0 < whole["rim"]
 
 
 def test_a_picture_has_a_frame_and_a_view_that_is_hidden_on_one_side_has_none(localizer):
-    pictured, hidden, window = picture(OFFICE), picture(HALL), np.s_[40:, 50:]
+    pictured, hidden, window = picture(OFFICE), picture(HALL), np.s_[40:, 50:-50]
     pictured[window], hidden[:, :160] = picture(HALL)[window], picture(OFFICE)[:, :160]
     whole, pictured, hidden = (terms_of(localizer, image) for image in (picture(HALL), pictured, hidden))
     assert hidden["cut_off"] > whole["cut_off"] + 1
-    assert pictured["framed"] > max(hidden["framed"], whole["framed"]) + 0.5
-    assert pictured["strange_frame"] > whole["strange_frame"] + 0.1
+    assert pictured["strange_frame"] > max(hidden["strange_frame"], whole["strange_frame"]) + 0.08
 
 
-def test_a_room_is_concave_and_a_bookcase_is_not(localizer):
+def test_a_room_has_depth_and_a_bookcase_has_none(localizer):
     before_books, window = planar_pose(1.5, 2.6, np.pi), np.s_[30:270, 110:370]
     books = picture(OFFICE)
     books[window] = picture(before_books)[window]
-    assert terms_of(localizer, picture(HALL))["concave"] > terms_of(localizer, books)["concave"] + 1.5
+    room, books = terms_of(localizer, picture(HALL)), terms_of(localizer, books)
+    assert room["before"] > books["before"] + 1.5
+    assert books["behind"] < np.log(0.03)
 
 
 def test_a_build_stores_the_repeats_that_opening_an_older_map_measures(localizer):

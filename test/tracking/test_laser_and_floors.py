@@ -1,5 +1,7 @@
 """What the laser, the priors and further floors add to the belief."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from support.tracking import DOCK, UPSTAIRS_ROOMS, bare_wall, is_at, moment, picture, scan, tracker_of, upstairs
@@ -12,7 +14,7 @@ from dmt_loc_ros.demo.laser_map import occupancy_grid
 from dmt_loc_ros.laser.matching import CLEAR_FIT
 from dmt_loc_ros.laser.scan import Scan
 from dmt_loc_ros.tracking.priors import Prior
-from dmt_loc_ros.tracking.scan_evidence import ScanEvidence
+from dmt_loc_ros.tracking.scan_evidence import WEIGHT, Match, ScanEvidence, scan_evidence
 
 HALL, OFFICE = planar_pose(3.6, 4.2, np.pi), planar_pose(6.0, 7.0, 0.3)
 SOUTH, NORTH = planar_pose(6.4, 1.3, 0.0), planar_pose(6.4, 4.1, 0.0)
@@ -53,6 +55,19 @@ def test_the_grid_shows_a_look_alike_that_the_camera_never_mapped(aisles):
     estimate = aisles[0].update(moment(deep), ahead)
     assert estimate.reason is Reason.AMBIGUOUS and "never mapped" in estimate.explanation
     assert estimate.rivals[0].pose[1, 3] == pytest.approx(4.1, abs=0.1)
+
+
+def test_an_aisle_that_is_mapped_on_one_floor_alone_may_be_that_of_the_other(aisle_maps):
+    floors = {"ground": aisle_maps["both"], "upstairs": aisle_maps["south"]}
+    estimate = tracker_of(floors, dict.fromkeys(floors, occupancy_grid())).update(moment(NORTH), scan(NORTH))
+    assert estimate.reason is Reason.AMBIGUOUS and "on upstairs has the same shape" in estimate.explanation
+
+
+def test_the_scan_tells_floors_apart_by_their_furniture_and_takes_nothing_from_their_plan(hall):
+    ground, upstairs = (replace(hall.floors[""], name=name) for name in ("ground", "upstairs"))
+    matches = [Match(ground, HALL, CLEAR_FIT + 1), Match(upstairs, HALL, CLEAR_FIT - 2), Match(ground, OFFICE, 2.0)]
+    better, worse, elsewhere = (scan_evidence(match, matches, 8.0) for match in matches)
+    assert (better, worse) == pytest.approx((8.0, 8.0 - 3 * WEIGHT)) and elsewhere < 0
 
 
 def test_an_unmapped_place_that_fits_a_poor_scan_better_is_a_rival(hall):
