@@ -43,7 +43,7 @@ class Belief:
     dropped: tuple[float, ...] = ()
     """The log odds of the newest frame's other hypotheses, for which there was no room."""
     seen: tuple[Observation, ...] = ()
-    """The newest frame's observations."""
+    """Those of the newest frame's observations that show their place."""
 
     def read(self, rivals: Sequence[float] = ()) -> Reading:
         """`rivals` holds the log odds of further hypotheses, which count only this once."""
@@ -76,15 +76,15 @@ class Belief:
         for one in before:
             seen, left = _observation_of(one, left), [seen for seen in left if not seen.holds(one.fix)]
             old.append(one.doubted(loss).weighed(seen) if seen else one.doubted(loss))
-        parents = [] if changed else [(one, one.observation) for one in self.hypotheses if one.observation]
+        parents = [(one, one.shown) for one in self.hypotheses if one.shown]
         new: list[Hypothesis] = []
         for seen in left:
-            if (seen.support or seen.depicted or seen.scan > 0) and not any(seen.holds(one.fix) for one in new):
+            if (seen.shows or seen.scan > 0) and not any(seen.holds(one.fix) for one in new):
                 # A hypothesis that has grown vague passes its weight on to what is recognised within its spread.
                 around = [one.log_odds for one in old if not one.recognised and seen.holds(one.fix, _VAGUE_SIGMAS)]
                 parent = next((one for one, earlier in parents if seen.shows_the_same(earlier)), None)
                 new.append(Hypothesis.born(seen, np.logaddexp.reduce([0.0, *around]), parent))
-        return replace(_pruned([*old, *new]), seen=tuple(observations))
+        return replace(_pruned([*old, *new]), seen=tuple(seen for seen in observations if seen.shows))
 
     def _with_lift(self, observations: Sequence[Observation]) -> Sequence[Hypothesis]:
         """A disturbance may be a ride to the same spot on any floor that the view agrees with. Only the view tells."""
@@ -111,13 +111,13 @@ def _observation_of(one: Hypothesis, observations: Sequence[Observation]) -> Obs
 
 
 def _pruned(hypotheses: list[Hypothesis]) -> Belief:
-    """One that may yet regain what it has lost is kept as if it had."""
+    """One that may yet regain what it has lost is kept as if it had. A picture is remembered while out of sight."""
 
     def at_best(one: Hypothesis) -> float:
         return one.log_odds + one.doubt - one.regained + one.parallax
 
     floor = max([0.0, *(one.log_odds for one in hypotheses)]) - NEGLIGIBLE
-    kept = [one for one in hypotheses if at_best(one) > floor and (one.observation or at_best(one) > 0)]
+    kept = [one for one in hypotheses if at_best(one) > floor and (one.observation or one.parallax or at_best(one) > 0)]
     kept = sorted(kept, key=at_best, reverse=True)[:MOST_HYPOTHESES]
     dropped = tuple(one.log_odds for one in hypotheses if one.observation and one not in kept)
     return Belief(tuple(sorted(kept, key=_log_odds, reverse=True)), dropped)

@@ -44,6 +44,8 @@ class Observation:
     """What it loses where a look-alike explains a part of the view that contradicts this pose."""
     as_picture: float = 0.0
     """What its recognition has lost to the chance of a picture."""
+    as_object: float = 0.0
+    """What it has lost besides to the chance of an object that has moved. A small picture is such an object too."""
     scan: float = 0.0
     """The scan's evidence for this pose, against the best other."""
     landmarks: Array = field(default_factory=lambda: np.empty((0, 3)))
@@ -60,13 +62,18 @@ class Observation:
 
     @property
     def depicted(self) -> bool:
-        """Whether the view clearly shows the place, or else a picture of it."""
-        return self.recognition + self.as_picture > CLEAR
+        """Whether the view clearly shows the place, or else a picture or a piece of it."""
+        return self.recognition + self.as_picture + self.as_object > CLEAR
+
+    @property
+    def shows(self) -> bool:
+        """Whether its landmarks are in view, in the place itself or not."""
+        return self.support > 0 or self.depicted
 
     @property
     def agrees(self) -> bool:
         """Whether the view bears the pose out."""
-        return self.support > 0 or self.agreement > CLEAR or self.depicted
+        return self.support > 0 or self.agreement > CLEAR or self.recognition + self.as_picture > CLEAR
 
     @property
     def misfit(self) -> float:
@@ -83,7 +90,7 @@ class Observation:
         return cKDTree(known).query(self.landmarks)[0] > NEW_LANDMARK_RAD * ranges
 
     def shows_the_same(self, other: "Observation") -> bool:
-        comparable = self.support and other.support and len(self.landmarks) and self.fix.floor == other.fix.floor
+        comparable = self.shows and len(self.landmarks) and self.fix.floor == other.fix.floor
         return bool(comparable and self.new_beside(other.landmarks).mean() < 0.5)
 
     def holds(self, fix: Fix, sigmas: float = 0.0) -> bool:
@@ -121,10 +128,12 @@ class Hypothesis:
     """An earlier fix from the view, to measure parallax from."""
     observation: Observation | None = None
     """The newest frame's, if it has one."""
+    shown: Observation | None = None
+    """The newest that had its landmarks in view."""
 
     @classmethod
     def born(cls, seen: Observation, log_prior: float, parent: "Hypothesis | None") -> "Hypothesis":
-        """`parent` has just shown the same landmarks from another place, so their parallax is measured from there."""
+        """`parent` has last shown the same landmarks from another place, so their parallax is measured from there."""
         baseline, parallax = (parent.baseline, parent.parallax) if parent else (None, 0.0)
         return cls(seen.fix, seen.prior + log_prior, parallax=parallax, baseline=baseline).weighed(seen)
 
@@ -153,11 +162,13 @@ class Hypothesis:
     def weighed(self, seen: Observation) -> "Hypothesis":
         after, cleared = replace(self, observation=seen), min(self.solid, seen.as_picture)
         seen = replace(seen, recognition=seen.recognition + cleared, as_picture=seen.as_picture - cleared)
-        after = replace(after, misfit=seen.misfit, scan_fit=max(seen.scan, 0.0))
+        shown = seen if seen.shows else self.shown
+        after = replace(after, misfit=seen.misfit, scan_fit=max(seen.scan, 0.0), shown=shown)
         if seen.agrees:
             after = after._supported(seen)._moved_to(seen)
         elif seen.scan > 0 and seen.fix.sigmas[0] < self.fix.sigmas[0]:
             after = replace(after, fix=seen.fix)
+        after = after._with_parallax(seen.fix) if seen.depicted else after
         after = replace(after, parallax=0.0) if seen.scan > CLEAR else after  # No picture fools the laser.
         # A kidnap hardly lands where the view fits just the old pose, and a pose is never less likely than a new one.
         against_kidnap = np.inf if seen.recognition > SURE_NATS else seen.agreement + max(seen.recognition, 0.0)
@@ -184,8 +195,7 @@ class Hypothesis:
         clear = seen.recognition > SURE_NATS
         unexplained = 1 - _CHI2_99 / max(surprise, _CHI2_99) if clear else 1.0
         fix = replace(seen.fix, covariance=seen.fix.covariance + unexplained * np.outer(gap, gap))
-        moved = replace(self, fix=fix if clear else min(self.fix, fix, key=lambda one: one.sigmas[0]))
-        return moved._with_parallax(seen.fix) if seen.depicted else moved
+        return replace(self, fix=fix if clear else min(self.fix, fix, key=lambda one: one.sigmas[0]))
 
     def _with_parallax(self, fix: Fix) -> "Hypothesis":
         baseline = self.baseline or fix

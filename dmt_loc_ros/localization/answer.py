@@ -102,12 +102,14 @@ class Sighting:
 
     def observation(self, odom_from_body: Pose, recognition: float) -> Observation:
         model, support = fitted_model(), self.place.support
+        as_picture = model.cost_of(self.terms, "picture")
         return Observation(
             self.fix(odom_from_body),
             recognition,
             model.agreement_of(self.terms),
             refutation=model.refutation * self.terms["refuted"],
-            as_picture=model.cost_of(self.terms, "picture"),
+            as_picture=as_picture,
+            as_object=model.cost_of(self.terms, "object", "picture") - as_picture,
             landmarks=support.points[np.unique(support.features, return_index=True)[1]],
             reach_m=self.place.reach_m,
         )

@@ -144,6 +144,19 @@ def test_a_picture_is_not_believed_once_the_robot_has_moved_nor_after_it_stops(z
         assert robot.step(picture, metres).reason is not None
 
 
+@pytest.mark.parametrize("lost_to", ["as_picture", "as_object"])
+@pytest.mark.parametrize("between", [nothing, lambda robot: [robot.sees(-4.0, planar_pose(-robot.x, 0, 0))]])
+def test_a_small_picture_is_remembered_when_it_later_fills_the_view(lost_to, between):
+    def small(robot):
+        return [robot.sees(-4.0, planar_pose(-robot.x, 0, 0), shelf=20, **{lost_to: 11.0})]
+
+    def large(robot):
+        return [robot.sees(at=planar_pose(1.2 - robot.x, 0, 0), shelf=20)]
+
+    robot = Robot().step(small).step(small, 0.1, 4).step(between, 0.1)
+    assert robot.step(large, 0.1, changed=True).step(large, count=10).reason is not None
+
+
 def test_a_view_that_may_be_a_picture_is_believed_once_it_has_moved_as_the_robot_has():
     def mostly_hidden(robot):
         return [robot.sees(-4.0, shelf=2, as_picture=11.0)]

@@ -117,7 +117,7 @@ def test_an_odometry_reset_is_not_motion(loaded):
 
 
 @pytest.mark.parametrize("distance_m", [np.inf, 1.2], ids=["on the robot", "on a wall"])
-@pytest.mark.parametrize("side", [0.5, 0.8, 1.0])
+@pytest.mark.parametrize("side", [0.5, 0.6, 0.8, 1.0])
 def test_a_picture_does_not_seed_a_robot_that_has_moved(loaded, distance_m, side):
     def poster(truth):
         zoom = cv2.getRotationMatrix2D((240, 180), 0, float(1 / (1 - separation(truth, OFFICE)[0] / distance_m)))
