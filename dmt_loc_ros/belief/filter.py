@@ -76,13 +76,14 @@ class Belief:
         for one in before:
             seen, left = _observation_of(one, left), [seen for seen in left if not seen.holds(one.fix)]
             old.append(one.doubted(loss).weighed(seen) if seen else one.doubted(loss))
-        parents = [(one, one.shown) for one in self.hypotheses if one.shown]
+        # Odometry does not bridge a scene change or a gap in the views, but a picture stays a picture.
+        parents = [one for one in self.hypotheses if one.parallax or (one.shown is one.observation and not changed)]
         new: list[Hypothesis] = []
         for seen in left:
             if (seen.shows or seen.scan > 0) and not any(seen.holds(one.fix) for one in new):
                 # A hypothesis that has grown vague passes its weight on to what is recognised within its spread.
                 around = [one.log_odds for one in old if not one.recognised and seen.holds(one.fix, _VAGUE_SIGMAS)]
-                parent = next((one for one, earlier in parents if seen.shows_the_same(earlier)), None)
+                parent = next((one for one in parents if one.shown and seen.shows_the_same(one.shown)), None)
                 new.append(Hypothesis.born(seen, np.logaddexp.reduce([0.0, *around]), parent))
         return replace(_pruned([*old, *new]), seen=tuple(seen for seen in observations if seen.shows))
 

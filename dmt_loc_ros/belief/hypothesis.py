@@ -62,18 +62,23 @@ class Observation:
 
     @property
     def depicted(self) -> bool:
-        """Whether the view clearly shows the place, or else a picture or a piece of it."""
+        """Whether the view clearly shows the place, or else a picture of it."""
+        return self.recognition + self.as_picture > CLEAR
+
+    @property
+    def depicted_in_part(self) -> bool:
+        """Whether it clearly shows at least one object of the place, or a picture of that."""
         return self.recognition + self.as_picture + self.as_object > CLEAR
 
     @property
     def shows(self) -> bool:
         """Whether its landmarks are in view, in the place itself or not."""
-        return self.support > 0 or self.depicted
+        return self.support > 0 or self.depicted_in_part
 
     @property
     def agrees(self) -> bool:
         """Whether the view bears the pose out."""
-        return self.support > 0 or self.agreement > CLEAR or self.recognition + self.as_picture > CLEAR
+        return self.support > 0 or self.agreement > CLEAR or self.depicted
 
     @property
     def misfit(self) -> float:
@@ -168,7 +173,8 @@ class Hypothesis:
             after = after._supported(seen)._moved_to(seen)
         elif seen.scan > 0 and seen.fix.sigmas[0] < self.fix.sigmas[0]:
             after = replace(after, fix=seen.fix)
-        after = after._with_parallax(seen.fix) if seen.depicted else after
+        if seen.depicted if self.solid else seen.depicted_in_part:  # One object gives too rough a pose to undo `solid`.
+            after = after._with_parallax(seen.fix)
         after = replace(after, parallax=0.0) if seen.scan > CLEAR else after  # No picture fools the laser.
         # A kidnap hardly lands where the view fits just the old pose, and a pose is never less likely than a new one.
         against_kidnap = np.inf if seen.recognition > SURE_NATS else seen.agreement + max(seen.recognition, 0.0)

@@ -157,6 +157,21 @@ def test_a_small_picture_is_remembered_when_it_later_fills_the_view(lost_to, bet
     assert robot.step(large, 0.1, changed=True).step(large, count=10).reason is not None
 
 
+def test_a_robot_that_is_carried_closer_to_the_same_landmarks_does_not_take_them_for_a_picture():
+    robot = Robot().step(lambda robot: [robot.sees(shelf=20)], 0.1, 4).step(nothing, changed=True)
+    closer = planar_pose(2, 0, 0)
+
+    def views(robot):
+        seen = robot.sees(shelf=20)
+        return [robot.contradicts(), replace(seen, fix=replace(seen.fix, pose=closer @ seen.fix.pose))]
+
+    assert robot.step(views, changed=True).step(views).is_sure_of(closer)
+
+
+def test_the_rough_pose_from_one_object_does_not_make_a_picture_of_a_track(driven):
+    assert driven.step(lambda robot: [robot.sees(-1.0, planar_pose(0, 0.4, 0), as_object=7.0)], 0.25, 2).is_sure_of()
+
+
 def test_a_view_that_may_be_a_picture_is_believed_once_it_has_moved_as_the_robot_has():
     def mostly_hidden(robot):
         return [robot.sees(-4.0, shelf=2, as_picture=11.0)]
