@@ -77,7 +77,7 @@ class Belief:
             seen, left = _observation_of(one, left), [seen for seen in left if not seen.holds(one.fix)]
             old.append(one.doubted(loss).weighed(seen) if seen else one.doubted(loss))
         # Odometry does not bridge a scene change or a gap in the views, but a picture stays a picture.
-        parents = [one for one in self.hypotheses if one.parallax or (one.shown is one.observation and not changed)]
+        parents = [one for one in self.hypotheses if one.parallax or (one.in_view and not changed)]
         new: list[Hypothesis] = []
         for seen in left:
             if (seen.shows or seen.scan > 0) and not any(seen.holds(one.fix) for one in new):

@@ -147,6 +147,10 @@ class Hypothesis:
         return self.observation is not None and self.observation.support > 0
 
     @property
+    def in_view(self) -> bool:
+        return self.observation is not None and self.observation.shows
+
+    @property
     def log_odds(self) -> float:
         """Against the robot's being somewhere else."""
         return self.settled + self.support + self.scan_fit - self.misfit - self.parallax - self.doubt + self.regained
@@ -173,7 +177,8 @@ class Hypothesis:
             after = after._supported(seen)._moved_to(seen)
         elif seen.scan > 0 and seen.fix.sigmas[0] < self.fix.sigmas[0]:
             after = replace(after, fix=seen.fix)
-        if seen.depicted if self.solid else seen.depicted_in_part:  # One object gives too rough a pose to undo `solid`.
+        # One object gives too rough a pose to undo `solid`.
+        if seen.depicted or (seen.depicted_in_part and not self.solid):
             after = after._with_parallax(seen.fix)
         after = replace(after, parallax=0.0) if seen.scan > CLEAR else after  # No picture fools the laser.
         # A kidnap hardly lands where the view fits just the old pose, and a pose is never less likely than a new one.

@@ -144,6 +144,16 @@ def test_a_picture_is_not_believed_once_the_robot_has_moved_nor_after_it_stops(z
         assert robot.step(picture, metres).reason is not None
 
 
+def test_a_picture_that_gives_another_place_in_each_frame_is_not_believed():
+    def picture(robot):
+        seen = robot.sees(shelf=20)
+        refuted = [replace(robot.contradicts(), fix=one.fix) for one in robot.belief.hypotheses]
+        return [replace(seen, fix=replace(seen.fix, pose=planar_pose(15 * robot.x, 0, 0))), *refuted]
+
+    robot = Robot().step(picture).step(picture, 0.1, 5)
+    assert robot.step(picture, count=10).reason is not None
+
+
 @pytest.mark.parametrize("lost_to", ["as_picture", "as_object"])
 @pytest.mark.parametrize("between", [nothing, lambda robot: [robot.sees(-4.0, planar_pose(-robot.x, 0, 0))]])
 def test_a_small_picture_is_remembered_when_it_later_fills_the_view(lost_to, between):
