@@ -9,7 +9,7 @@ WORK holds what gazebo_views.py has rendered for those days. docs/belief.md has 
 import argparse
 import json
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +27,8 @@ from dmt_loc_ros.localization.terms import among, terms_of
 
 ODOMETRY_SIGMAS = 0.08, 0.08, 0.02, 0.005, 0.005, 0.03
 """By how much a pose that is known beforehand is off."""
+UNMOUNTED_SHARE = 0.2
+"""Of a robot's views. They get no floor, as where that is bare, or the map is older."""
 
 
 def recorded(sets: ViewSets, sample: Sample, rng: np.random.Generator) -> Iterator[dict]:
@@ -47,7 +49,11 @@ def recorded(sets: ViewSets, sample: Sample, rng: np.random.Generator) -> Iterat
             yield {"terms": terms_of(place, solver, patches, localizer.repeats), "error": error(place.pose)}
 
     localizer = sets.localizer(sample.map)
-    views = localizer.describe(sample.views)
+    mount = localizer.mounts.of(sample.views[0].camera, None) if rng.random() > UNMOUNTED_SHARE else None
+    mounted = [
+        replace(one, ground_from_camera=mount @ one.body_from_camera) for one in sample.views if mount is not None
+    ]
+    views = localizer.describe(mounted or sample.views)
     for mask, usable in sample.masks.items():
         answer = localizer.answer(views, 0.0, usable=usable) if usable.sum() > 1 else None
         if answer and answer.reporting:
@@ -61,6 +67,7 @@ def recorded(sets: ViewSets, sample: Sample, rng: np.random.Generator) -> Iterat
             yield {
                 "condition": sample.condition,
                 "mask": mask,
+                "truth": None if sample.truth is None or not mounted else sample.truth.round(3).tolist(),
                 "unexamined": sum(one.unexamined for one in answers.values()),
                 "found": [found(one) for one in sightings],
                 "shared": shared.round(3).tolist(),

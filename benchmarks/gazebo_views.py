@@ -3,8 +3,8 @@
     micromamba run -p ENV python benchmarks/gazebo_views.py SHARED WORLD OUT DAY
 
 SHARED/tools/gazebo.py says how to make ENV. This writes viewsDAY, driveDAY and obstaclesDAY.png in OUT/WORLD, which
-depend on the day's number alone. Every fourth day, from 0, is as the world was mapped. Gazebo runs with loopback as its
-only network.
+depend on the day's number alone. With --spins, it writes againstDAY and spinsDAY for headings.py instead. Every fourth
+day, from 0, is as the world was mapped. Gazebo runs with loopback as its only network.
 """
 
 import argparse
@@ -26,7 +26,10 @@ FACING_M = 3.0
 NEAR_ROUTE_SHARE, NEAR_ROUTE_M = 0.75, 0.7
 ALONG_ROUTE_SHARE, ALONG_ROUTE_RAD = 0.5, np.radians(35)
 BLURRED_SHARE, BLUR_PX = 0.25, 16
+BLANK_LEVELS = 8
 DRIVE_M, DRIVE_STEP_M = 8.0, 0.15
+AGAINST_STEP_M, SPIN_FRAMES = 0.2, 16
+"""Two frames a second, at 0.4 m/s and at 0.8 rad/s."""
 
 
 class Blurring:
@@ -37,7 +40,10 @@ class Blurring:
 
     def shoot(self, x: float, y: float, yaw: float) -> np.ndarray:
         width = self._rng.integers(4, BLUR_PX + 1) if self._rng.random() < BLURRED_SHARE else 1
-        return ndimage.uniform_filter1d(self._camera.shoot(x, y, yaw), width, axis=1)
+        image = self._camera.shoot(x, y, yaw)
+        if np.ptp(image, axis=(0, 1)).max() < BLANK_LEVELS:  # Another pose may well give the same image again.
+            self._camera.last = b""
+        return ndimage.uniform_filter1d(image, width, axis=1)
 
 
 def relit(lights: str, rng: np.random.Generator) -> str:
@@ -99,6 +105,21 @@ def drive(gazebo: ModuleType, free: np.ndarray, route: np.ndarray, rng: np.rando
             return np.concatenate([out, turn, out[::-1] + np.array([0, 0, np.pi])])
 
 
+def against_the_route(gazebo: ModuleType, route: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Once round the loop the other way, weaving beside it. Furniture may have moved into its way."""
+    left = rng.uniform(0.1, 0.3) * np.sin(np.linspace(0, 2 * np.pi * rng.integers(2, 6), len(route)))
+    return gazebo.resample(gazebo.beside(np.roll(route, -rng.integers(len(route)), axis=0), left)[::-1])
+
+
+def spin(gazebo: ModuleType, free: np.ndarray, route: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """One turn on the spot, up to 0.5 m beside the route, from about the opposite heading."""
+    while True:
+        base = gazebo.beside(route, rng.uniform(-0.5, 0.5))[rng.integers(len(route))]
+        if free[gazebo.cells(base)]:
+            turns = np.pi + rng.uniform(-0.4, 0.4) + rng.choice([-2, 2]) * np.pi * np.arange(SPIN_FRAMES) / SPIN_FRAMES
+            return base + np.outer(turns, [0, 0, 1])
+
+
 def wheel_odometry(gazebo: ModuleType, path: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The tool's model, which takes every step for a straight one of the same length."""
     believed = gazebo.wheel_odometry(path, rng)
@@ -107,13 +128,30 @@ def wheel_odometry(gazebo: ModuleType, path: np.ndarray, rng: np.random.Generato
     return believed
 
 
-def render(gazebo: ModuleType, name: str, out: Path, day: int, views: int, furniture: int) -> None:
+def on_the_day(gazebo: ModuleType, name: str, day: int) -> tuple[list, list, str, np.ndarray, np.random.Generator]:
+    """The props as mapped and as they are now, the lights, the mapped route, and the day's random numbers."""
     world, rng = gazebo.WORLDS[name], np.random.default_rng([day, *name.encode()])
-    props, lights = gazebo.read_world(world, gazebo.ASSETS / name)
-    mapped = props
-    if day % 4:
-        props, lights = rearranged(props, rng), relit(lights, rng)
-    route = gazebo.smooth_loop(world.corners)
+    mapped, lights = gazebo.read_world(world, gazebo.ASSETS / name)
+    props, lights = (rearranged(mapped, rng), relit(lights, rng)) if day % 4 else (mapped, lights)
+    return mapped, props, lights, gazebo.smooth_loop(world.corners), rng
+
+
+def render_starts(gazebo: ModuleType, name: str, out: Path, day: int, spins: int) -> None:
+    _, props, lights, route, rng = on_the_day(gazebo, name, day)
+    clearance = gazebo.clearance_grid(props)
+    free, path = free_floor(gazebo, clearance, route), against_the_route(gazebo, route, rng)
+    odometry, frames = wheel_odometry(gazebo, path, rng), np.arange(0, len(path), round(AGAINST_STEP_M / gazebo.FINE))
+    frames = frames[clearance[gazebo.cells(path[frames])] >= gazebo.ROBOT_RADIUS]
+    bases = np.concatenate([spin(gazebo, free, route, rng) for _ in range(spins)])
+    with gazebo.gazebo(gazebo.world_sdf(props, lights, gazebo.TRIPOD, solid=False)) as node:
+        camera, stamps = Blurring(gazebo.Camera(node), rng), frames * gazebo.FINE / gazebo.SPEED
+        gazebo.write_recording(out / name / f"against{day}", camera, stamps, path[frames], rng)
+        gazebo.write_poses(out / name / f"against{day}" / "odometry.txt", stamps, odometry[frames])
+        gazebo.write_recording(out / name / f"spins{day}", camera, 1 + np.arange(len(bases)) / 2, bases, rng)
+
+
+def render(gazebo: ModuleType, name: str, out: Path, day: int, views: int, furniture: int) -> None:
+    mapped, props, lights, route, rng = on_the_day(gazebo, name, day)
     clearance = gazebo.clearance_grid(props)
     free = free_floor(gazebo, clearance, route)
     path = drive(gazebo, free, route, rng)
@@ -139,6 +177,7 @@ def main() -> None:
     parser.add_argument("day", type=int)
     parser.add_argument("--views", type=int, default=220)
     parser.add_argument("--furniture", type=int, default=0, help="further views that face furniture, for fitting")
+    parser.add_argument("--spins", type=int, default=0, help="turns on the spot, with a lap against the route")
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if not arguments.isolated:
@@ -146,7 +185,10 @@ def main() -> None:
         os.execvpe("unshare", [*isolate, sys.executable, *sys.argv, "--isolated"], os.environ | {"GZ_IP": "127.0.0.1"})
     sys.path.insert(0, str(arguments.shared / "tools"))
     gazebo = importlib.import_module("gazebo")
-    render(gazebo, arguments.world, arguments.out, arguments.day, arguments.views, arguments.furniture)
+    if arguments.spins:
+        render_starts(gazebo, arguments.world, arguments.out, arguments.day, arguments.spins)
+    else:
+        render(gazebo, arguments.world, arguments.out, arguments.day, arguments.views, arguments.furniture)
 
 
 if __name__ == "__main__":

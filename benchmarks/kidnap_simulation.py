@@ -53,6 +53,9 @@ class Script(ABC):
     @abstractmethod
     def frames(self, tick: int) -> list[Frame]: ...
 
+    def has_new_image(self, tick: int) -> bool:
+        return True
+
     def scan(self, tick: int) -> Scan | None:
         return None
 
@@ -142,7 +145,7 @@ class Simulation:
             handoff.on_estimate(now, *self._pending[1:])
             self._pending = None
         asks = self._pending is None and handoff.wants_image(now)
-        if answered or asks or handoff.wanted_floor or tick % _GLANCE_TICKS == 0:
+        if episode.has_new_image(tick) and (answered or asks or handoff.wanted_floor or tick % _GLANCE_TICKS == 0):
             frames = episode.frames(tick)
             handoff.on_glance(now, {frame.names.camera: Glance.at(frame.read_image()) for frame in frames}, odometry)
             if scan := episode.scan(tick):

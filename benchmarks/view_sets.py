@@ -5,9 +5,12 @@ keyframes that saw a view's place turns it into a hard negative.
 """
 
 import runpy
+import subprocess
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,6 +20,7 @@ import numpy as np
 
 from dmt_loc_ros import BuildSettings, Localizer, RuntimeSettings, build_map
 from dmt_loc_ros.core.arrays import Array, Image, Pose
+from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.transforms import flattened, invert, planar_pose, separation, transform_points, unit, yaw_rad
 from dmt_loc_ros.core.view import View
 from dmt_loc_ros.demo import floorplan, robot, routes
@@ -37,6 +41,9 @@ DRIVES = {
     "lounge": [(1.3, 4.1), (1.3, 7.3), (3.2, 7.3)],
 }
 """Through the demo's building. The short ones leave most of its rooms unmapped, as a first drive may."""
+PARTS = {world: [f"{world}_from_{first}" for first in (0, 40, 80)] for world in WORLDS}
+PART_FRAMES, PART_SHARE = 25, 0.4
+"""Maps of a fifth of a world's loop, and the share of its views that ask one. They seldom show that things repeat."""
 POSTER_SHARES = 0.05, 0.85
 """Of the view."""
 
@@ -57,7 +64,7 @@ class Sample:
 class ViewSets:
     def __init__(self, shared: Path, work: Path) -> None:
         """`work` holds what gazebo_views.py has rendered. Maps are built there, and later runs find them."""
-        self._scenes, self._work = shared / "data" / "scenes", work
+        self._scenes, self._tools, self._work = shared / "data" / "scenes", shared / "tools", work
         self._degrade = SimpleNamespace(**runpy.run_path(str(shared / "tools" / "degrade.py")))
         self._frames = cache(lambda scene: list(open_source(self._scenes / scene / "map").frames()))
         self.localizer = cache(lambda name: Localizer(self.map_of(name), runtime=RuntimeSettings(threads=1)))
@@ -65,7 +72,7 @@ class ViewSets:
     def of(self, scene: str, days: list[int]) -> Iterator[Sample]:
         rng = np.random.default_rng([*days, *scene.encode()])
         if scene in WORLDS:
-            return (sample for day in days for sample in self._world(scene, day, rng))
+            return chain.from_iterable(draw(scene, day, rng) for draw in (self._world, self._parts) for day in days)
         counts = {self._building: 300, self._rooms: 150, self._furniture: 200}
         if scene in REAL:
             counts = {partial(self._real, scene): 75, partial(self._moved_object, scene): 40 * (scene in INDOORS)}
@@ -79,6 +86,10 @@ class ViewSets:
             path.parent.mkdir(parents=True, exist_ok=True)
             if name in DRIVES:
                 source = write_bag(follow(DRIVES[name]), self._work / f"{name}_bag")
+            elif any(name in parts for parts in PARTS.values()):
+                (world, first), source = name.split("_from_"), self._work / name / "map"
+                cut = source.parent, first, str(PART_FRAMES), self._scenes / world / "map"
+                subprocess.run([sys.executable, self._tools / "part_mapped.py", *cut], check=True)
             build_map([source], path, BuildSettings(depth=False))
         return path
 
@@ -141,8 +152,7 @@ class ViewSets:
 
     def _world(self, scene: str, day: int, rng: np.random.Generator) -> Iterator[Sample]:
         everything = np.ones(len(self.localizer(scene).map), dtype=bool)
-        folders = [self._work / scene / f"{kind}{day}" for kind in ("views", "furniture")]
-        for frame in (frame for folder in filter(Path.exists, folders) for frame in open_source(folder).frames()):
+        for frame in self._rendered(scene, day):
             views, truth, masks = (
                 [View(frame.read_image(), frame.camera)],
                 frame.map_from_camera,
@@ -151,6 +161,16 @@ class ViewSets:
             if rng.random() < 0.3:
                 masks["masked"] = ~self._saw(scene, views, truth)
             yield Sample(scene, "changed" if day % 4 else "as mapped", views, truth, masks)
+
+    def _parts(self, scene: str, day: int, rng: np.random.Generator) -> Iterator[Sample]:
+        for frame in (frame for frame in self._rendered(scene, day) if rng.random() < PART_SHARE):
+            name, views = str(rng.choice(PARTS[scene])), [View(frame.read_image(), frame.camera)]
+            masks = {"part-mapped": np.ones(len(self.localizer(name).map), dtype=bool)}
+            yield Sample(name, "changed" if day % 4 else "as mapped", views, frame.map_from_camera, masks)
+
+    def _rendered(self, scene: str, day: int) -> Iterator[Frame]:
+        folders = [self._work / scene / f"{kind}{day}" for kind in ("views", "furniture", "spins")]
+        return (frame for folder in filter(Path.exists, folders) for frame in open_source(folder).frames())
 
     def _building(self, rng: np.random.Generator) -> Sample:
         """The demo's building as it was mapped, or a floor of the harder site on another day."""

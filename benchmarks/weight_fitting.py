@@ -16,12 +16,13 @@ from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.localization.tally import CELLS
 
 AGAINST = {
-    "chance": "+evidence +matches -missing -repeats",
-    "object": "+before +behind +rim -cut_off",
+    "chance": "+evidence +matches -missing +with_floor +unique_floor -missing_floor",
+    "object": "+before +behind +rim -cut_off +with_floor -missing_floor",
     "picture": "+rest -cut_off -strange_frame",
-    "repeat": "+evidence +sharp +height +rim +similar -missing -common -blocked -repeats",
+    "repeat": "+evidence +sharp +height +rim +similar -missing -common -blocked -repeats "
+    "+with_floor +unique_floor -missing_floor",
 }
-AGREEMENT = "+evidence -missing +similar"
+AGREEMENT = "+evidence -missing +similar +floor -missing_floor"
 """The terms of each part of the model, with the sign that their weights must have."""
 SHARES = {"poster": 0.07, "moved object": 0.1}
 """What a sample counts for. These are far rarer than they are among the samples."""
@@ -32,7 +33,7 @@ TWIN_AISLE = np.array([2.55, -1]), np.array([3.05, 8])
 """The errors, in metres and degrees, of the building's other aisle. Where that is all that a query finds, nothing in
 the image can show it. It is left to the occupancy grid."""
 FOUND_SHARE = 0.15
-"""For the agreement, a wrong pose that the search has found counts this much beside one that was drawn at random."""
+"""For the agreement, the wrong poses that one search has found count this much beside one drawn at random."""
 MOST_REFUTATION = 2 * MOST_RECOGNITION / CELLS[1] ** 2
 """The worst refutation then costs twice what a view can give. Scenes without look-alikes would set no limit."""
 RIDGE = 0.1
@@ -176,7 +177,8 @@ def _fit_against(places: Places, against: Mapping[str, str]) -> dict[str, dict[s
 def _fit_agreement(places: Places) -> dict[str, float]:
     """Right and wrong poses count alike in all, so that the log odds are a log likelihood ratio."""
     part, signs = _Part(AGREEMENT, places, constant=False), np.where(places.wrong, -1, 1)
-    shares = places.share * np.where(places.searched, FOUND_SHARE, 1.0)
+    found = np.bincount(places.query, places.searched)[places.query]
+    shares = places.share * np.where(places.searched, FOUND_SHARE / np.maximum(found, 1), 1.0)
     shares = np.where(places.wrong, shares, shares * shares[places.wrong].sum() / shares[~places.wrong].sum())
 
     def cost(weights: Array) -> tuple[float, Array]:

@@ -98,24 +98,28 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("--groups", nargs="+", choices=groups, default=groups)
     parser.add_argument("--days", type=int, nargs="+", default=[4, 5, 6, 7])
+    parser.add_argument("--shipped", action="store_true", help="judge with the weights that were fitted on all scenes")
     parser.add_argument("--plot", type=Path, help="of stated probability against frequency, for the fresh views")
     arguments = parser.parse_args()
     cases, stated, shipped = Cases(arguments.shared, arguments.work, arguments.days), {}, view_model.WEIGHTS
     print("| Scene | Queries | Accepted | Placed | Wrong | ms |\n" + "|---" * 6 + "|")
     for scene, name, *case in (case for group in arguments.groups for case in getattr(cases, group)()):
         without = arguments.work / "weights" / f"without_{scene}.yaml"
-        view_model.WEIGHTS = shipped if scene == "fountain" else without  # No weights have seen the fountain.
+        view_model.WEIGHTS = shipped if arguments.shipped or scene == "fountain" else without  # None saw the fountain.
         view_model.fitted_model.cache_clear()
         estimates, errors = zip(*answers(*case), strict=True)
         view_model.WEIGHTS = shipped
         view_model.fitted_model.cache_clear()
         right, wrong = (WALK_RIGHT, WALK_WRONG) if scene == "walk" else (RIGHT, WRONG)
         accepted, astray = np.array([one.accepted for one in estimates]), (np.array(errors) > wrong).any(axis=1)
-        counts = np.sum(accepted & (np.array(errors) < right).all(axis=1)), np.sum(accepted & astray)
+        placed = accepted & (np.array(errors) < right).all(axis=1)
+        counts = placed.sum(), np.sum(accepted & astray)
         latency_ms = round(np.median([one.latency_ms for one in estimates]))
         cells = scene, name, f"{accepted.sum()} of {len(accepted)}", *counts, latency_ms
         print("|", " | ".join(map(str, cells)), "|", flush=True)
         if name == "fresh views":
+            poses = [frame.map_from_camera for folder in case[1] for frame in open_source(folder).frames()]
+            np.savez(arguments.work / f"fresh_{scene}", poses=poses, placed=placed)  # For headings.py.
             stated[scene] = [
                 (one.probability, not off) for one, off in zip(estimates, astray, strict=True) if one.probability
             ]

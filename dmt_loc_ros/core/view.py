@@ -21,3 +21,5 @@ class View:
     """Whether the map was built with this calibration."""
     known_centre: bool = True
     """False where the principal point is a guess, which one image cannot check."""
+    ground_from_camera: Pose | None = None
+    """The mount, if the camera rides on a ground robot. The ground is the map's z = 0."""

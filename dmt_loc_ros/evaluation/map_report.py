@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.evaluation.coverage import SECTORS, Coverage
+from dmt_loc_ros.evaluation.map_coverage import map_coverage
 from dmt_loc_ros.evaluation.map_summary import map_tables, summarize_map
 from dmt_loc_ros.evaluation.page import embed_figure, embed_image, render_page
 from dmt_loc_ros.evaluation.plan import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Plan, legend
@@ -25,7 +26,7 @@ _MOST_NUMBERS = 100
 
 def map_report(stored: StoredMap, grid: OccupancyGrid | None = None) -> str:
     plan = Plan.of(stored, grid)
-    coverage = Coverage.of(plan.positions(stored.poses), plan.headings_rad(stored.poses))
+    coverage, chances = map_coverage(stored, plan)
     staleness = Staleness.of(stored)
     return render_page(
         "map.html",
@@ -35,9 +36,9 @@ def map_report(stored: StoredMap, grid: OccupancyGrid | None = None) -> str:
         stale=staleness.known and embed_figure(stale_figure(stored, staleness, plan)),
         has_grid=grid is not None,
         route=embed_figure(route_figure(stored, plan)),
-        coverage=embed_figure(coverage_figure(coverage, plan)),
+        coverage=embed_figure(coverage_figure(coverage, chances, plan)),
         cell_m=f"{coverage.cell_m:g}",
-        both_ways=percent(coverage.both_ways.mean()),
+        placed=percent(chances.mean()),
         findings=embed_figure(findings_figure(stored, plan)),
         masks=_masks(stored),
     )
@@ -70,16 +71,16 @@ def route_figure(stored: StoredMap, plan: Plan) -> Figure:
     return figure
 
 
-def coverage_figure(coverage: Coverage, plan: Plan) -> Figure:
+def coverage_figure(coverage: Coverage, chances: Array, plan: Plan) -> Figure:
     figure, plot = plan.canvas()
     angles = (np.arange(SECTORS)[:, None] + np.linspace(-0.5, 0.5, 5)) * 2 * np.pi / SECTORS
     arcs = 0.48 * coverage.cell_m * np.stack([np.cos(angles), np.sin(angles)], axis=-1)
     wedges = np.concatenate([np.zeros((SECTORS, 1, 2)), arcs], axis=1)
-    shapes, both_ways = coverage.centres[:, None, None] + wedges, coverage.both_ways[:, None]
+    shapes = coverage.centres[:, None, None] + wedges
     groups = [
-        ("Seen both ways", GREEN, coverage.seen & both_ways),
-        ("Seen one way", ORANGE, coverage.seen & ~both_ways),
-        ("Not seen", "#d5d9de", ~coverage.seen),
+        ("Likely: over 75%", GREEN, chances > 0.75),
+        ("Possible", ORANGE, (chances > 0.25) & (chances <= 0.75)),
+        ("Unlikely: under 25%", "#d5d9de", chances <= 0.25),
     ]
     for label, colour, chosen in groups:
         plot.add_collection(PolyCollection(list(shapes[chosen]), facecolors=colour, edgecolors="white", linewidths=0.3))

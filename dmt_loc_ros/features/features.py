@@ -13,6 +13,9 @@ WORK_PIXELS = 110_000
 """Features are found in an image of this area. Their time grows with it."""
 COARSE_PIXELS = WORK_PIXELS // 4
 
+BLOB, CORNER, FLOOR = range(3)
+"""The families. The first two are *upright*: they are found in the image as it is."""
+
 
 @dataclass(frozen=True)
 class Features:
@@ -38,8 +41,8 @@ class Features:
 
     @property
     def sigma_rad(self) -> float:
-        """The typical uncertainty of a bearing."""
-        return typical_sigma_rad(self.whiteners)
+        """The typical uncertainty of an upright feature's bearing."""
+        return typical_sigma_rad(self.whiteners[self.families <= max(self.families.min(initial=FLOOR), CORNER)])
 
     @property
     def side_rad(self) -> float:
@@ -60,6 +63,9 @@ class Features:
     def with_rays(self, camera: Camera) -> "Features":
         """Without those for which the calibration has no bearing."""
         return self.where(np.linalg.norm(camera.project(self.bearings) - self.pixels, axis=1) < 0.01)
+
+    def joined(self, more: "Features | None") -> "Features":
+        return self if more is None else Features.join([self, more])
 
     @classmethod
     def join(cls, parts: list["Features"]) -> "Features":

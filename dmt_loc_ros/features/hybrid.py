@@ -1,8 +1,8 @@
 """The default kind: SIFT's blobs, and corners that the backbone's feature map helps to describe.
 
 Blobs are precise, and survive roll and a change of scale. Corners survive night, blur and bare surfaces: half of each
-one's descriptor is its local gradients, and half is its context, the feature map at its pixel. Every part is reduced
-to the principal components of the map's own images.
+one's descriptor is its local gradients, and half is its context, the feature map at its pixel. A ground robot
+adds blobs on the floor. Every part is reduced to the principal components of the map's own images.
 """
 
 from collections.abc import Iterable
@@ -16,12 +16,12 @@ from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.core.transforms import unit
 from dmt_loc_ros.features.corners import find_corners, sample
-from dmt_loc_ros.features.features import COARSE_PIXELS, Features, working_grey
+from dmt_loc_ros.features.features import BLOB, COARSE_PIXELS, CORNER, FLOOR, Features, working_grey
+from dmt_loc_ros.features.floor import find_floor_blobs
 from dmt_loc_ros.features.kind import FeatureKind, pack_levels, unpack_levels
 from dmt_loc_ros.features.matching import Described
 from dmt_loc_ros.features.sift import DESCRIPTOR_SIZE, find_blobs
 
-BLOB, CORNER = 0, 1
 SIZE = 64
 _COMPONENTS = {"blob": SIZE, "corner": SIZE // 2, "context": SIZE // 2}
 
@@ -31,8 +31,8 @@ _LEVELS = np.array([-2.152, -1.344, -0.756, -0.245, 0.245, 0.756, 1.344, 2.152],
 
 class Hybrid(FeatureKind):
     name = "hybrid"
-    ratios = (0.85, 0.95)
-    chance_rates = (0.01, 0.04)  # Context alone draws a corner to the right part of a similar view.
+    ratios = (0.85, 0.95, 0.9)
+    chance_rates = (0.01, 0.04, 0.01)  # Context alone draws a corner to the right part of a similar view.
     code_bytes = 1 + 3 * SIZE // 8
 
     def __init__(self, table: dict[str, Array]) -> None:
@@ -42,7 +42,7 @@ class Hybrid(FeatureKind):
             raise MapError("the map's table of features is malformed: build the map again")
         self._table = {name: array.astype(np.float32) for name, array in table.items()}
         corner = np.concatenate([self._table["corner_spread"], self._table["context_spread"]]) / np.float32(np.sqrt(2))
-        self._spreads = np.stack([self._table["blob_spread"], corner])
+        self._spreads = np.stack([self._table["blob_spread"], corner, self._table["blob_spread"]])
 
     @classmethod
     def fit(cls, samples: Iterable[tuple[Image, Camera, Array]]) -> "Hybrid":
@@ -59,6 +59,10 @@ class Hybrid(FeatureKind):
     def detect(image: Image, camera: Camera) -> Features:
         grey = working_grey(image)
         return Features.join([find_blobs(grey, camera), find_corners(grey, camera, CORNER)])
+
+    @staticmethod
+    def detect_floor(image: Image, camera: Camera, up: Array) -> Features | None:
+        return find_floor_blobs(image, camera, up)
 
     def describe(self, detected: Features, feature_map: Array) -> Features:
         if feature_map.shape[2] != len(self._table["context_mean"]):
@@ -80,7 +84,7 @@ class Hybrid(FeatureKind):
         return np.column_stack([described.families, levels])
 
     def decode(self, codes: Array) -> tuple[Array, Array]:
-        families = np.minimum(codes[:, 0], CORNER)
+        families = np.minimum(codes[:, 0], FLOOR)
         return families, unit(unpack_levels(codes[:, 1:], _LEVELS) * self._spreads[families])
 
     def reduced(self, part: str, values: Array) -> Array:

@@ -40,6 +40,11 @@ class FeatureKind(ABC):
     def detect(image: Image, camera: Camera) -> Features:
         """The part of extraction that needs only the image, and so can run beside the backbone."""
 
+    @staticmethod
+    def detect_floor(image: Image, camera: Camera, up: Array) -> Features | None:
+        """More of the same, if the kind has a family for the floor. `up` is its normal in the camera's frame."""
+        return None
+
     def describe(self, detected: Features, feature_map: Array) -> Features:
         """The rest of extraction, given the backbone's feature map (rows, columns, channels)."""
         return detected

@@ -9,8 +9,8 @@ from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.features.kind import FeatureKind
 
-MOST_LANDMARKS = 420
-"""Of one keyframe. With its token and layout, it then stays under 20 KB."""
+MOST_LANDMARKS = 640
+"""Of one keyframe. With its token and layout, it then stays under 30 KB."""
 FURTHEST_M = 60_000.0
 """Points are stored as float16. That moves one by about a tenth of a feature's sigma in the image."""
 

@@ -56,7 +56,7 @@ def best_two(ours: Array, theirs: Array) -> tuple[Array, Array, Array, Array]:
     best = similarity[rows, columns]
     mutual = best >= similarity.max(axis=0)[columns]
     similarity[rows, columns] = -1
-    return columns, best, similarity.max(axis=1), mutual
+    return columns, best, similarity[rows, similarity.argmax(axis=1)], mutual  # `max` is slower.
 
 
 def neighbours(a: Described, b: Described, ratios: Sequence[float], search: Search = best_two) -> Neighbours:

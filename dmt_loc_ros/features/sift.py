@@ -39,13 +39,18 @@ class Sift(FeatureKind):
 
 
 def find_blobs(grey: Array, camera: Camera) -> Features:
-    sift = cv2.SIFT.create(MAX_BLOBS, contrastThreshold=CONTRAST, enable_precise_upscale=True)
-    keypoints, histograms = sift.detectAndCompute(_stretch(grey), None)
+    points, sizes, descriptors = root_sift(_stretch(grey), MAX_BLOBS, CONTRAST)
+    return Features.found(camera, grey, points, np.hypot(0.3, 0.06 * sizes), descriptors)
+
+
+def root_sift(grey: Array, most: int, contrast: float, mask: Array | None = None) -> tuple[Array, Array, Array]:
+    """The blobs' pixels, sizes and descriptors, the strongest first."""
+    sift = cv2.SIFT.create(most, contrastThreshold=contrast, enable_precise_upscale=True)
+    keypoints, histograms = sift.detectAndCompute(grey, mask)
     table = np.array([(*keypoint.pt, keypoint.size, keypoint.response) for keypoint in keypoints]).reshape(-1, 4)
-    order = np.argsort(-table[:, 3], kind="stable")[:MAX_BLOBS]
+    order = np.argsort(-table[:, 3], kind="stable")[:most]
     histograms = histograms[order] if keypoints else np.empty((0, DESCRIPTOR_SIZE), np.float32)
-    sigmas = np.hypot(0.3, 0.06 * table[order, 2])
-    return Features.found(camera, grey, table[order, :2], sigmas, unit(np.sqrt(histograms)))
+    return table[order, :2], table[order, 2], unit(np.sqrt(histograms))
 
 
 def _stretch(grey: Array) -> Array:

@@ -13,6 +13,8 @@ ROUGH_SIGMAS = 8.0
 ROBUST_SIGMAS = 2.5
 MAX_ZOOM = 6.0
 """No descriptor matches across a larger change of scale."""
+MOUNT_SIGMAS = np.array([0.02, 0.01, 0.01])
+"""The metres and radians by which a robot's height and tilt vary, with those of the map's poses."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Matches:
     """Each point's distance from its anchor."""
     slides: Array
     """(n, 3), one sigma of each point's uncertainty along its anchor's line of sight."""
+    on_floor: Array
 
     def __len__(self) -> int:
         return len(self.features)
@@ -38,6 +41,13 @@ class Matches:
     def where(self, keep: Array) -> "Matches":
         """`keep` is a mask."""
         return Matches(*(column.compress(keep, axis=0) for column in vars(self).values()))
+
+    def taken(self, rows: Array) -> "Matches":
+        return Matches(*(column.take(rows, axis=0) for column in vars(self).values()))
+
+    @property
+    def upright(self) -> "Matches":
+        return self.where(~self.on_floor) if self.on_floor.any() else self
 
     def distinct(self) -> int:
         return int(np.count_nonzero(np.bincount(self.features)))
@@ -74,12 +84,25 @@ def misfit(pose: Pose, matches: Matches) -> Array:
     return np.hypot(*_reproject(pose, matches)[0])
 
 
-def refine(pose: Pose, matches: Matches, iterations: int, robust_sigmas: float = ROBUST_SIGMAS) -> Pose:
-    """Gauss-Newton, in which a feature counts once however many anchors saw it."""
+def refine(
+    pose: Pose, matches: Matches, iterations: int, robust_sigmas: float = ROBUST_SIGMAS, mount: Pose | None = None
+) -> Pose:
+    """Gauss-Newton, in which a feature counts once however many anchors saw it.
+
+    With `mount`, which is `ground_from_body`, the height and the tilt stay near to those unless the matches insist.
+    """
     weights = 1 / np.bincount(matches.features)[matches.features]
     for _ in range(iterations):
-        pose = solve_step(pose, linearize(pose, matches, weights, robust_sigmas))[0]
+        system = linearize(pose, matches, weights, robust_sigmas).reshape(7, -1)
+        pose = solve_step(pose, system if mount is None else np.hstack([system, _on_the_ground(pose, mount)]))[0]
     return pose
+
+
+def _on_the_ground(pose: Pose, mount: Pose) -> Array:
+    """(7, 3), as `linearize` gives it: for the height, and for the tilt about the map's x and y."""
+    up, system = pose[:3, :3] @ mount[2, :3], np.eye(7, 3, -2)
+    system[6] = pose[2, 3] - mount[2, 3], -up[1], up[0]
+    return system / MOUNT_SIGMAS
 
 
 def linearize(
@@ -121,6 +144,6 @@ def _reproject(pose: Pose, matches: Matches) -> tuple[Array, Array]:
     errors -= shrink * np.sum(smear * errors, axis=0)
     by_local -= shrink * np.sum(smear * by_local, axis=1, keepdims=True)
 
-    # A wall in a mirror fits a camera behind that wall.
-    same_side = np.sum(local * slides, axis=0) >= 0
+    # A wall in a mirror fits a camera behind that wall. The floor is seen from all sides.
+    same_side = (np.sum(local * slides, axis=0) >= 0) | matches.on_floor
     return np.where(same_side & (zoom < MAX_ZOOM), errors, 1e6), by_local

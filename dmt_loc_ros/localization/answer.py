@@ -182,7 +182,7 @@ def unexamined_odds(answers: Mapping[str, Answer]) -> list[float]:
 
 def _unplaced(answers: Mapping[str, Answer], seen: Observed, camera_from_body: Pose) -> Estimate:
     """Where no place is likely. The guess is the likeliest that is more than chance, or else that of the tokens."""
-    shown = {one: at for one, at in seen.items() if at and at.place.fit.evidence > CHANCE_EVIDENCE}
+    shown = {one: at for one, at in seen.items() if at and at.place.evidence > CHANCE_EVIDENCE}
     if best := max(shown, key=lambda one: one.recognition, default=None):
         return shown[best].estimate(Reason.UNCONFIRMED, float(expit(best.recognition + min(best.scan, 0.0))))
     floor, answer = next(iter(answers.items()))

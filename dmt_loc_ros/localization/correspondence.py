@@ -2,24 +2,30 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial import cKDTree
 
 from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.transforms import unit
-from dmt_loc_ros.features.features import Features
+from dmt_loc_ros.features.features import FLOOR, Features
 from dmt_loc_ros.features.matching import Neighbours
 from dmt_loc_ros.geometry.pnp import Matches
-from dmt_loc_ros.localization.scene import Scene
+from dmt_loc_ros.localization.recognisability import FAINT, recognisability
+from dmt_loc_ros.localization.scene import MapLandmarks, Scene
 
 NEARBY_SIGMAS = 8.0
 NEARBY_SHARE = 0.017
 """Of the view's side, at most. In a small image a sigma spans more, and any feature would be near by chance."""
 STYLE_RATE = 0.2
 """The share of tested features that may agree in another room of the same plan and style."""
-SCREEN_FEATURES = 400
-RECOGNISABLE_DEG, RECOGNISABLE_ZOOM = 35.0, 2.0
+SCREEN_FEATURES, SCREEN_LANDMARKS = 400, 450
+"""A keyframe has its best landmarks first."""
+FLOOR_PLAY = 1.5
+"""The floor is close by, so its blobs may lie that many times further from their landmarks."""
+MISSABLE = 0.12
+"""A landmark that is less recognisable than this is not missed."""
 _FAMILY_GAP = 10.0
 """A fourth coordinate that keeps the families apart in the tree of bearings."""
 
@@ -33,7 +39,9 @@ class Check:
     agreed: Matches
     """The landmarks whose feature there is the most similar in the whole image."""
     tested: Array
-    """The features that lie where a recognisable landmark should be."""
+    """The features that lie where a recognisable landmark should be, once for each such landmark."""
+    recognisability: Array
+    """Of each of those landmarks."""
 
     @property
     def agreement(self) -> float:
@@ -43,7 +51,8 @@ class Check:
     @classmethod
     def join(cls, parts: list["Check"]) -> "Check":
         guided, agreed = Matches.join([one.guided for one in parts]), Matches.join([one.agreed for one in parts])
-        return cls(guided, agreed, np.concatenate([one.tested for one in parts]))
+        tested = np.concatenate([one.tested for one in parts]), np.concatenate([one.recognisability for one in parts])
+        return cls(guided, agreed, *tested)
 
 
 class ViewMatcher:
@@ -57,13 +66,17 @@ class ViewMatcher:
         self._scene = scene
         self._bearings = features.bearings @ body_from_camera[:3, :3].T
         self._whiteners = features.whiteners @ body_from_camera[:3, :3].T
-        self._tree = cKDTree(np.column_stack([features.bearings, _FAMILY_GAP * features.families]), balanced_tree=False)
+        self._tree = cKDTree(_in_the_tree(features.bearings, features.families), balanced_tree=False)
+        self._has_floor = bool(np.any(features.families == FLOOR))
         self._neighbours: dict[int, Neighbours] = {}
+        self._matched: dict[tuple[int, bool], Matches] = {}
 
     def matched(self, anchor: int, *, sure: bool = False) -> Matches:
         """By appearance alone."""
-        found = self._nearest(anchor)
-        return self._pair(anchor, *(found.sure_pairs if sure else found.pairs).T)
+        if (anchor, sure) not in self._matched:
+            found = self._nearest(anchor)
+            self._matched[anchor, sure] = self._pair(anchor, *(found.sure_pairs if sure else found.pairs).T)
+        return self._matched[anchor, sure]
 
     def screen(self, usable: Array) -> Callable[[int], Matches]:
         """What gives a keyframe's sure matches with a sample of the usable features. Much cheaper than a pose."""
@@ -72,7 +85,8 @@ class ViewMatcher:
         sample = self.features.where(ids)
 
         def votes(keyframe: int) -> Matches:
-            features, landmarks = self._scene.kind.match(sample, self._scene.landmarks(keyframe)).sure_pairs.T
+            best = self._scene.landmarks(keyframe).first(SCREEN_LANDMARKS)
+            features, landmarks = self._scene.kind.match(sample, best).sure_pairs.T
             return self._pair(keyframe, landmarks, ids[features])
 
         return votes
@@ -83,50 +97,86 @@ class ViewMatcher:
         layers = [[anchor for anchor in anchors if self._scene.learned[anchor] == learned] for learned in (False, True)]
         checks = [Check.join([self._check(anchor, pose) for anchor in layer]) for layer in layers if layer]
         first, both = max(checks, key=lambda check: check.agreed.distinct()), Check.join(checks)
-        return replace(both, tested=first.tested) if first.agreement > max(both.agreement, STYLE_RATE) else both
+        clear = len(checks) > 1 and first.agreement > max(both.agreement, STYLE_RATE)
+        return replace(first, guided=both.guided, agreed=both.agreed) if clear else both
 
     def expected(self, anchor: int, pose: Pose) -> tuple[Array, Array, Array]:
-        """Its landmarks that should be in view: their indices, about where in the image, and whether each was found."""
-        bearings, recognisable = self._expected(anchor, pose)
-        low, high = self.features.bearings[:, :2].min(axis=0), self.features.bearings[:, :2].max(axis=0) + 1e-6
-        places = (bearings[:, :2] - low) / (high - low)
-        rows = np.flatnonzero(recognisable & (bearings[:, 2] > 0) & ((places >= 0) & (places < 1)).all(axis=1))
-        return rows, places[rows], self._in_place(anchor, bearings)[rows]
+        """Its upright landmarks that should be seen: their indices, about where, and whether each was found."""
+        bearings, chances = self._expected(anchor, pose)
+        places, inside = self.in_image(bearings)
+        rows = np.flatnonzero(inside & (chances > MISSABLE) & (self._scene.landmarks(anchor).families != FLOOR))
+        return rows, places[rows], self.in_place(anchor, bearings)[rows]
+
+    def in_image(self, bearings: Array) -> tuple[Array, Array]:
+        """About where those (..., 3) lie, as fractions of the image's sides, and whether they lie in it."""
+        low, high = self._bounds
+        places = (bearings[..., :2] - low) / (high - low)
+        return places, (bearings[..., 2] > 0) & (np.abs(places[..., 0] - 0.5) < 0.5) & (
+            np.abs(places[..., 1] - 0.5) < 0.5
+        )
+
+    def recognisable(self, keyframes: Sequence[int], pose: Pose) -> tuple[Array, Array, Array]:
+        """Of their upright landmarks: the bearings, how recognisable each is from here, and its keyframe's index."""
+        parts = []
+        for number, keyframe in enumerate(keyframes):
+            bearings, chances = self._expected(keyframe, pose)
+            kept = (chances > FAINT) & (self._scene.landmarks(keyframe).families != FLOOR)
+            parts.append((bearings[kept], chances[kept], np.full(np.count_nonzero(kept), number)))
+        bearings, chances, owners = map(np.concatenate, zip(*parts, strict=True))
+        return bearings, chances, owners
+
+    def chances(self, families: Array, ours: Array, theirs: Array) -> Array:
+        """The recognisability of landmarks on these lines of sight. It is zero for a family that the view lacks."""
+        return recognisability(families, ours, theirs) * (self._has_floor or families != FLOOR)
+
+    def paired(self, features: Array, anchors: Array, landmarks: MapLandmarks) -> Matches:
+        """From one row for each match."""
+        return Matches(
+            features + self.first_id,
+            anchors,
+            self.body_from_camera[None, :3, 3].repeat(len(features), axis=0),
+            self._bearings.take(features, axis=0),
+            self._whiteners.take(features, axis=0),
+            landmarks.points,
+            landmarks.ranges,
+            landmarks.slides,
+            landmarks.families == FLOOR,
+        )
+
+    @cached_property
+    def _bounds(self) -> tuple[Array, Array]:
+        return self.features.bearings[:, :2].min(axis=0), self.features.bearings[:, :2].max(axis=0) + 1e-6
 
     def _check(self, anchor: int, pose: Pose) -> Check:
         landmarks, found = self._scene.landmarks(anchor), self._nearest(anchor)
-        bearings, recognisable = self._expected(anchor, pose)
-        where = np.column_stack([bearings, _FAMILY_GAP * landmarks.families])
+        bearings, chances = self._expected(anchor, pose)
+        seen = np.flatnonzero(self.in_image(bearings)[1])
+        where = _in_the_tree(bearings[seen], landmarks.families[seen])
         near = self._tree.query(where, k=2, distance_upper_bound=self._nearby_rad)[1]
         rows, columns = np.nonzero(near < len(self.features))
-        features = near[rows, columns]
+        features, rows = near[rows, columns], seen[rows]
         distance = 2 - 2 * np.einsum("ij,ij->i", landmarks.descriptors[rows], self.features.descriptors[features])
         similar = distance <= found.runner_up[rows] + 1e-4
-        agreeing = np.flatnonzero(self._in_place(anchor, bearings) & (recognisable | found.sure))
+        agrees = self.in_place(anchor, bearings) & ((chances > FAINT) | found.sure)
+        tested, agreeing = (columns == 0) & (chances[rows] > FAINT) & ~agrees[rows], np.flatnonzero(agrees)
         return Check(
             self._pair(anchor, rows[similar], features[similar]),
             self._pair(anchor, agreeing, found.nearest[agreeing]),
-            features[(columns == 0) & recognisable[rows]] + self.first_id,
+            np.concatenate([features[tested], found.nearest[agreeing]]) + self.first_id,
+            chances[np.concatenate([rows[tested], agreeing])],
         )
 
-    def _in_place(self, anchor: int, bearings: Array) -> Array:
+    def in_place(self, anchor: int, bearings: Array) -> Array:
         """For each landmark, whether the feature that is most like it lies on its bearing."""
-        nearest = self._nearest(anchor).nearest
-        return (np.linalg.norm(self.features.bearings[nearest] - bearings, axis=1) < self._nearby_rad) & (nearest >= 0)
-
-    def recognisable(self, keyframes: Sequence[int], pose: Pose) -> tuple[Array, Array]:
-        """The bearings of the landmarks that these saw from about here, and for each the index of its keyframe."""
-        own = [bearings[usable] for bearings, usable in (self._expected(keyframe, pose) for keyframe in keyframes)]
-        return np.concatenate(own), np.repeat(np.arange(len(own)), [len(bearings) for bearings in own])
+        nearest, families = self._nearest(anchor).nearest, self._scene.landmarks(anchor).families
+        gaps = np.linalg.norm(self.features.bearings.take(nearest, axis=0) - bearings, axis=1)
+        return (gaps < self._nearby_rad * np.where(families == FLOOR, FLOOR_PLAY, 1)) & (nearest >= 0)
 
     def _expected(self, anchor: int, pose: Pose) -> tuple[Array, Array]:
-        """The bearings of its landmarks in this camera, and which of them it saw from about here."""
+        """The bearings of its landmarks in this camera, and how recognisable each is from here."""
         camera, landmarks = pose @ self.body_from_camera, self._scene.landmarks(anchor)
-        ours, theirs = landmarks.points - camera[:3, 3], landmarks.points - self._scene.poses[anchor, :3, 3]
-        ranges = np.sqrt(np.einsum("ij,ij->i", ours, ours))
-        aligned = np.einsum("ij,ij->i", ours, theirs) > np.cos(np.radians(RECOGNISABLE_DEG)) * ranges * landmarks.ranges
-        in_scale = (ranges < RECOGNISABLE_ZOOM * landmarks.ranges) & (landmarks.ranges < RECOGNISABLE_ZOOM * ranges)
-        return unit(ours @ camera[:3, :3]), aligned & in_scale
+        ours = landmarks.points - camera[:3, 3]
+        return unit(ours @ camera[:3, :3]), self.chances(landmarks.families, ours, landmarks.sights)
 
     def _nearest(self, anchor: int) -> Neighbours:
         if anchor not in self._neighbours:
@@ -134,14 +184,11 @@ class ViewMatcher:
         return self._neighbours[anchor]
 
     def _pair(self, anchor: int, landmarks: Array, features: Array) -> Matches:
-        theirs, count = self._scene.landmarks(anchor), len(features)
-        return Matches(
-            features + self.first_id,
-            np.full(count, anchor),
-            self.body_from_camera[None, :3, 3].repeat(count, axis=0),
-            *(column.take(features, axis=0) for column in (self._bearings, self._whiteners)),
-            *(column.take(landmarks, axis=0) for column in (theirs.points, theirs.ranges, theirs.slides)),
-        )
+        return self.paired(features, np.full(len(features), anchor), self._scene.landmarks(anchor).taken(landmarks))
+
+
+def _in_the_tree(bearings: Array, families: Array) -> Array:
+    return np.column_stack([bearings / np.where(families == FLOOR, FLOOR_PLAY, 1)[:, None], _FAMILY_GAP * families])
 
 
 def view_matchers(views: Sequence[tuple[Features, Pose]], scene: Scene) -> list[ViewMatcher]:

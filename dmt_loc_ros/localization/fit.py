@@ -12,8 +12,8 @@ import numpy as np
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.localization.tally import Tally, in_cells
 
-MATCH_RATES = 0.8 / 2.0 ** np.arange(5)
-"""The share of tested features that agree at the right place, from the map's own light down to night."""
+MATCH_RATES = 1.0 / 2.0 ** np.arange(5)
+"""The share of the expected features that agree at the right place, from the map's own light down to night."""
 DISPERSION = 3.0
 """The shape of the negative binomial by which a cell's matches vary. Smaller is burstier."""
 HIDDEN = 1 / 3
@@ -47,9 +47,8 @@ class Fit:
 
     def __init__(self, tally: Tally) -> None:
         self.tally = tally
-        counts = in_cells(tally.tested), in_cells(tally.agreed)
         choices = np.array(list(itertools.product(MATCH_RATES, repeat=len(tally.chance_rates))))
-        by_choice = _evidence(*counts, choices.T[..., None, None, None], tally.chance_rates)
+        by_choice = _evidence(list(map(in_cells, tally.counts)), choices.T[..., None, None, None], tally.chance_rates)
         best = by_choice.sum(axis=(1, 2, 3)).argmax()
         self._rates, cells = choices[best], by_choice[best]
         of_views = cells.sum(axis=(1, 2))
@@ -70,13 +69,8 @@ class Fit:
     @cached_property
     def support(self) -> float:
         """The evidence, if most of the view may be hidden."""
-        counts = in_cells(self.tally.tested), in_cells(self.tally.agreed)
-        cells = _evidence(*counts, self._rates, self.tally.chance_rates, MOSTLY_HIDDEN)
+        cells = _evidence(list(map(in_cells, self.tally.counts)), self._rates, self.tally.chance_rates, MOSTLY_HIDDEN)
         return float(np.minimum(cells, MOST_IN_A_CELL).sum())
-
-    @property
-    def agrees(self) -> bool:
-        return self.support > AGREEING
 
     @cached_property
     def against_objects(self) -> Array:
@@ -90,8 +84,8 @@ class Fit:
     @cached_property
     def fills_the_view(self) -> bool:
         """A picture of a place also fits that place through another lens, but only within its own frame."""
-        (_, tested, agreed), (all_tested, all_agreed) = self._outside_boxes[-1], self._totals
-        return self.reaches_the_rim and bool(agreed * all_tested >= RIM_AGREEMENT * all_agreed * tested)
+        (_, expected, agreed), (all_expected, all_agreed) = self._outside_boxes[-1], self._totals
+        return self.reaches_the_rim and bool(agreed * all_expected >= RIM_AGREEMENT * all_agreed * expected)
 
     @cached_property
     def _outside_boxes(self) -> list[tuple[float, float, float]]:
@@ -99,23 +93,24 @@ class Fit:
 
     @property
     def _totals(self) -> tuple[float, float]:
-        """The tested and the agreeing features of the views that are not blocked."""
-        return self.tally.tested[:, self.open].sum(), self.tally.agreed[:, self.open].sum()
+        """The expected and the agreeing features of the views that are not blocked."""
+        return self.tally.expected[:, self.open].sum(), self.tally.agreed[:, self.open].sum()
 
     def _outside(self, side: float) -> tuple[float, float, float]:
-        """The evidence outside the box that leaves least in each view, and the tested and agreeing features there."""
-        tested, agreed = (counts[:, self.open] for counts in self.tally.outside_boxes(side))
-        evidence = _evidence(tested, agreed, self._rates, self.tally.chance_rates).sum(axis=(2, 3))
-        tested, agreed = tested.sum(axis=(0, 3, 4)), agreed.sum(axis=(0, 3, 4))
+        """The evidence outside the box that leaves least in each view, and its expected and agreeing features."""
+        counts = [own[:, self.open] for own in self.tally.outside_boxes(side)]
+        evidence = _evidence(counts, self._rates, self.tally.chance_rates).sum(axis=(2, 3))
+        expected, agreed = (own.sum(axis=(0, 3, 4)) for own in counts[1:])
         evidence += MATCH_OUTSIDE * agreed
         boxes = np.arange(len(evidence)), evidence.argmin(axis=1)
-        return evidence[boxes].sum(), tested[boxes].sum(), agreed[boxes].sum()
+        return evidence[boxes].sum(), expected[boxes].sum(), agreed[boxes].sum()
 
 
-def _evidence(tested: Array, agreed: Array, rates: Array, chance_rates: Array, hidden: float = HIDDEN) -> Array:
+def _evidence(counts: list[Array], rates: Array, chance_rates: Array, hidden: float = HIDDEN) -> Array:
     """For each cell, the log likelihood ratio of "as mapped, or else hidden" against chance. Families come first."""
-    seen = sum(
-        k * np.log(rate / chance) - (k + DISPERSION) * np.log((DISPERSION + rate * n) / (DISPERSION + chance * n))
-        for n, k, rate, chance in zip(tested, agreed, rates, chance_rates, strict=True)
-    )
-    return np.where(tested.any(axis=0), np.logaddexp(np.log(1 - hidden) + seen, np.log(hidden)), 0.0)
+    seen = 0.0
+    for tested, expected, agreed, rate, chance_rate in zip(*counts, rates, chance_rates, strict=True):
+        by_chance, more = chance_rate * tested, rate * expected
+        gain = agreed * np.log1p(more / (by_chance + 1e-6))
+        seen = seen + gain - (agreed + DISPERSION) * np.log1p(more / (DISPERSION + by_chance))
+    return np.where(counts[0].any(axis=0), np.logaddexp(np.log(1 - hidden) + seen, np.log(hidden)), 0.0)

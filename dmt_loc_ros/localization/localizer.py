@@ -23,6 +23,7 @@ from dmt_loc_ros.core.transforms import invert, position_sigma_m
 from dmt_loc_ros.core.view import View
 from dmt_loc_ros.localization.answer import Answer
 from dmt_loc_ros.localization.map_network import load_feature_kind, load_network
+from dmt_loc_ros.localization.mounts import Mounts
 from dmt_loc_ros.localization.pipeline import DescribedView, Pipeline
 from dmt_loc_ros.localization.unknown_camera import with_camera
 from dmt_loc_ros.maps.stored import StoredMap
@@ -47,6 +48,7 @@ class Localizer:
         self._settings = settings or QuerySettings()
         self.map = _stored or StoredMap(Path(map_path))
         self._corrections, self._painted = self.map.corrections(), read_masks(self._settings.mask)
+        self.mounts = Mounts(self.map)
         threads = limit_threads(runtime)
         cv2.setNumThreads(threads - threads // 2)  # For local features, beside the network.
         runtime = runtime.model_copy(update={"threads": max(threads // 2, 1)})
@@ -159,4 +161,5 @@ class Localizer:
         source = frame.calibration_source
         mapped_lens = source is CalibrationSource.GIVEN and self._corrections.has_lens(frame.camera)
         known_centre = source is not CalibrationSource.ESTIMATED
-        return View(np.ascontiguousarray(image), frame.camera, body_from_camera, frame.mask, mapped_lens, known_centre)
+        image, mount = np.ascontiguousarray(image), self.mounts.of(frame.camera, frame.base_from_camera)
+        return View(image, frame.camera, body_from_camera, frame.mask, mapped_lens, known_centre, mount)

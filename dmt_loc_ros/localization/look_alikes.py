@@ -84,12 +84,16 @@ def _carried(place: Place, twice: Array, other_from_map: Pose, solver: PlaceSolv
     pose = other_from_map @ place.pose
     there = solver.examine(pose)
     here = place.fit.tally
-    own = there.fit.tally if there else replace(here, tested=0 * here.tested, agreed=0 * here.agreed)
-    cells = in_cells(solver.counted(support.features)).sum(axis=0) > 0
-    fit = Fit(own.overlaid(here, cells if always else cells & ~in_cells(own.tested).any(axis=0)))
-    return (
-        Place(pose, there.anchors, support, fit) if there and own.tested.any() else Place(pose, [], support, fit, place)
+    own = (
+        there.fit.tally
+        if there
+        else replace(here, tested=0 * here.tested, expected=0 * here.expected, agreed=0 * here.agreed)
     )
+    cells = in_cells(solver.counted(support.upright.features)).sum(axis=0) > 0
+    fit = Fit(own.overlaid(here, cells if always else cells & ~in_cells(own.tested).any(axis=0)))
+    if there and own.tested.any():
+        return Place(pose, there.anchors, support, fit, there.floor)
+    return Place(pose, [], support, fit, original=place)
 
 
 def _extent(scene: Scene, keyframes: Array, areas: Array, area: int) -> cKDTree:

@@ -57,13 +57,13 @@ class Patches:
         """How many of these places in the image lie in each patch."""
         return np.bincount(np.ravel_multi_index(bin_of(places, self.grid), self.grid), minlength=len(self.bearings))
 
-    def count_most(self, bearings: Array, owners: Array) -> Array:
-        """The most bearings that any one owner has in each patch."""
+    def count_most(self, bearings: Array, weights: Array, owners: Array) -> Array:
+        """The most weight of bearings that any one owner has in each patch."""
         cosines = bearings.astype(np.float32) @ self.bearings.T.astype(np.float32)
         nearest = cosines.argmax(axis=1)
         inside = cosines[np.arange(len(nearest)), nearest] > np.cos(_COVERS * self.pitch_rad)
         counts = np.zeros((owners.max(initial=0) + 1, len(self.bearings)))
-        np.add.at(counts, (owners[inside], nearest[inside]), 1)
+        np.add.at(counts, (owners[inside], nearest[inside]), weights[inside])
         return counts.max(axis=0)
 
     def similarities(self, scene: Scene, anchors: Sequence[int], camera: Pose) -> Array:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Pose
@@ -16,10 +15,11 @@ from dmt_loc_ros.core.glance import Glance
 from dmt_loc_ros.core.settings import QuerySettings
 from dmt_loc_ros.core.transforms import invert
 from dmt_loc_ros.core.view import View
-from dmt_loc_ros.features.features import Features
+from dmt_loc_ros.features.features import FLOOR, Features
 from dmt_loc_ros.features.kind import FeatureKind
 from dmt_loc_ros.localization.answer import Answer, Reporting
 from dmt_loc_ros.localization.correspondence import view_matchers
+from dmt_loc_ros.localization.landmark_index import LandmarkIndex
 from dmt_loc_ros.localization.lens_check import check_lens
 from dmt_loc_ros.localization.look_alikes import LookAlikes
 from dmt_loc_ros.localization.patches import Patches
@@ -42,7 +42,9 @@ class DescribedView:
     """Waits for them. None without a calibration, and for a tokens-only map."""
     kind: str = ""
     detected: Callable[[], Features] | None = None
-    """The same features of that kind, before this map described them."""
+    """The upright features of that kind, before this map described them."""
+    floor: Features | None = None
+    """The others."""
 
     @functools.cached_property
     def glance(self) -> Glance:
@@ -77,6 +79,7 @@ class Pipeline:
         self.k = settings.anchors or network.config.anchors
         self._layout = functools.lru_cache(256)(functools.partial(read_layout, keyframes))
         self._scene = None if kind is None else Scene(keyframes, kind)
+        self._index = None if self._scene is None else LandmarkIndex(self._scene)
         self._look_alikes = None if self._scene is None else LookAlikes(keyframes.info.look_alikes, self._scene)
         self.repeats = keyframes.info.calibration.gate.get("repeat_share", 0.0)
         if self._scene is not None and (remeasure or "repeat_share" not in keyframes.info.calibration.gate):
@@ -90,8 +93,13 @@ class Pipeline:
         description = self._network.describe(view.image, view.camera, like.description.feature_map if like else None)
         if kind is None or detected is None:
             return DescribedView(view, description, None)
-        features = functools.cache(lambda: kind.describe(detected().outside(view.mask), description.feature_map))
-        return DescribedView(view, description, features, kind.name, detected)
+        floor = like.floor if like and like.floor is not None else self._on_the_floor(view, kind)
+
+        @functools.cache
+        def features() -> Features:
+            return kind.describe(detected().joined(floor).outside(view.mask), description.feature_map)
+
+        return DescribedView(view, description, features, kind.name, detected, floor)
 
     def answer(
         self,
@@ -178,6 +186,11 @@ class Pipeline:
         detect = functools.partial(kind.detect, view.image, view.camera)
         return self._beside.submit(detect).result if self._beside else functools.cache(detect)
 
+    def _on_the_floor(self, view: View, kind: FeatureKind) -> Features | None:
+        if view.camera is None or view.ground_from_camera is None or FLOOR not in (self._index or ()):
+            return None
+        return kind.detect_floor(view.image, view.camera, view.ground_from_camera[2, :3])
+
     def _search(
         self,
         guess: Estimate,
@@ -189,11 +202,10 @@ class Pipeline:
     ) -> tuple[Answer, PlaceSolver]:
         assert self._scene is not None and self._look_alikes is not None
         matchers = view_matchers([(v.features(), v.view.body_from_camera) for v in views if v.features], self._scene)
-        solver = PlaceSolver(matchers, self._scene, usable, expand=self._settings.mode == "multi-view")
-        retrieve_from = functools.partial(self._retrieve_from, views, usable)
-        found = find_places(solver, ranked, retrieve_from, self._look_alikes, followed, priors)
+        solver = PlaceSolver(matchers, self._scene, usable, _mount(views), self._settings.mode == "multi-view")
+        found = find_places(solver, ranked, self._look_alikes, followed, priors, self._index)
         patches = [Patches.of(view.view, view.description.layout) for view in views]
-        terms = [terms_of(place, solver, patches, self.repeats) for place in found.places]
+        terms = [terms_of(place, solver, patches, self.repeats, self._index) for place in found.places]
         confidences = {anchor.keyframe: anchor.confidence for anchor in guess.anchors}
         reporting = Reporting(solver, self._keyframes.info.calibration, confidences)
         return Answer(guess, found.places, terms, found.unexamined, reporting), solver
@@ -220,16 +232,11 @@ class Pipeline:
         ids, similarities = self._keyframes.nearest(token, count + int(np.count_nonzero(~usable)))
         return ids[usable[ids]][:count], similarities[usable[ids]][:count]
 
-    def _retrieve_from(self, views: Sequence[DescribedView], usable: Array, cells: Array) -> list[int]:
-        rankings = []
-        for view, wanted in zip(views, cells, strict=True):
-            feature_map = view.description.feature_map
-            part = cv2.resize(wanted.astype(np.uint8), feature_map.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-            if part.any():
-                rankings.append(
-                    self._retrieve(self._network.token_of_part(feature_map, part), CANDIDATES, usable)[0].tolist()
-                )
-        return interleaved(rankings)
+
+def _mount(views: Sequence[DescribedView]) -> Pose | None:
+    """`ground_from_body`, by the first view that knows its own."""
+    mounts = ((one.view.ground_from_camera, one.view.body_from_camera) for one in views)
+    return next((ground @ invert(body) for ground, body in mounts if ground is not None), None)
 
 
 def _painted_out(view: View) -> View:

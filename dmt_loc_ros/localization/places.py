@@ -10,11 +10,13 @@ import numpy as np
 from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.fix import SAME_PLACE_M, same_place
 from dmt_loc_ros.core.transforms import separation
+from dmt_loc_ros.features.features import FLOOR
 from dmt_loc_ros.geometry import pnp
+from dmt_loc_ros.geometry.planar import is_level, planar_ransac
 from dmt_loc_ros.geometry.pnp import MIN_MATCHES, ROUGH_SIGMAS, Matches
-from dmt_loc_ros.localization.correspondence import ViewMatcher
-from dmt_loc_ros.localization.covisibility import around, covering
-from dmt_loc_ros.localization.fit import Fit
+from dmt_loc_ros.localization.correspondence import Check, ViewMatcher
+from dmt_loc_ros.localization.covisibility import covering, in_view
+from dmt_loc_ros.localization.fit import AGREEING, Fit
 from dmt_loc_ros.localization.scene import Scene
 from dmt_loc_ros.localization.tally import CELLS, Tally, bin_of, binned
 
@@ -45,8 +47,24 @@ class Place:
     support: Matches
     """Everything that agrees with the pose, matches found with its help included."""
     fit: Fit
+    """Of the upright features."""
+    floor: Fit | None = None
+    """Of those on the floor. They are kept apart, since a floor repeats where other things do not, and the reverse."""
     original: "Place | None" = None
     """For a look-alike that no keyframe has seen, the place that it is a copy of."""
+
+    @property
+    def floor_evidence(self) -> float:
+        return self.floor.spread_evidence if self.floor else 0.0
+
+    @property
+    def evidence(self) -> float:
+        return self.fit.evidence + self.floor_evidence
+
+    @property
+    def agrees(self) -> bool:
+        """With a pose that was known beforehand, even if most of the view is hidden."""
+        return _support(self) > AGREEING
 
     @cached_property
     def reach_m(self) -> float:
@@ -63,9 +81,14 @@ class Place:
 
 
 class PlaceSolver:
-    def __init__(self, views: Sequence[ViewMatcher], scene: Scene, usable: Array, *, expand: bool = True) -> None:
-        """Only `usable` keyframes take part. Without `expand`, a place rests on the anchors that proposed it."""
-        self.views, self.scene, self._usable, self._expand = views, scene, usable, expand
+    def __init__(
+        self, views: Sequence[ViewMatcher], scene: Scene, usable: Array, mount: Pose | None = None, expand: bool = True
+    ) -> None:
+        """Only `usable` keyframes take part. `mount` is `ground_from_body`, if that is known.
+
+        Without `expand`, a place rests on the anchors that proposed it.
+        """
+        self.views, self.scene, self.usable, self.mount, self._expand = views, scene, usable, mount, expand
         self._chance = np.array(scene.kind.chance_rates)
 
     def solve(self, anchors: Sequence[int], features: Array, known: Sequence[Place]) -> Place | None:
@@ -74,10 +97,10 @@ class PlaceSolver:
         They propose nothing where a `known` place already has more matches, and beside one they need sure matches.
         """
         pairing = self._most_alike(anchors if self._expand else anchors[:1], features)
-        pose, inliers = self._ransac(pairing, features)
+        pose, inliers = self._ransac(pairing, features, next((place.pose for place in known), None))
         if pose is None or inliers.distinct() <= MIN_MATCHES:
             return None
-        if known and _inliers(pose, _sure(pairing)).distinct() < SURE_OF_A_RIVAL:
+        if known and _inliers(pose, _sure(pairing).upright).distinct() < SURE_OF_A_RIVAL:
             return None
         if any(place.holds(pose) and place.fit.tally.agreed.sum() > inliers.distinct() for place in known):
             return None
@@ -86,11 +109,12 @@ class PlaceSolver:
             return self._examined(pose, anchors)
         anchors = self._expanded(pose, anchors)
         # A weak pose is only a lead to the keyframes that see more.
-        better = (
-            self._ransac(self.overlapping(pose, anchors), features, pose)[0]
-            if inliers.distinct() < ENOUGH_INLIERS
-            else None
-        )
+        better = None
+        if inliers.distinct() < ENOUGH_INLIERS:
+            better, more = self._ransac(self.overlapping(pose, anchors), features, pose)
+            better = (
+                better if more.distinct() > _inliers(pose, self._matched(pose, anchors).upright).distinct() else None
+            )
         place = self._examined(pose if better is None else better, anchors)
         # Distant points can give a first pose that is metres off, and so the wrong keyframes.
         moved = separation(place.pose, pose)[0] > self.scene.spacing_m + SAME_PLACE_M
@@ -109,25 +133,31 @@ class PlaceSolver:
         if (place := self.examine(pose)) is None:
             return None
         if not place.fit.conclusive:
-            better = self._ransac(self.overlapping(pose, place.anchors), self.features_in(None))[0]
+            everything = np.ones(sum(len(view.features) for view in self.views), dtype=bool)
+            better = self._ransac(self.overlapping(pose, place.anchors), everything, pose, near=place.pose)[0]
             if better is not None and place.holds(better):
-                place = max(place, self._examined(better, place.anchors), key=lambda one: one.fit.support)
+                place = max(place, self._examined(better, place.anchors), key=_support)
         # A fit that has slid to another place says nothing for this one.
         return place if place.holds(pose) else self._examined(pose, place.anchors, refine=False)
 
     def features_in(self, cells: Array | None) -> Array:
-        """A mask over the features of all views: those in these cells (views, rows, columns), or else all."""
+        """A mask over the features of all views: the upright ones in these cells (views, rows, columns), or in any."""
         cells = np.ones((len(self.views), *CELLS), dtype=bool) if cells is None else cells
+        features = (view.features for view in self.views)
         return np.concatenate(
-            [own[bin_of(view.features.places, CELLS)] for view, own in zip(self.views, cells, strict=True)]
+            [own[bin_of(one.places, CELLS)] & (one.families != FLOOR) for one, own in zip(features, cells, strict=True)]
         )
 
-    def counted(self, features: Array) -> Array:
-        """These features of the query, as a tally counts them."""
-        own = (np.isin(view.first_id + np.arange(len(view.features)), features) for view in self.views)
-        return binned(
-            [view.features.where(mask) for view, mask in zip(self.views, own, strict=True)], len(self._chance)
-        )
+    def counted(self, features: Array, recognisability: Array | None = None) -> Array:
+        """These features of the query, as a tally counts them. Each further landmark on one adds less."""
+        sums = np.bincount(features, recognisability, sum(len(view.features) for view in self.views))
+        weights = 1.0 * (sums > 0) if recognisability is None else -np.expm1(-sums)
+        parts = np.split(weights, [view.first_id for view in self.views[1:]])
+        views = zip(self.views, parts, strict=True)
+        return np.stack([binned(view.features, own, len(self._chance)) for view, own in views], axis=1)
+
+    def on_the_ground(self, pose: Pose | None) -> bool:
+        return pose is not None and self.mount is not None and bool(is_level(pose, self.mount))
 
     def _most_alike(self, anchors: Sequence[int], features: Array) -> Pairing:
         """Keyframes of one viewpoint, with the view that resembles them most."""
@@ -136,52 +166,83 @@ class PlaceSolver:
         return {max(self.views, key=lambda view: len(view.screen(features)(anchors[0]))): anchors}
 
     def overlapping(self, pose: Pose, anchors: Sequence[int]) -> Pairing:
-        """Spares a rig's rear camera the keyframes that its front one has chosen."""
-        axes = self.scene.poses[list(anchors), :3, 2]
-        cosines = np.array([axes @ (pose @ view.body_from_camera)[:3, 2] for view in self.views])
-        paired = (cosines > 0) | (cosines == cosines.max(axis=0))
+        """Spares a rig's camera the keyframes that another has chosen, unless it sees a good part of them too."""
+        if len(self.views) == 1:
+            return {self.views[0]: anchors}
+        seen = np.array([in_view(view, self.scene, pose, np.array(anchors)).sum(axis=1) for view in self.views])
+        paired = seen >= seen.max(axis=0) / 5
         return {
             view: np.compress(own, anchors).tolist() for view, own in zip(self.views, paired, strict=True) if own.any()
         }
 
-    def _ransac(self, pairing: Pairing, features: Array, *known: Pose) -> tuple[Pose | None, Matches]:
-        """Of the known poses and one from each view, that with the most inliers in all views, and those inliers."""
+    def _matched(self, pose: Pose, anchors: Sequence[int]) -> Matches:
+        return Matches.join([view.matched(a) for view, own in self.overlapping(pose, anchors).items() for a in own])
+
+    def _ransac(
+        self, pairing: Pairing, features: Array, earlier: Pose | None, near: Pose | None = None
+    ) -> tuple[Pose | None, Matches]:
+        """The pose with the most inliers in all views, and those inliers. The planar one may have to lie `near` a pose.
+
+        With a known mount, two matches give a pose. That fails on a ramp and in a person's hand, so the full solver
+        follows a weak result, unless an `earlier` pose of this query is on the ground.
+        """
         per_view = [Matches.join([view.matched(anchor) for anchor in anchors]) for view, anchors in pairing.items()]
         per_view = [own.where(features[own.features]) for own in per_view]
         matches = Matches.join(per_view)
-        rough = (pnp.ransac(own, v.body_from_camera, v.sigma_rad) for v, own in zip(pairing, per_view, strict=True))
-        poses = [*known, *(_fitted(pose, matches) for pose in rough if pose is not None)]
-        solutions = [(pose, _inliers(pose, matches)) for pose in poses]
-        return max(solutions, key=lambda solution: solution[1].distinct(), default=(None, matches))
+        best: tuple[Pose | None, Matches] = None, matches.taken(np.empty(0, int))
+
+        def offer(rough: Pose | None) -> None:
+            nonlocal best
+            if rough is not None:
+                pose = self._fitted(rough, matches)
+                best = max(best, (pose, _inliers(pose, matches)), key=lambda solution: solution[1].distinct())
+
+        if self.mount is not None:
+            offer(planar_ransac(matches, self.mount, near))
+        if best[1].distinct() < ENOUGH_INLIERS and not self.on_the_ground(earlier):
+            for view, own in zip(pairing, per_view, strict=True):
+                offer(pnp.ransac(own, view.body_from_camera, view.sigma_rad))
+        return best
+
+    def _fitted(self, pose: Pose, matches: Matches) -> Pose:
+        near = matches.where(pnp.misfit(pose, matches) < 2 * ROUGH_SIGMAS)
+        return pnp.refine(pose, near, 2, mount=self._mount_at(pose)) if near.distinct() >= MIN_MATCHES else pose
+
+    def _mount_at(self, pose: Pose) -> Pose | None:
+        return self.mount if self.on_the_ground(pose) else None
 
     def _expanded(self, pose: Pose, anchors: Sequence[int], most: int = MOST_ANCHORS) -> list[int]:
         """Built and learned keyframes each fill the view, since only one of the two may show it in today's light."""
         chosen: list[int] = []
         layers = [layer for layer in (~self.scene.learned, self.scene.learned) if layer.any()]
         for view, layer in product(self.views, layers):
-            candidates = around(self.scene.poses, pose @ view.body_from_camera, self._usable & layer)
             own = self.overlapping(pose, anchors).get(view, []) if anchors else []
-            chosen += covering(view, pose, [anchor for anchor in own if layer[anchor]], candidates, most)
+            own = [anchor for anchor in own if layer[anchor]]
+            chosen += covering(view, self.scene, pose, own, self.usable & layer, most)
         return list(dict.fromkeys(chosen))
 
     def _examined(self, pose: Pose, anchors: list[int], *, refine: bool = True) -> Place:
         pairing = self.overlapping(pose, anchors)
         matches = {view: Matches.join([view.matched(anchor) for anchor in own]) for view, own in pairing.items()}
-        pose = _fitted(pose, Matches.join(list(matches.values()))) if refine else pose
+        pose = self._fitted(pose, Matches.join(list(matches.values()))) if refine else pose
         apart = {v: own for v in pairing if len(pairing) > 1 and (own := _apart(pose, v, matches[v])) is not None}
         checks = {view: view.check(own, apart.get(view, pose)) for view, own in pairing.items()}
         guided = Matches.join([check.guided for check in checks.values()])
         if refine and guided.distinct() >= MIN_MATCHES:
-            pose = pnp.refine(pose, guided, 3, FINE_SIGMAS)
+            pose = pnp.refine(pose, guided, 3, FINE_SIGMAS, self._mount_at(pose))
         agreed = np.concatenate([_inliers(apart.get(view, pose), own.agreed).features for view, own in checks.items()])
-        tested = np.concatenate([agreed, *(check.tested for check in checks.values())])
-        fit = Fit(Tally(self.counted(tested), self.counted(agreed), self._chance))
-        return Place(pose, anchors, _inliers(pose, guided), fit)
+        tested = Check.join(list(checks.values()))
+        counts = (
+            self.counted(np.concatenate([agreed, tested.tested])),
+            self.counted(tested.tested, tested.recognisability),
+        )
+        tally = Tally(*counts, self.counted(agreed), self._chance)
+        floor = Fit(tally.of(np.s_[FLOOR:])) if tally.tested[FLOOR:].any() else None
+        return Place(pose, anchors, _inliers(pose, guided), Fit(tally.of(np.s_[:FLOOR])), floor)
 
 
-def _fitted(pose: Pose, matches: Matches) -> Pose:
-    near = matches.where(pnp.misfit(pose, matches) < 2 * ROUGH_SIGMAS)
-    return pnp.refine(pose, near, 2) if near.distinct() >= MIN_MATCHES else pose
+def _support(place: Place) -> float:
+    return place.fit.support + (place.floor.support if place.floor else 0.0)
 
 
 def _sure(pairing: Pairing) -> Matches:
@@ -194,7 +255,7 @@ def _apart(pose: Pose, view: ViewMatcher, matches: Matches) -> Pose | None:
     wanted = 2 * max(_inliers(pose, near).distinct(), MIN_MATCHES)
     if near.distinct() < 2 * wanted or (own := pnp.ransac(near, view.body_from_camera, view.sigma_rad)) is None:
         return None
-    own = _fitted(own, near)
+    own = pnp.refine(own, near.where(pnp.misfit(own, near) < 2 * ROUGH_SIGMAS), 2)
     return own if same_place(own, pose, PLAY_M, PLAY_DEG) and _inliers(own, near).distinct() >= wanted else None
 
 

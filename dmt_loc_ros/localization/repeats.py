@@ -4,6 +4,7 @@ import numpy as np
 
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.transforms import unit
+from dmt_loc_ros.features.features import FLOOR
 from dmt_loc_ros.localization.correspondence import view_matchers
 from dmt_loc_ros.localization.look_alikes import LookAlikes
 from dmt_loc_ros.localization.places import PlaceSolver
@@ -29,10 +30,11 @@ def site_repeats(keyframes: Keyframes, scene: Scene) -> float:
 
 def _trial(keyframes: Keyframes, scene: Scene, keyframe: int) -> float:
     features, usable = scene.as_features(keyframe), ~_saw(scene, keyframe)
+    features = features.where(features.families != FLOOR)  # A tiled floor would make every site count as a repeat.
     ranked = keyframes.nearest(keyframes.tokens([keyframe])[0], CANDIDATES + int(np.count_nonzero(~usable)))[0]
     ranked = ranked[usable[ranked]].tolist()
     solver = PlaceSolver(view_matchers([(features, np.eye(4))], scene), scene, usable)
-    places = find_places(solver, ranked, lambda cells: ranked, LookAlikes((), scene)).places if ranked else []
+    places = find_places(solver, ranked, LookAlikes((), scene)).places if ranked else []
     wrong = [place.fit.spread_evidence for place in places if not place.holds(scene.poses[keyframe])]
     return float(np.tanh(max([0.0, *wrong]) / FOUND_EVIDENCE))
 

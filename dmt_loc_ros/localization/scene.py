@@ -21,6 +21,7 @@ from dmt_loc_ros.networks.layout import LAYOUT_BYTES, well_formed
 LEAST_RANGE_SIGMA = 0.007
 """Errors of calibration and poses, which no number of sightings removes. This makes near keyframes count for more."""
 _CACHED_KEYFRAMES = 128
+_SAMPLE = 64
 _SIGMA_PX = 0.5
 
 
@@ -63,6 +64,24 @@ class MapLandmarks:
     """One sigma of each point's uncertainty, along the keyframe's line of sight."""
     families: Array
     descriptors: Array
+    sights: Array
+    """From the keyframe to each point."""
+
+    @classmethod
+    def seen(
+        cls, origins: Array, sights: Array, range_sigmas: Array, families: Array, descriptors: Array
+    ) -> "MapLandmarks":
+        slides = sights * np.hypot(range_sigmas, LEAST_RANGE_SIGMA)[:, None]
+        return cls(origins + sights, np.linalg.norm(sights, axis=1), slides, families, descriptors, sights)
+
+    def first(self, count: int) -> "MapLandmarks":
+        return MapLandmarks(*(column[:count] for column in vars(self).values()))
+
+    def taken(self, rows: Array) -> "MapLandmarks":
+        """Without their descriptors."""
+        geometry = (column.take(rows, axis=0) for column in (self.points, self.ranges, self.slides, self.sights))
+        points, ranges, slides, sights = geometry
+        return MapLandmarks(points, ranges, slides, self.families[rows], self.descriptors[:0], sights)
 
 
 class Scene:
@@ -74,10 +93,26 @@ class Scene:
         self.landmarks = functools.lru_cache(_CACHED_KEYFRAMES)(functools.partial(_read, keyframes, kind))
         self.patches = functools.lru_cache(_CACHED_KEYFRAMES)(functools.partial(_patches, keyframes, self.landmarks))
         self._keyframes = keyframes
+        self._samples = np.zeros((len(self.poses), _SAMPLE, 5), np.float32)
+        self._sampled = np.zeros(len(self.poses), dtype=bool)
+
+    def stored(self, keyframe: int) -> Landmarks:
+        return Landmarks.from_arrays(self._keyframes.arrays(keyframe), self.kind)
+
+    def samples(self, keyframes: Array) -> tuple[Array, Array, Array]:
+        """A few landmarks (keyframes, n) of each: their sights, their families, and how many each stands for."""
+        for keyframe in keyframes[~self._sampled[keyframes]].tolist():
+            if count := len((own := self.landmarks(keyframe)).points):
+                rows = np.argsort(own.families, kind="stable")[np.arange(_SAMPLE) * count // _SAMPLE]
+                columns = own.sights[rows], own.families[rows], np.full(_SAMPLE, count / _SAMPLE)
+                self._samples[keyframe] = np.column_stack(columns)
+            self._sampled[keyframe] = True
+        samples = self._samples[keyframes]
+        return samples[..., :3], samples[..., 3].astype(np.uint8), samples[..., 4]
 
     def as_features(self, keyframe: int) -> Features:
         """Its landmarks as if they were a query's features, through a lens of even resolution."""
-        landmarks = Landmarks.from_arrays(self._keyframes.arrays(keyframe), self.kind)
+        landmarks = self.stored(keyframe)
         bearings, places, unused = unit(landmarks.points), landmarks.places, np.zeros(len(landmarks))
         sigma_rad = _SIGMA_PX * np.sqrt(bearings.var(axis=0).sum() / places.var(axis=0).sum() / WORK_PIXELS)
         whiteners = looking_along(bearings)[:, :, :2].transpose(0, 2, 1) / sigma_rad
@@ -107,7 +142,4 @@ def _patches(keyframes: Route, landmarks: Callable[[int], MapLandmarks], keyfram
 def _read(keyframes: Route, kind: FeatureKind, keyframe: int) -> MapLandmarks:
     stored, pose = Landmarks.from_arrays(keyframes.arrays(keyframe), kind), keyframes.poses[keyframe]
     sights = stored.points @ pose[:3, :3].T
-    slides = sights * np.hypot(stored.range_sigmas, LEAST_RANGE_SIGMA)[:, None]
-    return MapLandmarks(
-        sights + pose[:3, 3], np.linalg.norm(sights, axis=1), slides, stored.families, stored.descriptors
-    )
+    return MapLandmarks.seen(pose[:3, 3], sights, stored.range_sigmas, stored.families, stored.descriptors)

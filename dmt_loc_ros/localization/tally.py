@@ -1,6 +1,5 @@
 """What a place makes of the query's features, counted over each image."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,12 +20,21 @@ class Tally:
 
     tested: Array
     """Features that lie where the map has a landmark."""
+    expected: Array
+    """The same, each weighed by how recognisable its landmarks are."""
     agreed: Array
-    """Those of them that the landmark chose by appearance alone, from the whole image."""
+    """The tested features that the landmark chose by appearance alone, from the whole image."""
     chance_rates: Array
     """For each family, the share of tested features that agree at a wrong place."""
 
-    def outside_boxes(self, side: float) -> tuple[Array, Array]:
+    @property
+    def counts(self) -> tuple[Array, Array, Array]:
+        return self.tested, self.expected, self.agreed
+
+    def of(self, families: slice) -> "Tally":
+        return Tally(*(column[families] for column in vars(self).values()))
+
+    def outside_boxes(self, side: float) -> list[Array]:
         """The same with a box cut out, for each position of the box: (families, views, positions, rows, columns).
 
         `side` is the box's share of the image's width and of its height.
@@ -37,22 +45,25 @@ class Tally:
             inside = (rows @ counts[:, :, None])[:, :, :, None] @ columns.transpose(0, 2, 1)
             return in_cells(counts)[:, :, None] - inside.reshape(*counts.shape[:2], -1, *CELLS)
 
-        return outside(self.tested), outside(self.agreed)
+        return list(map(outside, self.counts))
 
     def overlaid(self, other: "Tally", cells: Array) -> "Tally":
         """With the counts of `other` in these cells (views, rows, columns)."""
         bins = np.kron(cells, np.ones((1, _BINS_PER_CELL, _BINS_PER_CELL))) > 0
-        tested, agreed = np.where(bins, other.tested, self.tested), np.where(bins, other.agreed, self.agreed)
-        return Tally(tested, agreed, self.chance_rates)
+        tested, expected, agreed = np.where(bins, other.counts, self.counts)
+        return Tally(tested, expected, agreed, self.chance_rates)
 
 
-def binned(views: Sequence[Features], families: int) -> Array:
-    """How many features each bin holds. Several on one pixel count once: SIFT repeats a blob for each orientation."""
-    counts = np.zeros((families, len(views), *_BINS))
-    for index, features in enumerate(views):
-        first = np.unique(features.places @ [1, 1j] + features.families, return_index=True)[1]
-        np.add.at(counts[:, index], (features.families[first], *bin_of(features.places[first], _BINS)), 1)
-    return counts
+def binned(features: Features, weights: Array, families: int) -> Array:
+    """The weight of features in each bin (families, rows, columns) of one view.
+
+    Of several on one pixel, only the heaviest counts: SIFT repeats a blob for each orientation.
+    """
+    order = np.flatnonzero(weights)
+    order = order[np.argsort(-weights[order], kind="stable")]
+    first = order[np.unique(features.places[order] @ [1, 1j] + features.families[order], return_index=True)[1]]
+    bins = np.ravel_multi_index((features.families[first], *bin_of(features.places[first], _BINS)), (families, *_BINS))
+    return np.bincount(bins, weights[first], families * _BINS.prod()).reshape(families, *_BINS).astype(float)
 
 
 def bin_of(places: Array, grid: ArrayLike) -> tuple[Array, Array]:

@@ -11,24 +11,29 @@ from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.transforms import unit
 from dmt_loc_ros.localization.correspondence import ViewMatcher
 from dmt_loc_ros.localization.fit import MOST_IN_A_CELL, Fit
+from dmt_loc_ros.localization.landmark_index import LandmarkIndex
 from dmt_loc_ros.localization.patches import Patches
 from dmt_loc_ros.localization.places import Place, PlaceSolver
 from dmt_loc_ros.localization.tally import CELLS
 
 Terms = dict[str, float]
 
-EXPECTED_IN_A_PATCH = 3
-"""With that many landmarks in a patch, the view should show one."""
 _APART_RAD = 0.05
 """Features that are closer together may show one thing."""
 _SAMPLE = 60
 _TYPICAL_COSINE = 0.65
 """It stands in where no patch can be compared."""
+_FLOOR_BY_CHANCE = 8.0
+"""The nats that planks and markings give wherever they line up."""
+_CLEAR_LEAD = 0.05
+"""In the cosine of descriptors."""
 _ON_PLANE_M, _BEFORE_PLANE_M, _BEHIND_PLANE_M = 0.04, 0.15, 0.3
 
 
-def terms_of(place: Place, solver: PlaceSolver, patches: Sequence[Patches], repeats: float) -> Terms:
-    """`patches` has an entry for each of the solver's views. `repeats` is the map's."""
+def terms_of(
+    place: Place, solver: PlaceSolver, patches: Sequence[Patches], repeats: float, index: LandmarkIndex | None = None
+) -> Terms:
+    """`patches` has an entry for each of the solver's views. `repeats` and `index` are the map's."""
     place = place.original or place
     fit, pairing = place.fit, solver.overlapping(place.pose, place.anchors) if place.anchors else {}
     views = [(view, own) for view, own, is_open in zip(solver.views, patches, fit.open, strict=True) if is_open]
@@ -38,17 +43,24 @@ def terms_of(place: Place, solver: PlaceSolver, patches: Sequence[Patches], repe
     unmatched_edges = np.sort(_unmatched_edges(fit), axis=0).min(axis=1)
     strange_edges = np.sort([_strange_edges(table, own) for table, own in tables]).min(axis=0)
     rows, rest = fit.tally.agreed[:, fit.open].sum(axis=(0, 1, 3)) + 1e-3, here[covered & (matched == 0)]
+    evidence = np.arcsinh(fit.spread_evidence / 10)
+    floor = np.arcsinh(max(place.floor_evidence - _FLOOR_BY_CHANCE, 0) / 10)
+    on_floor = place.floor.tally.expected.sum() if place.floor else 0.0
     terms = {
-        "evidence": np.arcsinh(fit.spread_evidence / 10),
-        "matches": np.log1p(place.support.distinct()),
-        "sharp": np.log((fit.tally.agreed[0].sum() + 0.5) / (fit.tally.tested[0].sum() + 10)),
+        "evidence": evidence,
+        "floor": floor,
+        "with_floor": np.clip(evidence, 0, floor),
+        "unique_floor": np.log1p(_unique_on_the_floor(place, solver, index)) if index else 0.0,
+        "missing_floor": np.arcsinh(on_floor / 10) * np.exp(-max(place.floor_evidence, 0) / 15),
+        "matches": np.log1p(place.support.upright.distinct()),
+        "sharp": np.log((fit.tally.agreed[0].sum() + 0.5) / (fit.tally.expected[0].sum() + 5)),
         "before": np.log(0.01 + before),
         "behind": np.log(0.01 + behind),
         "height": np.sqrt(np.cov(np.linspace(0, 1, len(rows)), aweights=rows, ddof=0)),
         "rim": np.arcsinh(max(fit.against_objects[1], 0) / 3),
         "cut_off": np.arcsinh(unmatched_edges / 3).sum(),
         "strange_frame": strange_edges[:2].sum(),
-        "missing": np.sum((expected >= EXPECTED_IN_A_PATCH) & (matched == 0)) / (len(here) or 1),
+        "missing": np.sum(np.tanh(expected) ** 2 * (matched == 0)) / (len(here) or 1),
         "similar": here[covered].sum() / (len(here) or 1),
         "rest": (rest.sum() + _TYPICAL_COSINE) / (len(rest) + 1),
         "common": _common(place, solver.views[0]),
@@ -103,20 +115,36 @@ def _strange_edges(table: Array, patches: Patches) -> Array:
 
 def _off_the_main_plane(place: Place) -> tuple[float, float]:
     """The shares of the matches that lie before and behind the plane that holds most. A cupboard has neither."""
-    first = np.unique(place.support.features, return_index=True)[1]
-    if len(points := place.support.points[first] - place.pose[:3, 3]) < 4:
+    support = place.support.upright
+    first = np.unique(support.features, return_index=True)[1]
+    if len(points := support.points[first] - place.pose[:3, 3]) < 4:
         return 0.0, 0.0
     a, b, c = points[np.random.default_rng(0).integers(len(points), size=(3, _SAMPLE))]
     normals = unit(np.cross(b - a, c - a) + 1e-9)
     depths = np.sum(normals * a, axis=1, keepdims=True)
     before = np.sign(depths) * (depths - normals @ points.T)
     before = before[np.argmax((np.abs(before) < _ON_PLANE_M).sum(axis=1))]
-    slack = 2 * np.linalg.norm(place.support.slides[first], axis=1)
+    slack = 2 * np.linalg.norm(support.slides[first], axis=1)
     return float(np.mean(before > _BEFORE_PLANE_M + slack)), float(np.mean(-before > _BEHIND_PLANE_M + slack))
 
 
+def _unique_on_the_floor(place: Place, solver: PlaceSolver, index: LandmarkIndex) -> float:
+    """About how many of the first view's matches on the floor resemble no other part of the map nearly as much."""
+    features = solver.views[0].features
+    support = place.support.where(place.support.on_floor & (place.support.features < len(features)))
+    ids, first = np.unique(support.features, return_index=True)
+    if not len(ids):
+        return 0.0
+    sample = slice(None, None, len(ids) // _SAMPLE + 1)
+    votes = index.votes(features.where(ids[sample]), solver.usable)
+    gaps = np.linalg.norm(votes.landmarks.points - support.points[first[sample]][votes.features], axis=1)
+    leads = np.zeros((2, len(ids[sample])))
+    np.maximum.at(leads, ((gaps > 0.15 + 0.1 * votes.landmarks.ranges).astype(int), votes.features), votes.leads)
+    return len(ids) * float(np.mean(leads[0] - leads[1] > _CLEAR_LEAD))
+
+
 def _matched(place: Place, view: ViewMatcher) -> Array:
-    own = np.unique(place.support.features) - view.first_id
+    own = np.unique(place.support.upright.features) - view.first_id
     return own[(own >= 0) & (own < len(view.features))]
 
 

@@ -83,6 +83,8 @@ class CachedKeyframe:
     """The given pose was not measured, but filled in between others."""
     camera_number: int = 0
     """Among those of its run."""
+    ground_from_camera: Pose | None = None
+    """None unless its run was driven on a level floor."""
     blocks: dict[str, Callable[[], dict[str, Array]]] = field(default_factory=dict)
 
     def correct(self, correction: Correction) -> None:
@@ -92,7 +94,7 @@ class CachedKeyframe:
         self.camera, self.mask = correction.calibration(self.camera), correction.mask
 
     def view(self) -> View:
-        return View(self.read_image(), self.camera, mask=self.mask)
+        return View(self.read_image(), self.camera, mask=self.mask, ground_from_camera=self.ground_from_camera)
 
     def read_image(self) -> Image:
         """With the mask's part painted out."""

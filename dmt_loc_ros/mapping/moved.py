@@ -4,6 +4,7 @@ import numpy as np
 
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.transforms import separation
+from dmt_loc_ros.features.features import FLOOR
 from dmt_loc_ros.localization.covisibility import VIEWPOINT_DEG, VIEWPOINT_M
 from dmt_loc_ros.mapping.revisits import Revisits
 from dmt_loc_ros.mapping.shared_points import coincide
@@ -39,7 +40,7 @@ def _moved(revisits: Revisits, keyframe: int, views: list[int]) -> Array:
         near = coincide(ours, theirs, found.pairs, MOVED_M)
         in_place[found.pairs[near, 0]] = True
         elsewhere[found.pairs[~near & found.sure[found.clear], 0]] = True
-    if np.count_nonzero(elsewhere := elsewhere & ~in_place) < FEWEST_MATCHES:
+    if np.count_nonzero(elsewhere := elsewhere & ~in_place & (ours.families != FLOOR)) < FEWEST_MATCHES:
         return np.zeros_like(elsewhere)
     places = revisits.landmarks(keyframe).places
     return cell_shares(places, elsewhere)[1] > CLEAR_LEAD * cell_shares(places, in_place)[1]

@@ -10,8 +10,10 @@ from dmt_loc_ros.core.arrays import Array, Depth, Image, Pose
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.parallel import in_parallel
 from dmt_loc_ros.core.progress import Progress
+from dmt_loc_ros.features.features import FLOOR
 from dmt_loc_ros.features.kind import FeatureKind
 from dmt_loc_ros.features.registry import DEFAULT_KIND
+from dmt_loc_ros.geometry.planar import mount_of
 from dmt_loc_ros.mapping import findings
 from dmt_loc_ros.mapping.cache import CachedKeyframe
 from dmt_loc_ros.mapping.checkpoints import Arrays, Checkpoints, checksum
@@ -52,6 +54,9 @@ class Reconstruction:
     def of(self, run: IngestedRun) -> None:
         """While one stretch is adjusted, the features of the next are found."""
         first_needed = 0  # A resumed build needs none of the stretches that it has done.
+        mount = None if run.collection else mount_of(np.array([keyframe.given_pose for keyframe in run.route]))
+        for keyframe in run.route:
+            keyframe.ground_from_camera = mount
 
         def coming() -> Generator[tuple[CachedKeyframe, Sighting], None, None]:
             route = run.route[first_needed:]
@@ -76,7 +81,7 @@ class Reconstruction:
     ) -> None:
         """The first `carried` keyframes tie the stretch to the one before."""
         settled = np.array([keyframe.pose for keyframe in stretch[:carried]]).reshape(-1, 4, 4)
-        inputs = ["structure", checksum(self._kind.table), settled.tolist(), self.next_point_id]
+        inputs = ["landmarks", checksum(self._kind.table), settled.tolist(), self.next_point_id]
         inputs += [self._network.backbone_sha256, *(keyframe.fingerprint() for keyframe in stretch)]
         found = self._checkpoints.result(inputs, lambda: self._structure(list(map(see, stretch)), settled))
         self.next_point_id += int(found["points"])
@@ -84,7 +89,7 @@ class Reconstruction:
         for index, keyframe in list(enumerate(stretch))[carried // 2 :]:
             keyframe.pose, keyframe.disagreement_deg = found["poses"][index], found["disagreements_deg"][index]
             keyframe.store({name.split("/")[1]: array for name, array in found.items() if name.startswith(f"{index}/")})
-            keyframe.landmark_count = len(found[f"{index}/points"])
+            keyframe.landmark_count = int(found["upright"][index])
         if (turn_deg := float(found["turn_deg"])) > TURNED_DEG:
             message = (
                 f"from {stretch[0].stamp:.2f} s, the motion in the images fits a camera that is turned by "
@@ -99,13 +104,17 @@ class Reconstruction:
 
     def _structure(self, views: list[Sighting], settled: Pose) -> Arrays:
         parts = dict(vars(reconstruct(views, self._kind, settled, self.next_point_id)))
+        parts["upright"] = [np.sum(landmarks.families != FLOOR) for landmarks in parts["landmarks"]]
         stored = [landmarks.to_arrays(self._kind) for landmarks in parts.pop("landmarks")]
         arrays = {f"{index}/{name}": array for index, own in enumerate(stored) for name, array in own.items()}
         return arrays | {name: np.asarray(value) for name, value in parts.items()}
 
     def _sighting(self, keyframe: CachedKeyframe) -> Sighting:
         image, camera, feature_map = _with_feature_map(self._network, keyframe)
-        features = self._kind.describe(self._kind.detect(image, camera).outside(keyframe.mask), feature_map)
+        up = None if keyframe.ground_from_camera is None else keyframe.ground_from_camera[2, :3]
+        floor = None if up is None else self._kind.detect_floor(image, camera, up)
+        detected = self._kind.detect(image, camera).joined(floor)
+        features = self._kind.describe(detected.outside(keyframe.mask), feature_map)
         depths = _depths_at(keyframe.read_depth(), features.places) if keyframe.has_depth else np.zeros(len(features))
         return Sighting(features, depths, keyframe.given_pose, keyframe.odom_from_camera, keyframe.interpolated)
 

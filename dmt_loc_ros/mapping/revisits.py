@@ -120,7 +120,7 @@ class Revisits:
         return {int(keyframes[place]): one for place, one in found.items()}
 
     def landmarks(self, keyframe: int) -> Landmarks:
-        return Landmarks.from_arrays(self.draft.arrays(keyframe), self.scene.kind)
+        return self.scene.stored(keyframe)
 
     def _located(self, keyframe: int, ranked: list[int], usable: Array) -> Revisit | None:
         """As a query would be, so that a moved object closes no loop. Repeats are for the caller to tell."""
@@ -128,7 +128,7 @@ class Revisits:
             return None
         own, features = self.draft.poses[keyframe], self.scene.as_features(keyframe)
         solver = PlaceSolver(view_matchers([(features, np.eye(4))], self.scene), self.scene, usable)
-        found = find_places(solver, ranked, lambda cells: ranked, self._no_look_alikes, followed=[own])
+        found = find_places(solver, ranked, self._no_look_alikes, followed=[own])
         terms = [terms_of(place, solver, [Patches.around(features)], repeats=0.0) for place in found.places]
         reporting = Reporting(solver, _ERRORS, {})
         verdict = Answer(Estimate(0.0, Reason.UNCONFIRMED), found.places, terms, found.unexamined, reporting).alone

@@ -8,7 +8,7 @@ from scipy.ndimage import minimum_filter1d
 
 from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.transforms import invert, separation
-from dmt_loc_ros.features.features import Features
+from dmt_loc_ros.features.features import FLOOR, Features
 from dmt_loc_ros.features.kind import FeatureKind
 from dmt_loc_ros.features.landmarks import MOST_LANDMARKS, Landmarks
 from dmt_loc_ros.features.matching import best_of_each
@@ -23,11 +23,14 @@ NEAREST_M = 0.1
 DISAGREEMENT_REACH = 3
 TELLING_OBSERVATIONS, UNTOLD_DEG = 50, 1.0
 """With fewer, the images leave a view's pose too loose to judge the given one. That counts as no worse than AMCL's."""
-SPREAD_GRID = 4, 3
+SPREAD_GRID, FLOOR_GRID = (4, 3), (5, 6)
+"""Columns and rows. The floor fills few of them."""
 DRAWN_POINTS = 40_000
 """With more observations, the poses are adjusted to a sample, of which each view draws its share."""
 ENOUGH_TRIANGULATED = 150
 """A keyframe with fewer landmarks fills up from its depth image. Triangulated ones give the better poses."""
+OFF_THE_FLOOR = 0.1
+"""In heights of the camera. What is not on the floor looks different from above at each heading."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,7 @@ def reconstruct(views: Sequence[Sighting], kind: FeatureKind, settled: Pose, fir
     rows = np.cumsum([0, *(len(view.features) for view in views)])[bundle.seen.views] + bundle.seen.features
     depth_refused = _contradicts(bundle, replace(bundle, inverse_depths=inverse_depths[rows]))
     parts, landmarks = [bundle], _landmarks(views, [bundle], first_point_id)
-    inverse_depths *= np.array([len(own) < ENOUGH_TRIANGULATED for own in landmarks])[seen.views]
+    inverse_depths *= np.array([np.sum(own.families != FLOOR) < ENOUGH_TRIANGULATED for own in landmarks])[seen.views]
     if inverse_depths.any() and not depth_refused:
         alone = ~tracked & (inverse_depths > 0)
         measured = replace(bundle, inverse_depths=inverse_depths[rows])
@@ -139,10 +142,16 @@ def _landmarks(views: Sequence[Sighting], parts: Sequence[Bundle], first_id: int
             part.inverse_depth_sigmas()[seen.points] / rho / np.maximum(np.linalg.norm(points, axis=1) * rho, 1e-2)
         )
         sightings = np.bincount(seen.points)[seen.points]
-        columns.append((seen.views, seen.features, points, range_sigmas, seen.points + first_id, sightings))
+        heights = np.einsum("ni,ni->n", part.poses[seen.views, 2, :3], points)
+        columns.append((seen.views, seen.features, points, heights, range_sigmas, seen.points + first_id, sightings))
         first_id += len(part.points)
-    view_ids, feature_ids, points, range_sigmas, point_ids, sightings = map(np.concatenate, zip(*columns, strict=True))
+    view_ids, feature_ids, points, heights, range_sigmas, point_ids, sightings = map(
+        np.concatenate, zip(*columns, strict=True)
+    )
     usable = (range_sigmas < MAX_RANGE_SIGMA) & (np.linalg.norm(points, axis=1) > NEAREST_M)
+    rows = np.cumsum([0, *(len(view.features) for view in views)])[view_ids] + feature_ids
+    if (floor := usable & (np.concatenate([view.features.families for view in views])[rows] == FLOOR)).any():
+        usable[floor] = _on_the_floor(heights[floor])
 
     landmarks = []
     for index, view in enumerate(views):
@@ -154,11 +163,19 @@ def _landmarks(views: Sequence[Sighting], parts: Sequence[Bundle], first_id: int
     return landmarks
 
 
+def _on_the_floor(heights: Array) -> Array:
+    """A mask of the points, by their height above the camera. Most may lie on walls, but the floor is the densest."""
+    ordered = np.sort(heights)
+    level = ordered[np.argmax(np.searchsorted(ordered, ordered * (1 - OFF_THE_FLOOR / 2)) - np.arange(len(ordered)))]
+    return np.abs(heights - level) < OFF_THE_FLOOR * -level
+
+
 def _best_first(features: Features, ids: Array, sightings: Array) -> Array:
     """Points that were seen often, taken in turn from each family and each part of the image."""
     order = np.lexsort((ids, -np.minimum(sightings, 4)))
-    cells = (features.places[ids[order]] * SPREAD_GRID).astype(int) @ [SPREAD_GRID[1], 1]
-    groups = cells * (features.families.max(initial=0) + 1) + features.families[ids[order]]
+    families = features.families[ids[order], None]
+    columns, rows = (features.places[ids[order]] * np.where(families == FLOOR, FLOOR_GRID, SPREAD_GRID)).astype(int).T
+    groups = np.ravel_multi_index((columns, rows, families[:, 0]), (*FLOOR_GRID, FLOOR + 1), mode="clip")
     return order[np.argsort(_turns(groups), kind="stable")]
 
 

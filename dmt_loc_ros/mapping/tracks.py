@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.transforms import invert, separation
-from dmt_loc_ros.features.features import Features
+from dmt_loc_ros.features.features import FLOOR, Features
 from dmt_loc_ros.features.kind import FeatureKind
 from dmt_loc_ros.geometry.bundle import Bundle, Observations
 from dmt_loc_ros.geometry.epipolar import essential_of, find_essential, sampson_sigmas
@@ -52,12 +52,13 @@ class Tracks:
     def sure(self, poses: Pose) -> Pairs:
         """The matches that may correct rough poses: each pair's surest, if they fit one epipolar geometry.
 
-        On bare surfaces, the others would drag the poses.
+        On bare surfaces, the others would drag the poses. So would a floor of tiles that are all alike.
         """
         verified = {}
         for (a, b), found in self._found.items():
             first, second = self.features[a], self.features[b]
-            pairs = _of_the_scene(first, second, found.sure_pairs, invert(poses[b]) @ poses[a])
+            upright = found.sure_pairs[first.families[found.sure_pairs[:, 0]] != FLOOR]
+            pairs = _of_the_scene(first, second, upright, invert(poses[b]) @ poses[a])
             if len(pairs) >= MIN_PAIR_MATCHES:
                 essential = find_essential((first.bearings[pairs[:, 0]], second.bearings[pairs[:, 1]]), first.sigma_rad)
                 if (

@@ -52,11 +52,6 @@ class TokenNetwork(ABC):
             raise ModelError(f"the backbone overflowed on {self.device}: check its weights, or use device 'cpu'")
         return found
 
-    def token_of_part(self, feature_map: Array, part: Array) -> Array:
-        """The token of the patches that `part` (rows, columns) marks, as if they filled the image."""
-        patches = feature_map.reshape(-1, feature_map.shape[2])
-        return self._token(patches[np.resize(np.flatnonzero(part), len(patches))].reshape(feature_map.shape))
-
     def point(self, query: Description, tokens: Array, layouts: Array) -> Pointing:
         """Weigh the candidates, given most similar first, and regress the query's pose from each."""
         if len(layouts) != len(tokens) or not well_formed(layouts):
@@ -77,9 +72,6 @@ class TokenNetwork(ABC):
 
     @abstractmethod
     def _describe(self, feature_map: Array, header: Array) -> Description: ...
-
-    @abstractmethod
-    def _token(self, feature_map: Array) -> Array: ...
 
     @abstractmethod
     def _point(self, tokens: Array, layouts: Array) -> Array:

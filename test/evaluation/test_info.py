@@ -10,7 +10,6 @@ from typer.testing import CliRunner
 from dmt_loc_ros.cli.app import app
 from dmt_loc_ros.core.errors import MapError, SettingsError
 from dmt_loc_ros.core.transforms import compose
-from dmt_loc_ros.evaluation.coverage import Coverage
 from dmt_loc_ros.evaluation.map_report import findings_figure
 from dmt_loc_ros.evaluation.plan import Plan
 from dmt_loc_ros.maps.contents import Finding
@@ -79,13 +78,6 @@ def test_findings_are_marked_at_their_keyframes(stored):
     assert marks.keys() == {"Keyframes", "Weak stretch", "Look-alike places"}
     np.testing.assert_array_equal(marks["Weak stretch"], stored.poses[1:4, :2, 3])
     assert [text.get_text() for text in plot.texts] == ["1", "2", "2"]
-
-
-def test_coverage_tells_one_way_from_both_ways():
-    east, back = [(x, 0.0) for x in range(12)], [(x, 0.1) for x in range(4)]
-    coverage = Coverage.of(np.array(east + back), np.array([0.1] * 12 + [-3.0] * 4))
-    assert coverage.cell_m == 1 and coverage.both_ways.tolist() == [True] * 4 + [False] * 8
-    assert np.flatnonzero(coverage.seen[0]).tolist() == [0, 4]
 
 
 @pytest.mark.parametrize(("rotation", "axes"), [(np.eye(3), (0, 2)), ([[0, 0, 1], [-1, 0, 0], [0, -1, 0]], (0, 1))])

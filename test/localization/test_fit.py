@@ -3,14 +3,15 @@
 import numpy as np
 
 from dmt_loc_ros.localization.fit import NO_OBJECT_EVIDENCE, Fit
-from dmt_loc_ros.localization.tally import Tally, binned
+from dmt_loc_ros.localization.tally import CELLS, Tally
 
-SHAPE = binned([], 1).shape[2:]
+SHAPE = 4 * np.array(CELLS)
 
 
-def fit_of(agreed, tested=1.0):
+def fit_of(agreed, tested=1.0, recognisability=1.0):
     agreed = agreed[None, None]
-    return Fit(Tally(np.ones_like(agreed) * tested, agreed, np.array([0.01])))
+    tested = np.ones_like(agreed) * tested
+    return Fit(Tally(tested, recognisability * tested, agreed, np.array([0.01])))
 
 
 def reaching_into_the_rim():
@@ -34,3 +35,8 @@ def test_a_view_that_matches_poorly_all_over_fills_it():
     agreed = np.zeros(SHAPE)
     agreed[::3, ::3] = 1
     assert fit_of(agreed).fills_the_view
+
+
+def test_landmarks_that_are_hard_to_recognise_from_here_are_hardly_missed():
+    nothing = np.zeros(SHAPE)
+    assert fit_of(nothing).evidence < 5 * fit_of(nothing, recognisability=0.05).evidence < 0

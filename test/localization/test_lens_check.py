@@ -66,7 +66,17 @@ def test_a_distortion_that_folds_over_gives_no_weight_to_landmarks_far_out_of_vi
     x, y = np.meshgrid(np.linspace(5, 475, 20), np.linspace(5, 355, 15))
     pixels, count = np.column_stack([x.ravel(), y.ravel()]), x.size
     aside, zeros = np.tile([5.0, 0.0, 0.2], (count, 1)), np.zeros((count, 3))
-    matches = Matches(np.arange(count), np.zeros(count, int), zeros, zeros, None, aside, np.full(count, 5.0), zeros)
+    matches = Matches(
+        np.arange(count),
+        np.zeros(count, int),
+        zeros,
+        zeros,
+        None,
+        aside,
+        np.full(count, 5.0),
+        zeros,
+        np.zeros(count, bool),
+    )
     fit = LensFit(scaled(1.5), pixels, np.ones(count), matches, np.eye(4), np.eye(4))
     fit.change[-2:] = -1.0, 0.2
     fit.step(np.ones(len(fit.change), bool), 8.0)

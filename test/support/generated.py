@@ -10,6 +10,7 @@ from dmt_loc_ros.features.features import Features
 from dmt_loc_ros.features.kind import FeatureKind
 from dmt_loc_ros.features.landmarks import Landmarks
 from dmt_loc_ros.localization.correspondence import view_matchers
+from dmt_loc_ros.localization.landmark_index import LandmarkIndex
 from dmt_loc_ros.localization.look_alikes import LookAlikes
 from dmt_loc_ros.localization.places import PlaceSolver
 from dmt_loc_ros.localization.scene import Scene
@@ -83,13 +84,13 @@ class GeneratedMap:
     def arrays(self, keyframe):
         seen = self._patches[keyframe]
         count = len(seen.points)
-        geometry = np.zeros((count, 2)), seen.points, np.full(count, 0.01), np.arange(count)
+        geometry = np.zeros((count, 2)), seen.points, np.full(count, 0.01), 10_000 * keyframe + np.arange(count)
         return Landmarks(*geometry, np.zeros(count, np.uint8), seen.descriptors).to_arrays(Plain())
 
 
-def searched(views, keyframes, *, retrieved=None, look_alikes=(), learned=()):
+def searched(views, keyframes, *, retrieved=None, look_alikes=(), learned=(), vote=False, mount=None):
     """For views (features, body_from_camera) and keyframes (pose, patch). Retrieval gives the first `retrieved`."""
     scene = Scene(GeneratedMap(keyframes, learned), Plain())
-    solver = PlaceSolver(view_matchers(views, scene), scene, np.ones(len(keyframes), dtype=bool))
+    solver = PlaceSolver(view_matchers(views, scene), scene, np.ones(len(keyframes), dtype=bool), mount)
     ranked = list(range(len(keyframes)))[:retrieved]
-    return find_places(solver, ranked, lambda cells: ranked, LookAlikes(look_alikes, scene))
+    return find_places(solver, ranked, LookAlikes(look_alikes, scene), index=LandmarkIndex(scene) if vote else None)

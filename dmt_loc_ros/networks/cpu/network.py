@@ -28,10 +28,7 @@ class CpuNetwork(TokenNetwork):
 
     def _describe(self, feature_map: Array, header: Array) -> Description:
         layout = encode(self._layers.under("layout"), feature_map, header)
-        return Description(self._token(feature_map), layout, feature_map)
-
-    def _token(self, feature_map: Array) -> Array:
-        return mxit(self._layers.under("mxit"), feature_map, self.config.without)
+        return Description(mxit(self._layers.under("mxit"), feature_map, self.config.without), layout, feature_map)
 
     def _point(self, tokens: Array, layouts: Array) -> Array:
         without, alignment = self.config.without, align(unpack(layouts), self.config.rematches)

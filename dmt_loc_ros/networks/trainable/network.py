@@ -49,13 +49,8 @@ class TrainableNetwork(TokenNetwork):
     def _describe(self, feature_map: Array, header: Array) -> Description:
         with self._lock:
             layouts = self.trainable.layout(self._uploaded(feature_map), torch.from_numpy(header)[None].to(self.device))
-            layout = layouts[0].cpu().numpy()
-        return Description(self._token(feature_map), layout, feature_map)
-
-    @torch.no_grad()
-    def _token(self, feature_map: Array) -> Array:
-        with self._lock:
-            return self.trainable.mxit(self._uploaded(feature_map))[0].cpu().numpy()
+            token = self.trainable.mxit(self._uploaded(feature_map))[0].cpu().numpy()
+            return Description(token, layouts[0].cpu().numpy(), feature_map)
 
     def _point(self, tokens: Array, layouts: Array) -> Array:
         with self._lock:

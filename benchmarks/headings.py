@@ -1,0 +1,128 @@
+"""Success against heading, and whether the coverage of RViz and of the report predicts it.
+
+    python benchmarks/headings.py WORK [--plot FILE]
+
+This fits the coverage's weights to the views that fit_weights.py has recorded, and writes them. It then judges them on
+the fresh views of wrong_places.py, each world with weights that were fitted without it.
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+import numpy as np
+import yaml
+from matplotlib.figure import Figure
+from scipy.optimize import minimize
+from scipy.special import expit
+from scipy.stats import mannwhitneyu
+from view_sets import WORLDS
+from weight_fitting import Places
+
+from dmt_loc_ros.belief.hypothesis import SURE
+from dmt_loc_ros.belief.view_model import fitted_model
+from dmt_loc_ros.core.transforms import separation
+from dmt_loc_ros.evaluation.coverage import SECTORS, WEIGHTS
+from dmt_loc_ros.evaluation.map_coverage import map_coverage
+from dmt_loc_ros.evaluation.plan import Plan
+from dmt_loc_ros.maps.stored import StoredMap
+
+KINDS = {"landmarks": "The report", "assumed": "RViz"}
+MAPS = {"warehouse": "warehouse", "bookstore": "bookstore", "building": "demo"}
+"""By scene, the map that its plain views are asked of."""
+BANDS = 0.25, 0.75
+TURNS_DEG = np.arange(0, 181, 30)
+RIDGE = 1.0
+
+
+def coverage_terms(stored: StoredMap, kind: str, poses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A mask of the views that stand in a cell with a keyframe, and the terms of their cell and heading."""
+    coverage = map_coverage(stored, Plan(), assumed=kind == "assumed")[0]
+    terms = coverage.terms(0.0 if kind == "assumed" else stored.info.calibration.gate["repeat_share"])
+    numbers = {cell: number for number, cell in enumerate(coverage.cells)}
+    cells = np.array([numbers.get(coverage.cell_of(pose[:3, 3]), -1) for pose in poses])
+    sectors = np.rint(Plan().headings_rad(poses) * SECTORS / (2 * np.pi)).astype(int) % SECTORS
+    return cells >= 0, terms[cells, sectors][cells >= 0]
+
+
+def recorded_views(work: Path) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """For each map, the poses of its plain views, and whether each was placed."""
+    places = Places.read(work / "terms")
+    places = places.where(places.searched)
+    placed = set(places.query[places.placed & places.precise & (places.probabilities(fitted_model()) >= SURE)].tolist())
+    files = sorted((work / "terms").glob("*.jsonl"))
+    entries = [(file.stem, json.loads(line)) for file in files for line in file.read_text("utf-8").splitlines()]
+    views: dict[str, list] = {name: [] for name in MAPS.values()}
+    for query, (scene, entry) in enumerate(entries, 1):
+        plain = entry["mask"] == "mapped" and entry["condition"] in ("as mapped", "changed")
+        if plain and entry["truth"] and scene in MAPS:
+            views[MAPS[scene]].append((entry["truth"], query in placed))
+    return {name: tuple(map(np.array, zip(*own, strict=True))) for name, own in views.items()}
+
+
+def fitted(samples: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """By logistic regression on the terms. A site that repeats itself is never the better for it."""
+    terms, placed = map(np.concatenate, zip(*samples, strict=True))
+
+    def cost(weights: np.ndarray) -> float:
+        return np.logaddexp(0, np.where(placed, -1, 1) * (terms @ weights)).sum() + RIDGE * np.sum(weights[1:] ** 2)
+
+    return minimize(cost, np.zeros(4), bounds=[(None, None), (0, None), (0, None), (None, 0)]).x.round(2)
+
+
+def report(name: str, chances: np.ndarray, placed: np.ndarray) -> None:
+    area = mannwhitneyu(chances[placed], chances[~placed]).statistic / (placed.sum() * (~placed).sum())
+    bands = [np.digitize(chances, BANDS) == band for band in range(len(BANDS) + 1)]
+    cells = [name, f"{chances.mean():.0%}", f"{placed.mean():.0%}", f"{area:.2f}"]
+    print("|", " | ".join([*cells, *(f"{placed[band].sum()} of {band.sum()}" for band in bands)]), "|")
+
+
+def by_turn(stored: StoredMap, poses: np.ndarray, values: np.ndarray) -> list[float]:
+    """The means of the views that are turned by about each of TURNS_DEG from their nearest keyframe."""
+    turns = np.array([degrees[metres.argmin()] for metres, degrees in (separation(stored.poses, p) for p in poses)])
+    return [100 * values[np.abs(turns - turn) <= 15].mean() for turn in TURNS_DEG]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--plot", type=Path)
+    arguments = parser.parse_args()
+    maps, recorded = (
+        {name: StoredMap(arguments.work / "maps" / name) for name in MAPS.values()},
+        recorded_views(arguments.work),
+    )
+    figure, weights = Figure((5.6, 3.8), layout="constrained"), {}
+    axes = figure.subplots()
+    print(
+        "| Coverage | Predicted | Placed | Area under the ROC curve | Unlikely | Possible | Likely |\n"
+        + "|---" * 7
+        + "|"
+    )
+    for kind, shown_by in KINDS.items():
+        found = {name: coverage_terms(maps[name], kind, poses) for name, (poses, _) in recorded.items()}
+        samples = {name: (terms, recorded[name][1][inside]) for name, (inside, terms) in found.items()}
+        weights[kind] = fitted(list(samples.values())).tolist()
+        for world, colour in zip(WORLDS, ("C0", "C1"), strict=True):
+            fresh = np.load(arguments.work / f"fresh_{world}.npz")
+            inside, terms = coverage_terms(maps[world], kind, fresh["poses"])
+            chances = expit(terms @ fitted([own for name, own in samples.items() if name != world]))
+            poses, placed = fresh["poses"][inside], fresh["placed"][inside]
+            report(f"{shown_by}, {world}", chances, placed)
+            if kind == "landmarks":
+                axes.plot(TURNS_DEG, shares := by_turn(maps[world], poses, placed), "o-", color=colour, label=world)
+                axes.plot(
+                    TURNS_DEG, by_turn(maps[world], poses, chances), ":", color=colour, label="as the report predicts"
+                )
+                print(f"<!-- {world}, placed by turn: {np.round(shares)} -->")
+    heading = "# Written by benchmarks/headings.py. The weights are for the terms of `Coverage.terms`.\n"
+    WEIGHTS.write_text(heading + yaml.safe_dump(weights, default_flow_style=None), "utf-8")
+    if arguments.plot:
+        axes.set(xlabel="Turned from the mapped direction (°)", ylabel="Single images placed (%)", ylim=(0, 100))
+        axes.set_xticks(TURNS_DEG)
+        axes.legend(fontsize=8)
+        figure.savefig(arguments.plot, dpi=110)
+
+
+if __name__ == "__main__":
+    main()
