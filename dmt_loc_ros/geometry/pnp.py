@@ -87,14 +87,10 @@ def misfit(pose: Pose, matches: Matches) -> Array:
 def refine(
     pose: Pose, matches: Matches, iterations: int, robust_sigmas: float = ROBUST_SIGMAS, mount: Pose | None = None
 ) -> Pose:
-    """Gauss-Newton, in which a feature counts once however many anchors saw it.
-
-    With `mount`, which is `ground_from_body`, the height and the tilt stay near to those unless the matches insist.
-    """
+    """Gauss-Newton, in which a feature counts once however many anchors saw it. `mount` is as in `solve_step`."""
     weights = 1 / np.bincount(matches.features)[matches.features]
     for _ in range(iterations):
-        system = linearize(pose, matches, weights, robust_sigmas).reshape(7, -1)
-        pose = solve_step(pose, system if mount is None else np.hstack([system, _on_the_ground(pose, mount)]))[0]
+        pose = solve_step(pose, linearize(pose, matches, weights, robust_sigmas), mount)[0]
     return pose
 
 
@@ -117,9 +113,13 @@ def linearize(
     return np.concatenate([-by_point, by_turn, errors[None]]) * roots
 
 
-def solve_step(pose: Pose, system: Array) -> tuple[Pose, Covariance]:
-    """The pose that fits a linearized system best, and its covariance."""
+def solve_step(pose: Pose, system: Array, mount: Pose | None = None) -> tuple[Pose, Covariance]:
+    """The pose that fits a linearized system best, and its covariance.
+
+    With `mount`, which is `ground_from_body`, the height and the tilt stay near to those unless the matches insist.
+    """
     rows = system.reshape(7, -1)
+    rows = rows if mount is None else np.hstack([rows, _on_the_ground(pose, mount)])
     products = np.einsum("in,jn->ij", rows, rows)
     covariance = np.linalg.inv(products[:6, :6] + 1e-2 * np.eye(6))
     step = -covariance @ products[:6, 6]  # As `perturb` would apply it, in a tenth of the time.

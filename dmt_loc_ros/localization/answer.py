@@ -87,14 +87,15 @@ class Sighting:
     def raw_covariance(self) -> Covariance:
         """The camera's, before the map's error model."""
         assert self.answer.reporting is not None
-        return anchor_mixture(self.place.pose, self.place.support, self.answer.reporting.confidences)
+        place, reporting = self.place, self.answer.reporting
+        return anchor_mixture(place.pose, place.support, reporting.confidences, reporting.solver.mount_at(place.pose))
 
     @cached_property
     def pose(self) -> UncertainPose:
         assert self.answer.reporting is not None
         place, scene = self.place, self.answer.reporting.solver.scene
         covariance = calibrated(self.raw_covariance, self.answer.reporting.error_model) + self.answer.lens_doubt
-        covariance += off_route(place.pose, scene.poses[place.anchors or slice(None)], scene.spacing_m)
+        covariance += off_route(place.pose, scene.poses, scene.spacing_m)
         return UncertainPose(place.pose, covariance, self.floor).moved(self.camera_from_body)
 
     def fix(self, odom_from_body: Pose) -> Fix:

@@ -32,14 +32,16 @@ def mixture(poses: Pose, covariances: Covariance, confidences: Array, fused: Pos
     return np.average(covariances + offsets[:, :, None] * offsets[:, None, :], axis=0, weights=confidences)
 
 
-def anchor_mixture(pose: Pose, support: Matches, confidences: Mapping[int, float]) -> Covariance:
+def anchor_mixture(
+    pose: Pose, support: Matches, confidences: Mapping[int, float], mount: Pose | None = None
+) -> Covariance:
     """The η-weighted mixture of the poses that each supporting anchor gives on its own. Not yet calibrated."""
     anchors, counts = np.unique(support.anchors, return_counts=True)
     anchors = anchors[counts >= max(MIN_MATCHES + 2, counts.max(initial=0) / 3)]
     system = pnp.linearize(pose, support)
     if len(anchors) == 0:
-        return pnp.solve_step(pose, system)[1]
-    alone = [pnp.solve_step(pose, system[:, :, support.anchors == anchor]) for anchor in anchors]
+        return pnp.solve_step(pose, system, mount)[1]
+    alone = [pnp.solve_step(pose, system[:, :, support.anchors == anchor], mount) for anchor in anchors]
     poses, covariances = map(np.array, zip(*alone, strict=True))
     return mixture(poses, covariances, np.array([confidences.get(anchor, 0.0) for anchor in anchors]) + 1e-9, pose)
 

@@ -100,7 +100,7 @@ class PlaceSolver:
         pose, inliers = self._ransac(pairing, features, next((place.pose for place in known), None))
         if pose is None or inliers.distinct() <= MIN_MATCHES:
             return None
-        if known and _inliers(pose, _sure(pairing).upright).distinct() < SURE_OF_A_RIVAL:
+        if known and _inliers(pose, _matched(pairing, sure=True).upright).distinct() < SURE_OF_A_RIVAL:
             return None
         if any(place.holds(pose) and place.fit.tally.agreed.sum() > inliers.distinct() for place in known):
             return None
@@ -109,13 +109,8 @@ class PlaceSolver:
             return self._examined(pose, anchors)
         anchors = self._expanded(pose, anchors)
         # A weak pose is only a lead to the keyframes that see more.
-        better = None
-        if inliers.distinct() < ENOUGH_INLIERS:
-            better, more = self._ransac(self.overlapping(pose, anchors), features, pose)
-            better = (
-                better if more.distinct() > _inliers(pose, self._matched(pose, anchors).upright).distinct() else None
-            )
-        place = self._examined(pose if better is None else better, anchors)
+        weak = inliers.distinct() < ENOUGH_INLIERS
+        place = self._examined(self._improved(pose, anchors, features) if weak else pose, anchors)
         # Distant points can give a first pose that is metres off, and so the wrong keyframes.
         moved = separation(place.pose, pose)[0] > self.scene.spacing_m + SAME_PLACE_M
         if place.fit.conclusive and (moved or place.fit.against_objects[0] < ONE_OBJECT):
@@ -156,8 +151,9 @@ class PlaceSolver:
         views = zip(self.views, parts, strict=True)
         return np.stack([binned(view.features, own, len(self._chance)) for view, own in views], axis=1)
 
-    def on_the_ground(self, pose: Pose | None) -> bool:
-        return pose is not None and self.mount is not None and bool(is_level(pose, self.mount))
+    def mount_at(self, pose: Pose | None) -> Pose | None:
+        """None unless that pose bears it out."""
+        return self.mount if pose is not None and self.mount is not None and is_level(pose, self.mount) else None
 
     def _most_alike(self, anchors: Sequence[int], features: Array) -> Pairing:
         """Keyframes of one viewpoint, with the view that resembles them most."""
@@ -175,8 +171,11 @@ class PlaceSolver:
             view: np.compress(own, anchors).tolist() for view, own in zip(self.views, paired, strict=True) if own.any()
         }
 
-    def _matched(self, pose: Pose, anchors: Sequence[int]) -> Matches:
-        return Matches.join([view.matched(a) for view, own in self.overlapping(pose, anchors).items() for a in own])
+    def _improved(self, pose: Pose, anchors: Sequence[int], features: Array) -> Pose:
+        pairing = self.overlapping(pose, anchors)
+        better, inliers = self._ransac(pairing, features, pose)
+        gain = inliers.distinct() - _inliers(pose, _matched(pairing).upright).distinct()
+        return better if better is not None and gain > 0 else pose
 
     def _ransac(
         self, pairing: Pairing, features: Array, earlier: Pose | None, near: Pose | None = None
@@ -199,17 +198,14 @@ class PlaceSolver:
 
         if self.mount is not None:
             offer(planar_ransac(matches, self.mount, near))
-        if best[1].distinct() < ENOUGH_INLIERS and not self.on_the_ground(earlier):
+        if best[1].distinct() < ENOUGH_INLIERS and self.mount_at(earlier) is None:
             for view, own in zip(pairing, per_view, strict=True):
                 offer(pnp.ransac(own, view.body_from_camera, view.sigma_rad))
         return best
 
     def _fitted(self, pose: Pose, matches: Matches) -> Pose:
         near = matches.where(pnp.misfit(pose, matches) < 2 * ROUGH_SIGMAS)
-        return pnp.refine(pose, near, 2, mount=self._mount_at(pose)) if near.distinct() >= MIN_MATCHES else pose
-
-    def _mount_at(self, pose: Pose) -> Pose | None:
-        return self.mount if self.on_the_ground(pose) else None
+        return pnp.refine(pose, near, 2, mount=self.mount_at(pose)) if near.distinct() >= MIN_MATCHES else pose
 
     def _expanded(self, pose: Pose, anchors: Sequence[int], most: int = MOST_ANCHORS) -> list[int]:
         """Built and learned keyframes each fill the view, since only one of the two may show it in today's light."""
@@ -229,7 +225,7 @@ class PlaceSolver:
         checks = {view: view.check(own, apart.get(view, pose)) for view, own in pairing.items()}
         guided = Matches.join([check.guided for check in checks.values()])
         if refine and guided.distinct() >= MIN_MATCHES:
-            pose = pnp.refine(pose, guided, 3, FINE_SIGMAS, self._mount_at(pose))
+            pose = pnp.refine(pose, guided, 3, FINE_SIGMAS, self.mount_at(pose))
         agreed = np.concatenate([_inliers(apart.get(view, pose), own.agreed).features for view, own in checks.items()])
         tested = Check.join(list(checks.values()))
         counts = (
@@ -245,8 +241,8 @@ def _support(place: Place) -> float:
     return place.fit.support + (place.floor.support if place.floor else 0.0)
 
 
-def _sure(pairing: Pairing) -> Matches:
-    return Matches.join([view.matched(anchor, sure=True) for view, anchors in pairing.items() for anchor in anchors])
+def _matched(pairing: Pairing, *, sure: bool = False) -> Matches:
+    return Matches.join([view.matched(anchor, sure=sure) for view, anchors in pairing.items() for anchor in anchors])
 
 
 def _apart(pose: Pose, view: ViewMatcher, matches: Matches) -> Pose | None:
