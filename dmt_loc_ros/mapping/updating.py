@@ -10,6 +10,7 @@ from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.core.progress import Progress, no_progress
 from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings, SourceSettings
 from dmt_loc_ros.core.transforms import separation
+from dmt_loc_ros.features.features import FLOOR
 from dmt_loc_ros.features.landmarks import Landmarks
 from dmt_loc_ros.localization.localizer import Localizer
 from dmt_loc_ros.localization.map_network import load_feature_kind
@@ -130,12 +131,12 @@ def _choose(revisits: Revisits, old: StoredMap, misses: Misses) -> Array:
 
 def _is_novel(revisits: Revisits, keyframe: int, kept: Array) -> bool:
     landmarks = revisits.landmarks(keyframe)
-    if len(landmarks) < WEAK_LANDMARKS:
+    if np.count_nonzero(upright := landmarks.families != FLOOR) < WEAK_LANDMARKS:
         return False
     known = np.zeros(len(landmarks), dtype=bool)
     for other in revisits.overlapping(keyframe, kept)[:_COMPARED]:
         known[same_points(revisits, keyframe, other)[:, 0]] = True
-    return bool(np.mean(cell_shares(landmarks.places, known)[1] < KNOWN) >= NOVEL)
+    return bool(np.mean(cell_shares(landmarks.places[upright], known[upright])[1] < KNOWN) >= NOVEL)
 
 
 def _without(keyframe: Keyframe, old: StoredMap, misses: Misses) -> Keyframe:

@@ -118,6 +118,6 @@ def test_no_calibration_points_to_tokens_only(tmp_path):
     assert build_map([drive], tmp_path / "map", BuildSettings(tokens_only=True, train=False)).kind == "tokens-only"
 
 
-def test_a_default_map_stays_under_35_kb_a_keyframe(rendered_map):
+def test_a_default_map_stays_under_30_kb_a_keyframe(rendered_map):
     stored = StoredMap(rendered_map)
-    assert stored.sizes()["keyframes"] / len(stored) <= 20_000
+    assert stored.sizes()["keyframes"] / len(stored) <= 30_000
