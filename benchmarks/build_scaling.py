@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 from long_route import Suite
+from view_sets import another_building
 
 from dmt_loc_ros import Localizer
 from dmt_loc_ros.core.transforms import planar_pose, separation
@@ -24,7 +25,7 @@ from dmt_loc_ros.demo import robot
 from dmt_loc_ros.demo.recording import write_bag
 from dmt_loc_ros.maps.stored import StoredMap
 
-QUERIES = 60
+QUERIES, STRANGERS = 60, 20
 
 
 def build(bag: Path, path: Path, flags: list[str]) -> dict[str, float]:
@@ -43,18 +44,25 @@ def build(bag: Path, path: Path, flags: list[str]) -> dict[str, float]:
 
 
 def query(suite: Suite, path: Path) -> dict[str, float]:
-    """Up to 30 cm and 15° off the route."""
-    localizer, rng, errors = Localizer(path), np.random.default_rng(1), []
+    """Up to 30 cm and 15° off the route. Then strangers: views of another building in the same style."""
+    start, localizer = time.perf_counter(), Localizer(path)
+    open_s, rng, errors = time.perf_counter() - start, np.random.default_rng(1), []
     for tick in np.linspace(0, len(suite.drive) - 1, QUERIES).astype(int):
         base = suite.drive.map_from_base[tick] @ planar_pose(*rng.uniform(-1, 1, 3) * [0.3, 0.3, np.radians(15)])
         estimate = localizer.localize(robot.photograph(base, rng, world=suite.world_at(base))[0], robot.CAMERA)
         errors.append(separation(estimate.pose, base @ robot.BASE_FROM_CAMERA)[0] if estimate.accepted else np.inf)
     metres = np.array(errors)
+    bases = [planar_pose(4.6, 4.1, yaw) for yaw in np.linspace(0, 6, STRANGERS)]
+    images = (robot.photograph(base, rng, world=another_building())[0] for base in bases)
+    strangers = [localizer.localize(image, robot.CAMERA) for image in images]
     return {
         "queries": QUERIES,
         "within_25cm": int(np.sum(metres < 0.25)),
         "wrong": int(np.sum(np.isfinite(metres) & (metres > 1))),
         "median_cm": round(100 * np.median(metres), 2),
+        "open_s": round(open_s, 1),
+        "strangers_accepted": sum(one.accepted for one in strangers),
+        "strangers_median_and_most_ms": np.quantile([one.latency_ms for one in strangers], [0.5, 1]).round().tolist(),
     }
 
 

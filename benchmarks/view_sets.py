@@ -187,7 +187,7 @@ class ViewSets:
             world, condition = day.world(0.0, base), "rearranged" if floor == name else "unmapped floor"
             images = [day.photograph(world, base @ mount, later @ mount, rng) for mount in mounts]
             if len(images) > 1 and rng.random() < 0.15:
-                images[1] = robot.photograph(_beside_a_route("demo", rng), rng, world=_another_building())[0]
+                images[1] = robot.photograph(_beside_a_route("demo", rng), rng, world=another_building())[0]
         views = [View(image, robot.CAMERA, invert(mounts[0]) @ m) for image, m in zip(images, mounts, strict=True)]
         masks, truth = {"mapped": np.ones(len(self.localizer(name).map), dtype=bool)}, base @ mounts[0]
         if floor == name and floorplan.region(*base[:2, 3]) == "distinct" and rng.random() < 0.3:
@@ -284,8 +284,8 @@ def _relit(image: Image, rng: np.random.Generator) -> Image:
 
 
 @cache
-def _another_building() -> World:
-    """What a blocked camera sees."""
+def another_building() -> World:
+    """In the same style as the demo's, and mapped nowhere."""
     return World(replace(one, seed=(one.seed[0] + 300, one.seed[1])) for one in surfaces_of(floorplan.ROOMS))
 
 

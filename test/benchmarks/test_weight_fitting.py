@@ -23,7 +23,13 @@ def test_it_finds_the_weights_again_and_replays_what_the_product_would_say(fitti
     rng, stated = np.random.default_rng(0), []
     with (tmp_path / "scene.jsonl").open("w") as file:
         for values in rng.normal(size=(8000, 6)):
-            terms = dict(zip(["evidence", "missing", "similar", "refuted", "floor", "missing_floor"], values.tolist(), strict=True))
+            terms = dict(
+                zip(
+                    ["evidence", "missing", "similar", "refuted", "floor", "missing_floor"],
+                    values.tolist(),
+                    strict=True,
+                )
+            )
             stated.append(expit(TRUE.recognitions([terms], np.ones((1, 1)))[0]))
             place = {"terms": terms, "error": [0, 0] if rng.random() < stated[-1] else None}
             found = {"found": [place | {"precise": True}], "shared": [[1]], "expected": [place]}
