@@ -1,45 +1,45 @@
 # Written by benchmarks/fit_weights.py.
 against:
   chance:
-    constant: -7.472
-    evidence: 2.623
-    matches: 1.919
-    missing: -8.946
-    with_floor: 7.505
-    unique_floor: 2.036
-    missing_floor: -2.16
+    constant: -6.357
+    evidence: 2.322
+    matches: 1.713
+    missing: -9.873
+    with_floor: 4.351
+    unique_floor: 1.62
+    missing_floor: -2.555
   object:
-    constant: 14.195
-    before: 1.827
-    behind: 0.98
-    rim: 0.451
-    cut_off: -0.58
-    with_floor: 1.622
-    missing_floor: -1.842
+    constant: 15.311
+    before: 2.08
+    behind: 1.071
+    rim: 0.399
+    cut_off: -0.556
+    with_floor: 2.024
+    missing_floor: -1.721
   picture:
-    constant: 12.271
-    rest: 2.532
-    cut_off: -1.286
-    strange_frame: -24.27
+    constant: 10.86
+    rest: 1.295
+    cut_off: -1.069
+    strange_frame: -20.791
   repeat:
-    constant: 8.912
-    evidence: 1.471
-    sharp: 1.034
-    height: 5.482
-    rim: 0.732
-    similar: 3.746
-    missing: -17.562
-    common: -14.855
-    blocked: -2.614
-    repeats: -2.66
-    with_floor: 0.417
-    unique_floor: 1.047
-    missing_floor: -0.175
+    constant: 10.41
+    evidence: 1.547
+    sharp: 1.35
+    height: 4.535
+    rim: 0.913
+    similar: 2.452
+    missing: -18.555
+    common: -15.718
+    blocked: 0.0
+    repeats: -1.501
+    with_floor: 0.251
+    unique_floor: 1.2
+    missing_floor: -0.107
 agreement:
-  evidence: 0.748
-  missing: -4.981
-  similar: 2.598
-  floor: 0.165
-  missing_floor: -0.691
-levelling: 0.967
+  evidence: 0.935
+  missing: -7.969
+  similar: 2.365
+  floor: 0.17
+  missing_floor: -0.701
+levelling: 1.0
 refutation: 0.234

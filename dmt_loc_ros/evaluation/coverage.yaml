@@ -1,2 +1,3 @@
-landmarks: [-3, 1.5, 0.5, 0]
-assumed: [-3, 1.5, 0.5, 0]
+# Written by benchmarks/headings.py. The weights are for the terms of `Coverage.terms`.
+assumed: [-3.56, 1.14, 0.38, 0.0]
+landmarks: [-4.09, 1.1, 1.06, -2.94]

@@ -17,6 +17,7 @@ _LEAST_SLOPE = 0.05
 """Nearer to the horizon, a point's height does not give its range."""
 _BIN_M, _BIN_RAD = 0.3, 0.1
 _DAMPING = 50.0
+"""One over the variance, in metres and radians, of a rough pose."""
 _PAIRS, _SCORED = 4000, 16
 
 
@@ -60,10 +61,10 @@ class PlanarMatches:
         origins, bearings = transform_points(mount, matches.origins), matches.bearings @ mount[:3, :3].T
         ahead, points = _complex(bearings), _complex(matches.points)
         level, centre = np.maximum(np.abs(ahead), 1e-6), complex(points[0])
-        planar = (column.astype(np.complex64) for column in (_complex(origins), ahead / level, points - centre))
+        slopes, heights = np.array([bearings[:, 2] / level, matches.points[:, 2] - origins[:, 2]], np.float32)
+        origins, directions, points = np.array([_complex(origins), ahead / level, points - centre], np.complex64)
         reaches = np.outer([1 / MAX_ZOOM, MAX_ZOOM], matches.ranges)
-        vertical = (one.astype(np.float32) for one in (bearings[:, 2] / level, matches.points[:, 2] - origins[:, 2]))
-        return cls(mount, centre, next(planar), next(planar), next(vertical), next(planar), next(vertical), reaches)
+        return cls(mount, centre, origins, directions, slopes, points, heights, reaches)
 
     @property
     def possible(self) -> Array:
@@ -107,9 +108,7 @@ class PlanarMatches:
         misfits = self._misfits(rows, along)
         system = np.array([[*own, misfit] for own, misfit in zip(by_step, misfits, strict=True)])
         products = np.einsum("kin,kjn->ijn", system, system) / (0.2 + misfits[0] ** 2 + misfits[1] ** 2)
-        sums = np.array([[np.bincount(poses, one, len(turns)) for one in row] for row in products[:3]]).transpose(
-            2, 0, 1
-        )
+        sums = np.moveaxis([[np.bincount(poses, one, len(turns)) for one in row] for row in products[:3]], 2, 0)
         x, y, yaw = -np.linalg.solve(sums[:, :, :3] + _DAMPING * np.eye(3), sums[:, :, 3:])[:, :, 0].T
         return (turns * np.exp(1j * yaw)).astype(np.complex64), (shifts + turns * (x + 1j * y)).astype(np.complex64)
 
@@ -132,9 +131,8 @@ class PlanarMatches:
 
     def _misfits(self, rows: Array, along: Array) -> tuple[Array, Array]:
         """In azimuth and in elevation."""
-        return along.imag / along.real / AZIMUTH_RAD, (
-            self.heights[rows] / along.real - self.slopes[rows]
-        ) / ROCKING_RAD
+        across, upwards = along.imag / along.real, self.heights[rows] / along.real - self.slopes[rows]
+        return across / AZIMUTH_RAD, upwards / ROCKING_RAD
 
     def pose(self, turn: complex, shift: complex) -> Pose:
         position = complex(shift) + self.centre

@@ -89,11 +89,12 @@ class Pipeline:
         """`like` is the same view as another map has it, whose backbone is this one's. Its work is not repeated."""
         view = like.view if like else _painted_out(view)
         kind = self._scene.kind if self._scene and view.camera else None
-        detected = like.detected if like and kind and like.kind == kind.name else self._detection(view, kind)
+        same = like if like and kind and like.kind == kind.name else None
+        detected = same.detected if same else self._detection(view, kind)
         description = self._network.describe(view.image, view.camera, like.description.feature_map if like else None)
         if kind is None or detected is None:
             return DescribedView(view, description, None)
-        floor = like.floor if like and like.floor is not None else self._on_the_floor(view, kind)
+        floor = same.floor if same and same.floor is not None else self._on_the_floor(view, kind)
 
         @functools.cache
         def features() -> Features:

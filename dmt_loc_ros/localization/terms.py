@@ -60,7 +60,7 @@ def terms_of(
         "rim": np.arcsinh(max(fit.against_objects[1], 0) / 3),
         "cut_off": np.arcsinh(unmatched_edges / 3).sum(),
         "strange_frame": strange_edges[:2].sum(),
-        "missing": np.sum(np.tanh(expected) ** 2 * (matched == 0)) / (len(here) or 1),
+        "missing": _missing(expected, matched),
         "similar": here[covered].sum() / (len(here) or 1),
         "rest": (rest.sum() + _TYPICAL_COSINE) / (len(rest) + 1),
         "common": _common(place, solver.views[0]),
@@ -93,6 +93,13 @@ def _by_patch(place: Place, solver: PlaceSolver, view: ViewMatcher, patches: Pat
     expected = patches.count_most(*view.recognisable(anchors, place.pose)) if anchors else 0 * matched
     similarities = patches.similarities(solver.scene, anchors, place.pose @ view.body_from_camera)
     return np.array([expected, matched, *similarities])
+
+
+def _missing(expected: Array, matched: Array) -> float:
+    """The share of patches with no match, beyond what the others' rate of matches explains. That is low at night."""
+    found = matched > 0
+    rate = (np.minimum(matched, 2 * expected + 1)[found].sum() + 1) / (expected[found].sum() + 5)
+    return float(np.sum((~found - np.exp(-rate * expected)) * np.tanh(expected))) / (len(expected) or 1)
 
 
 def _unmatched_edges(fit: Fit) -> Array:

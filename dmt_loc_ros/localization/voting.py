@@ -16,11 +16,12 @@ PARTNERS = 48
 """Each match is paired with that many others whose points were seen from about the same keyframe."""
 SCORED_POSES = 300
 TYPICAL_LEAD = 0.05
+"""A vote whose point stands out by this much, in the cosine of descriptors, counts twice."""
 
 
 class Ballot:
     def __init__(self, solver: PlaceSolver, index: LandmarkIndex) -> None:
-        self._solver, votes = solver, [index.votes(view.features, solver.usable) for view in solver.views]
+        votes = [index.votes(view.features, solver.usable) for view in solver.views]
         pairs = list(zip(solver.views, votes, strict=True))
         self._matches = Matches.join([view.paired(own.features, own.keyframes, own.landmarks) for view, own in pairs])
         self._leads = np.concatenate([own.leads for own in votes])

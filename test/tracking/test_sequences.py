@@ -69,7 +69,7 @@ def test_after_a_kidnap_to_a_mapped_place_the_new_one_is_carried(tracker):
 
 def test_a_view_that_is_too_weak_alone_keeps_a_confirmed_place(tracker):
     image = picture(west(0.4))
-    image[:, 160:], image[230:] = picture(OFFICE)[:, 160:], picture(OFFICE)[230:]
+    image[:, 160:], image[260:] = picture(OFFICE)[:, 160:], picture(OFFICE)[260:]
     weak = moment(west(0.4), 1, image)
     assert not tracker.update(weak).accepted
     tracker.update(moment(west(0)))
