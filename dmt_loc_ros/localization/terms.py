@@ -23,6 +23,8 @@ _APART_RAD = 0.05
 _SAMPLE = 60
 _TYPICAL_COSINE = 0.65
 """It stands in where no patch can be compared."""
+_UNSEEN_REPEATS = 5
+"""Keyframes that count as repeats in any map. A small one has too little to compare, and may find none."""
 _FLOOR_BY_CHANCE = 8.0
 """The nats that planks and markings give wherever they line up."""
 _CLEAR_LEAD = 0.05
@@ -65,7 +67,7 @@ def terms_of(
         "rest": (rest.sum() + _TYPICAL_COSINE) / (len(rest) + 1),
         "common": _common(place, solver.views[0]),
         "blocked": 1 - fit.open.mean(),
-        "repeats": np.log(0.05 + repeats),
+        "repeats": np.log(repeats + max(_UNSEEN_REPEATS / len(solver.scene.poses), 0.05)),
     }
     return {name: float(value) for name, value in terms.items()}
 
