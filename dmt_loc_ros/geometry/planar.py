@@ -108,7 +108,8 @@ class PlanarMatches:
         misfits = self._misfits(rows, along)
         system = np.array([[*own, misfit] for own, misfit in zip(by_step, misfits, strict=True)])
         products = np.einsum("kin,kjn->ijn", system, system) / (0.2 + misfits[0] ** 2 + misfits[1] ** 2)
-        sums = np.moveaxis([[np.bincount(poses, one, len(turns)) for one in row] for row in products[:3]], 2, 0)
+        sums = np.array([np.bincount(poses, one, len(turns)) for row in products[:3] for one in row])
+        sums = sums.T.reshape(-1, 3, 4)
         x, y, yaw = -np.linalg.solve(sums[:, :, :3] + _DAMPING * np.eye(3), sums[:, :, 3:])[:, :, 0].T
         return (turns * np.exp(1j * yaw)).astype(np.complex64), (shifts + turns * (x + 1j * y)).astype(np.complex64)
 
