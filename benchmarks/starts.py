@@ -6,7 +6,6 @@ WORK is that of fit_weights.py, with what `gazebo_views.py --spins` has rendered
 """
 
 import argparse
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -43,7 +42,6 @@ def main() -> None:
             script = start_facing_away(number, motion, arguments.work / name, arguments.days, grid, arguments.laser)
             results.append(Simulation(script, tracker, LATENCY_S).run())
             note_trouble(script, results[-1])
-            print(number, results[-1].delay_s, results[-1].answers, file=sys.stderr)
         as_mapped = [one for one in results if one.case.view == "as mapped"]
         shares = (f"{sum(one.delay_s is not None for one in some)} of {len(some)}" for some in (results, as_mapped))
         median_s = np.median([one.delay_s for one in results if one.delay_s is not None] or [np.nan])

@@ -16,10 +16,10 @@ from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.localization.tally import CELLS
 
 AGAINST = {
-    "chance": "+evidence +matches -missing +with_floor +unique_floor -missing_floor",
+    "chance": "+evidence +matches -missing -repeats +with_floor +unique_floor -missing_floor",
     "object": "+before +behind +rim -cut_off +with_floor -missing_floor",
     "picture": "+rest -cut_off -strange_frame",
-    "repeat": "+evidence +sharp +height +rim +similar -missing -common -blocked -repeats "
+    "repeat": "+evidence +sharp +relief +height +rim +similar -missing -common -blocked -repeats "
     "+with_floor +unique_floor -missing_floor",
 }
 AGREEMENT = "+evidence -missing +similar +floor -missing_floor"

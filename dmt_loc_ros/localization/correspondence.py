@@ -111,9 +111,8 @@ class ViewMatcher:
         """About where those (..., 3) lie, as fractions of the image's sides, and whether they lie in it."""
         low, high = self._bounds
         places = (bearings[..., :2] - low) / (high - low)
-        return places, (bearings[..., 2] > 0) & (np.abs(places[..., 0] - 0.5) < 0.5) & (
-            np.abs(places[..., 1] - 0.5) < 0.5
-        )
+        across, down = np.moveaxis(np.abs(places - 0.5) < 0.5, -1, 0)
+        return places, across & down & (bearings[..., 2] > 0)
 
     def recognisable(self, keyframes: Sequence[int], pose: Pose) -> tuple[Array, Array, Array]:
         """Of their upright landmarks: the bearings, how recognisable each is from here, and its keyframe's index."""

@@ -35,15 +35,23 @@ def mixture(poses: Pose, covariances: Covariance, confidences: Array, fused: Pos
 def anchor_mixture(
     pose: Pose, support: Matches, confidences: Mapping[int, float], mount: Pose | None = None
 ) -> Covariance:
-    """The η-weighted mixture of the poses that each supporting anchor gives on its own. Not yet calibrated."""
-    anchors, counts = np.unique(support.anchors, return_counts=True)
-    anchors = anchors[counts >= max(MIN_MATCHES + 2, counts.max(initial=0) / 3)]
-    system = pnp.linearize(pose, support)
+    """The η-weighted mixture of the poses that each supporting anchor gives on its own. Not yet calibrated.
+
+    Each has the floor's matches too. From behind, one anchor's upright landmarks are few and far away.
+    """
+    floor = support.on_floor if len(_supporting(support.upright)) else np.zeros(len(support), dtype=bool)
+    anchors = _supporting(support.where(~floor))
+    system = pnp.linearize(pose, support, np.where(floor, 1 / np.bincount(support.features)[support.features], 1))
     if len(anchors) == 0:
         return pnp.solve_step(pose, system, mount)[1]
-    alone = [pnp.solve_step(pose, system[:, :, support.anchors == anchor], mount) for anchor in anchors]
+    alone = [pnp.solve_step(pose, system[:, :, floor | (support.anchors == anchor)], mount) for anchor in anchors]
     poses, covariances = map(np.array, zip(*alone, strict=True))
     return mixture(poses, covariances, np.array([confidences.get(anchor, 0.0) for anchor in anchors]) + 1e-9, pose)
+
+
+def _supporting(matches: Matches) -> Array:
+    anchors, counts = np.unique(matches.anchors, return_counts=True)
+    return anchors[counts >= max(MIN_MATCHES + 2, counts.max(initial=0) / 3)]
 
 
 def calibrated(covariance: Covariance, calibration: ErrorModel) -> Covariance:

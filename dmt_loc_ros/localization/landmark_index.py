@@ -64,9 +64,8 @@ class LandmarkIndex:
 class _InvertedFile:
     def __init__(self, codes: Array, ids: Array) -> None:
         count = max(round(np.sqrt(len(ids)) / 2), 1)
-        sample = codes[ids[:: max(len(ids) // (_SAMPLES_PER_CELL * count), 1)], None].astype(
-            np.float32
-        )  # One channel for each component.
+        step = max(len(ids) // (_SAMPLES_PER_CELL * count), 1)
+        sample = codes[ids[::step], None].astype(np.float32)  # One channel for each component.
         labels = (np.arange(len(sample)) % count).astype(np.int32)[:, None]
         criteria = cv2.TERM_CRITERIA_MAX_ITER, 8, 0.0
         self._centres = unit(cv2.kmeans(sample, count, labels, criteria, 1, cv2.KMEANS_USE_INITIAL_LABELS)[2])

@@ -16,20 +16,23 @@ FOUND_EVIDENCE = 8.0
 """A wrong place with much less counts for little. With much more it counts as one, however exact a copy it is."""
 SAW_SHARE, SAW_DEG = 0.15, 40.0
 """A keyframe saw another's place if it had this share of those landmarks in view, from within that angle."""
+UNSEEN_KEYFRAMES = 3
+"""They count as repeats beside those that a trial can compare. A small map cannot show that it has none."""
 _FEWEST_LANDMARKS = 20
 
 
 def site_repeats(keyframes: Keyframes, scene: Scene) -> float:
-    """The share of the keyframes that find a wrong place, if all that saw their own are masked."""
+    """The share of the keyframes that find a wrong place, if all that saw their own are masked, and the unseen share."""
     sample = np.unique(np.linspace(0, len(scene.poses) - 1, TRIALS).round().astype(int))
-    trials = [
-        _trial(keyframes, scene, int(one)) for one in sample if len(scene.landmarks(one).points) >= _FEWEST_LANDMARKS
-    ]
-    return float(np.mean(trials or [0.0]))
+    tried = [one for one in sample.tolist() if len(scene.landmarks(one).points) >= _FEWEST_LANDMARKS]
+    usable = {one: ~_saw(scene, one) for one in tried}
+    trials = [(_trial(keyframes, scene, one, others), np.count_nonzero(others)) for one, others in usable.items()]
+    found, compared = np.mean(trials or [(0.0, 0)], axis=0)
+    return float(min(found + UNSEEN_KEYFRAMES / (UNSEEN_KEYFRAMES + compared), 1.0))
 
 
-def _trial(keyframes: Keyframes, scene: Scene, keyframe: int) -> float:
-    features, usable = scene.as_features(keyframe), ~_saw(scene, keyframe)
+def _trial(keyframes: Keyframes, scene: Scene, keyframe: int, usable: Array) -> float:
+    features = scene.as_features(keyframe)
     features = features.where(features.families != FLOOR)  # A tiled floor would make every site count as a repeat.
     ranked = keyframes.nearest(keyframes.tokens([keyframe])[0], CANDIDATES + int(np.count_nonzero(~usable)))[0]
     ranked = ranked[usable[ranked]].tolist()

@@ -23,8 +23,6 @@ _APART_RAD = 0.05
 _SAMPLE = 60
 _TYPICAL_COSINE = 0.65
 """It stands in where no patch can be compared."""
-_UNSEEN_REPEATS = 5
-"""Keyframes that count as repeats in any map. A small one has too little to compare, and may find none."""
 _FLOOR_BY_CHANCE = 8.0
 """The nats that planks and markings give wherever they line up."""
 _CLEAR_LEAD = 0.05
@@ -58,16 +56,17 @@ def terms_of(
         "sharp": np.log((fit.tally.agreed[0].sum() + 0.5) / (fit.tally.expected[0].sum() + 5)),
         "before": np.log(0.01 + before),
         "behind": np.log(0.01 + behind),
+        "relief": np.log(0.02 + before + behind),
         "height": np.sqrt(np.cov(np.linspace(0, 1, len(rows)), aweights=rows, ddof=0)),
         "rim": np.arcsinh(max(fit.against_objects[1], 0) / 3),
         "cut_off": np.arcsinh(unmatched_edges / 3).sum(),
         "strange_frame": strange_edges[:2].sum(),
-        "missing": _missing(expected, matched),
+        "missing": np.arcsinh(10 * _missing(expected, matched)),
         "similar": here[covered].sum() / (len(here) or 1),
         "rest": (rest.sum() + _TYPICAL_COSINE) / (len(rest) + 1),
         "common": _common(place, solver.views[0]),
         "blocked": 1 - fit.open.mean(),
-        "repeats": np.log(repeats + max(_UNSEEN_REPEATS / len(solver.scene.poses), 0.05)),
+        "repeats": np.log(0.05 + repeats),
     }
     return {name: float(value) for name, value in terms.items()}
 
