@@ -19,7 +19,7 @@ AGAINST = {
     "chance": "+evidence +matches -missing -repeats +with_floor +unique_floor -missing_floor",
     "object": "+before +behind +rim -cut_off +with_floor -missing_floor",
     "picture": "+rest -cut_off -strange_frame",
-    "repeat": "+evidence +sharp +relief +height +rim +similar -missing -common -blocked -repeats "
+    "repeat": "+evidence +sharp +relief +height +rim +similar -missing -common -repeats "
     "+with_floor +unique_floor -missing_floor",
 }
 AGREEMENT = "+evidence -missing +similar +floor -missing_floor"
@@ -36,7 +36,7 @@ FOUND_SHARE = 0.15
 """For the agreement, the wrong poses that one search has found count this much beside one drawn at random."""
 MOST_REFUTATION = 2 * MOST_RECOGNITION / CELLS[1] ** 2
 """The worst refutation then costs twice what a view can give. Scenes without look-alikes would set no limit."""
-RIDGE = 0.1
+RIDGE = 0.3
 """On the squared weights of terms that are scaled to a spread of one."""
 
 

@@ -45,6 +45,11 @@ class LandmarkIndex:
     def __contains__(self, family: int) -> bool:
         return family in self._files
 
+    def nearest(self, family: int, descriptors: Array, count: int) -> tuple[Array, Array]:
+        """The points (n, count, 3) of that family that are most like each, and their similarities."""
+        ids, similarities = self._files[family].nearest(descriptors, count)
+        return self._poses[self._keyframes[ids], :3, 3] + self._sights[ids], similarities
+
     def votes(self, features: Features, usable: Array) -> Votes:
         """For points of the `usable` keyframes."""
         points, similarities = np.zeros((len(features), NEIGHBOURS + 1), int), np.zeros((len(features), NEIGHBOURS + 1))

@@ -82,8 +82,8 @@ class Pipeline:
         self._index = None if self._scene is None else LandmarkIndex(self._scene)
         self._look_alikes = None if self._scene is None else LookAlikes(keyframes.info.look_alikes, self._scene)
         self.repeats = keyframes.info.calibration.gate.get("repeat_share", 0.0)
-        if self._scene is not None and (remeasure or "repeat_share" not in keyframes.info.calibration.gate):
-            self.repeats = site_repeats(keyframes, self._scene)
+        if self._scene and self._index and (remeasure or "repeat_share" not in keyframes.info.calibration.gate):
+            self.repeats = site_repeats(keyframes, self._scene, self._index)
 
     def describe(self, view: View, like: DescribedView | None = None) -> DescribedView:
         """`like` is the same view as another map has it, whose backbone is this one's. Its work is not repeated."""

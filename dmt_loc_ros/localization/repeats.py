@@ -4,11 +4,12 @@ import numpy as np
 
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.transforms import unit
-from dmt_loc_ros.features.features import FLOOR
+from dmt_loc_ros.features.features import BLOB, FLOOR
 from dmt_loc_ros.localization.correspondence import view_matchers
+from dmt_loc_ros.localization.landmark_index import LandmarkIndex
 from dmt_loc_ros.localization.look_alikes import LookAlikes
 from dmt_loc_ros.localization.places import PlaceSolver
-from dmt_loc_ros.localization.scene import Keyframes, Scene
+from dmt_loc_ros.localization.scene import Keyframes, MapLandmarks, Scene
 from dmt_loc_ros.localization.search import CANDIDATES, find_places
 
 TRIALS = 40
@@ -16,19 +17,32 @@ FOUND_EVIDENCE = 8.0
 """A wrong place with much less counts for little. With much more it counts as one, however exact a copy it is."""
 SAW_SHARE, SAW_DEG = 0.15, 40.0
 """A keyframe saw another's place if it had this share of those landmarks in view, from within that angle."""
-UNSEEN_KEYFRAMES = 3
-"""They count as repeats beside those that a trial can compare. A small map cannot show that it has none."""
+UNSEEN_KEYFRAMES = 8
+"""They stand for what was never mapped, beside those that a trial can compare. A small map has few of the latter."""
+DOUBLE_COSINE, DOUBLED_SHARE = 0.8, 0.2
+"""Where that share of the blobs have so close a double at another point, what was never mapped mostly repeats too."""
 _FEWEST_LANDMARKS = 20
 
 
-def site_repeats(keyframes: Keyframes, scene: Scene) -> float:
-    """The share of the keyframes that find a wrong place, if all that saw their own are masked, and the unseen share."""
+def site_repeats(keyframes: Keyframes, scene: Scene, index: LandmarkIndex) -> float:
+    """The share of the keyframes that find a wrong place, if all that saw their own are masked, and an allowance."""
     sample = np.unique(np.linspace(0, len(scene.poses) - 1, TRIALS).round().astype(int))
     tried = [one for one in sample.tolist() if len(scene.landmarks(one).points) >= _FEWEST_LANDMARKS]
     usable = {one: ~_saw(scene, one) for one in tried}
     trials = [(_trial(keyframes, scene, one, others), np.count_nonzero(others)) for one, others in usable.items()]
     found, compared = np.mean(trials or [(0.0, 0)], axis=0)
-    return float(min(found + UNSEEN_KEYFRAMES / (UNSEEN_KEYFRAMES + compared), 1.0))
+    doubled = np.concatenate([[], *(_doubled(scene.landmarks(one), index) for one in tried[::2])])
+    unseen = UNSEEN_KEYFRAMES / (UNSEEN_KEYFRAMES + compared)
+    return float(min(found + unseen * (np.tanh(doubled.mean() / DOUBLED_SHARE) if len(doubled) else 1), 1.0))
+
+
+def _doubled(landmarks: MapLandmarks, index: LandmarkIndex) -> Array:
+    """For every other blob, whether it has a double."""
+    if not len(rows := np.flatnonzero(landmarks.families == BLOB)[::2]) or BLOB not in index:
+        return np.empty(0)
+    points, similarities = index.nearest(BLOB, landmarks.descriptors[rows], 8)
+    elsewhere = np.linalg.norm(points - landmarks.points[rows, None], axis=2) > 0.15 + landmarks.ranges[rows, None] / 4
+    return (elsewhere & (similarities > DOUBLE_COSINE)).any(axis=1)
 
 
 def _trial(keyframes: Keyframes, scene: Scene, keyframe: int, usable: Array) -> float:

@@ -65,7 +65,6 @@ def terms_of(
         "similar": here[covered].sum() / (len(here) or 1),
         "rest": (rest.sum() + _TYPICAL_COSINE) / (len(rest) + 1),
         "common": _common(place, solver.views[0]),
-        "blocked": 1 - fit.open.mean(),
         "repeats": np.log(0.05 + repeats),
     }
     return {name: float(value) for name, value in terms.items()}

@@ -9,6 +9,7 @@ from dmt_loc_ros import BuildSettings, Localizer, build_map
 from dmt_loc_ros.core.transforms import planar_pose
 from dmt_loc_ros.core.view import View
 from dmt_loc_ros.demo import robot
+from dmt_loc_ros.localization.landmark_index import LandmarkIndex
 from dmt_loc_ros.localization.map_network import load_feature_kind
 from dmt_loc_ros.localization.repeats import site_repeats
 from dmt_loc_ros.localization.scene import Scene
@@ -55,7 +56,8 @@ def test_a_room_has_depth_and_a_bookcase_has_none(localizer):
 
 def test_a_build_stores_the_repeats_that_opening_an_older_map_measures(localizer):
     stored = localizer.map
-    measured = site_repeats(stored, Scene(stored, load_feature_kind(stored)))
+    scene = Scene(stored, load_feature_kind(stored))
+    measured = site_repeats(stored, scene, LandmarkIndex(scene))
     assert stored.info.calibration.gate["repeat_share"] == pytest.approx(measured, abs=0.1)
 
 
