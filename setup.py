@@ -9,7 +9,7 @@ TO_LOCALIZE = Path(__file__).resolve().with_name("requirements-localize.txt").re
 setup(
     name=NAME,
     version="0.2.0",
-    description="Visual relocalization for ROS 2: Nav2's initial pose from one camera image",
+    description="Visual localization for ROS 2: seeds Nav2's AMCL from one camera, or takes its place",
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),

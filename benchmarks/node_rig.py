@@ -35,8 +35,14 @@ def init_as_camera_driver() -> None:
 
 
 @contextmanager
-def running(node: str, remaps: dict[str, str], **parameters: Any) -> Iterator[subprocess.Popen[bytes]]:
-    command = [sys.executable, "-m", f"dmt_loc_ros.ros.{node}", "--ros-args", "--log-level", "error"]
+def running(
+    node: str, remaps: dict[str, str], belief_weights: Path | None = None, **parameters: Any
+) -> Iterator[subprocess.Popen[bytes]]:
+    program = ["-m", f"dmt_loc_ros.ros.{node}"]
+    if belief_weights:
+        weighing = f"from dmt_loc_ros.belief import view_model as v; v.WEIGHTS = v.Path({str(belief_weights)!r})"
+        program = ["-c", f"from dmt_loc_ros.ros.{node} import main; {weighing}; main()"]
+    command = [sys.executable, *program, "--ros-args", "--log-level", "error"]
     command += [word for old, new in remaps.items() for word in ("-r", f"{old}:={new}")]
     for name, value in parameters.items():
         command += ["-p", f"{name}:={json.dumps(value, default=str, ensure_ascii=False)}"]

@@ -47,6 +47,10 @@
     pose_rate_hz: 0.0
     # Seed AMCL. If false, fixes go to ~/pose alone.
     publish_initial_pose: true
+    # Take AMCL's place: publish map -> odom, and seed nothing.
+    tf_broadcast: false
+    # Seconds by which that transform is dated ahead.
+    transform_tolerance: 1.0
 
     # ---- What the relocalizer writes beside its map, in the folder MAP.record.
     # Note where queries fail, and which landmarks are no longer found.

@@ -8,7 +8,7 @@ def generate_launch_description() -> LaunchDescription:
     return describe_launch(
         "relocalizer",
         topics={
-            "amcl_pose": "AMCL's pose; slam_toolbox calls it 'pose'.",
+            "amcl_pose": "AMCL's pose. If nothing publishes it, 'pose' is read, which Beluga and slam_toolbox use.",
             "initialpose": "Where seeds go.",
             "scan": "The laser's LaserScan topic. Optional.",
         },

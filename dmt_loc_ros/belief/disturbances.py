@@ -36,7 +36,7 @@ class SceneChanges:
                 earlier, odometry = self._glances[camera]
                 metres, degrees = separation(odometry, odom_from_base)
                 if (metres < _COMPARABLE_M and degrees < _COMPARABLE_DEG) or glance.covered != earlier.covered:
-                    verdicts.append(glance.follows(earlier))
+                    verdicts.append(glance.follows(earlier, float(metres)))
             self._glances[camera] = glance, odom_from_base
         changed = False in verdicts and True not in verdicts
         self.last = stamp if changed else self.last

@@ -19,3 +19,5 @@ class Hints:
     """The timestamp of the latest scene change."""
     restarts: int = 0
     """How often the belief has had to start afresh."""
+    followed: Fix | None = None
+    """In place of AMCL, the pose that the robot steers by, unless that is in doubt. A new belief starts from it."""

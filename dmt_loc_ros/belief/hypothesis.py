@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from dmt_loc_ros.core.arrays import Array
-from dmt_loc_ros.core.fix import SAME_PLACE_DEG, SAME_PLACE_M, Fix, same_place
+from dmt_loc_ros.core.fix import PLANAR, SAME_PLACE_DEG, SAME_PLACE_M, Fix, same_place
 from dmt_loc_ros.core.transforms import mahalanobis_squared, pose_error
 
 SURE = 0.99
@@ -40,6 +40,8 @@ class Observation:
     """The log odds of this pose against "not in the map", from the view alone."""
     agreement: float = 0.0
     """The view's evidence for this pose if it was known beforehand. A contradiction is negative."""
+    coincidence: float = 0.0
+    """Its further evidence against a kidnap, where it puts the robot just where a sure pose has been carried to."""
     refutation: float = 0.0
     """What it loses where a look-alike explains a part of the view that contradicts this pose."""
     as_picture: float = 0.0
@@ -78,7 +80,7 @@ class Observation:
     @property
     def agrees(self) -> bool:
         """Whether the view bears the pose out."""
-        return self.support > 0 or self.agreement > CLEAR or self.depicted
+        return self.support > 0 or self.agreement + self.coincidence > CLEAR or self.depicted
 
     @property
     def misfit(self) -> float:
@@ -127,6 +129,8 @@ class Hypothesis:
     """What it has lost to the chance of a kidnap."""
     regained: float = 0.0
     """What the best view since then has given back of that."""
+    lapsed: float = 0.0
+    """The doubt that the robot has driven on with. It is part of `settled`, and only a coincidence gives it back."""
     landmarks: Array = field(default_factory=lambda: np.empty((0, 3)))
     """Those that have been counted."""
     baseline: Fix | None = None
@@ -155,13 +159,25 @@ class Hypothesis:
         """Against the robot's being somewhere else."""
         return self.settled + self.support + self.scan_fit - self.misfit - self.parallax - self.doubt + self.regained
 
+    @property
+    def sure_but_for_a_kidnap(self) -> bool:
+        return self.log_odds + self.doubt - self.regained + self.lapsed > SURE_NATS
+
     def carried(self, fix: Fix) -> "Hypothesis":
         """To where odometry now puts it."""
         metres, degrees = self.fix.travel(fix.odom_from_base)
         kept = float(np.exp(-metres / NEW_VIEWPOINT_M - degrees / NEW_VIEWPOINT_DEG))
         settled = self.settled - (1 - kept) * (self.misfit + self.doubt - self.regained)
         fading = {part: kept * getattr(self, part) for part in ("misfit", "scan_fit", "doubt", "regained")}
-        return replace(self, fix=fix, settled=settled, **fading)
+        lapsed = self.lapsed + (1 - kept) * (self.doubt - self.regained)
+        return replace(self, fix=fix, settled=settled, lapsed=lapsed, **fading)
+
+    def coincidence(self, fix: Fix) -> float:
+        """The evidence of a view's pose lying this close to the prediction, and not just anywhere in the same place."""
+        gap = pose_error(fix.pose, self.fix.pose)[PLANAR[1][0]]
+        spread = (self.fix.covariance + fix.covariance)[PLANAR]
+        place = np.pi * SAME_PLACE_M**2 * 2 * np.radians(SAME_PLACE_DEG)
+        return float(np.log(place) - (np.linalg.slogdet(2 * np.pi * spread)[1] + mahalanobis_squared(gap, spread)) / 2)
 
     def doubted(self, loss: float) -> "Hypothesis":
         """At a new frame, which it has no observation of yet."""
@@ -169,20 +185,22 @@ class Hypothesis:
         return replace(unseen, doubt=self.doubt - self.regained + loss, regained=0.0) if loss else unseen
 
     def weighed(self, seen: Observation) -> "Hypothesis":
-        after, cleared = replace(self, observation=seen), min(self.solid, seen.as_picture)
+        back, cleared = min(self.lapsed, seen.coincidence), min(self.solid, seen.as_picture)
+        after = replace(self, observation=seen, settled=self.settled + back, lapsed=self.lapsed - back)
         seen = replace(seen, recognition=seen.recognition + cleared, as_picture=seen.as_picture - cleared)
         shown = seen if seen.shows else self.shown
         after = replace(after, misfit=seen.misfit, scan_fit=max(seen.scan, 0.0), shown=shown)
         if seen.agrees:
             after = after._supported(seen)._moved_to(seen)
         elif seen.scan > 0 and seen.fix.sigmas[0] < self.fix.sigmas[0]:
-            after = replace(after, fix=seen.fix)
+            after = replace(after, fix=replace(seen.fix, bias=self.fix.bias))
         # One object gives too rough a pose to undo `solid`.
         if seen.depicted or (seen.depicted_in_part and not self.solid):
             after = after._with_parallax(seen.fix)
         after = replace(after, parallax=0.0) if seen.scan > CLEAR else after  # No picture fools the laser.
         # A kidnap hardly lands where the view fits just the old pose, and a pose is never less likely than a new one.
         against_kidnap = np.inf if seen.recognition > SURE_NATS else seen.agreement + max(seen.recognition, 0.0)
+        against_kidnap += seen.coincidence - back
         as_if_new = seen.log_odds - after.log_odds - after.parallax + self.regained
         return replace(after, regained=float(np.clip(max(against_kidnap, as_if_new), self.regained, self.doubt)))
 
@@ -197,16 +215,18 @@ class Hypothesis:
         return replace(self, settled=self.settled + past, support=support, supporters=supporters, landmarks=landmarks)
 
     def _moved_to(self, seen: Observation) -> "Hypothesis":
-        """A view that is sure on its own gives the pose, with any unexplained gap to the prediction as an error.
+        """The surer of the view's pose and the predicted one, unless a view that is sure on its own rules that out.
 
-        A weaker view may be off by all of its gap to the prediction, and gives the pose only if it is surer even so.
+        Such a view has any unexplained gap to the prediction as an error. A weaker one may be off by all of the gap.
         """
         gap, spread = pose_error(seen.fix.pose, self.fix.pose), self.fix.covariance + seen.fix.covariance
         surprise = max(float(mahalanobis_squared(gap[part], spread[part, part])) for part in (np.s_[:3], np.s_[3:]))
         clear = seen.recognition > SURE_NATS
         unexplained = 1 - _CHI2_99 / max(surprise, _CHI2_99) if clear else 1.0
         fix = replace(seen.fix, covariance=seen.fix.covariance + unexplained * np.outer(gap, gap))
-        return replace(self, fix=fix if clear else min(self.fix, fix, key=lambda one: one.sigmas[0]))
+        fix = fix if clear and unexplained else min(fix, self.fix, key=lambda one: one.vagueness_m)
+        bias = self.fix.bias.learned(seen.fix.pose, seen.fix.covariance, seen.fix.odom_from_base)
+        return replace(self, fix=replace(fix, bias=bias))
 
     def _with_parallax(self, fix: Fix) -> "Hypothesis":
         baseline = self.baseline or fix

@@ -42,16 +42,17 @@ def demo(
     console.print("2/3 Building a map from the first, without depth")
     with progress_bars() as progress:
         build_map([mapping_bag], output / "map", progress=progress)
-    console.print("3/3 Playing the second to the relocalizer node, with a stand-in for AMCL")
+    console.print("3/3 Playing the second to the relocalizer node: beside a stand-in for AMCL, and then in its place")
     _play(output, kidnap_bag, rate)
 
     transcript = Transcript.load(output)
     picture.draw(transcript, drive, mapping, output / "demo.png")
     passed, summary = scoring.verdict(transcript, drive)
+    steered, steering = scoring.verdict_in_place_of_amcl(transcript, drive)
     results = Console(markup=False, emoji=False, highlight=False)
     results.print(scoring.timeline(transcript, drive))
-    results.print(f"\n{summary}\nPicture: {output / 'demo.png'}", soft_wrap=True)
-    if not passed:
+    results.print(f"\nBeside AMCL: {summary}\n{steering}\nPicture: {output / 'demo.png'}", soft_wrap=True)
+    if not (passed and steered):
         raise DmtLocError(f"the demo fell short; see {output / 'relocalizer.log'}, or try --rate 0.5 on a busy machine")
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Covariance, Pose
 from dmt_loc_ros.core.camera import CalibrationSource, Camera
+from dmt_loc_ros.core.odometry_bias import OdometryBias
 from dmt_loc_ros.core.transforms import quaternion_xyzw, transport_covariance
 
 
@@ -106,6 +107,7 @@ class Estimate:
     """Which of several maps the pose is in."""
     detail: str = ""
     """Why this view alone gives no pose, where there is more to say than `reason` does."""
+    odometry_bias: OdometryBias = field(default_factory=OdometryBias, repr=False, compare=False)
 
     @property
     def explanation(self) -> str:

@@ -1,11 +1,12 @@
 """A pose tied to odometry, so that it can be compared with one from another moment."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Covariance, Pose
 from dmt_loc_ros.core.estimate import Estimate, UncertainPose
+from dmt_loc_ros.core.odometry_bias import OdometryBias
 from dmt_loc_ros.core.transforms import flattened, invert, separation, transport_covariance, yaw_rad
 
 PLANAR = np.ix_([0, 1, 5], [0, 1, 5])
@@ -13,10 +14,6 @@ PLANAR = np.ix_([0, 1, 5], [0, 1, 5])
 
 SAME_PLACE_M, SAME_PLACE_DEG = 0.5, 15.0
 """Poses closer than this are one hypothesis."""
-
-_DRIFT = 0.05
-"""Odometry's error, as a share of the distance and of the turn."""
-_DRIFT_RAD_PER_M = 0.02
 
 
 @dataclass(frozen=True)
@@ -31,12 +28,14 @@ class Fix:
     """Which of several maps the pose is in."""
     driven: tuple[float, float] = 0.0, 0.0
     """The metres and degrees over which odometry has carried it."""
+    bias: OdometryBias = field(default_factory=OdometryBias)
 
     def carried(self, stamp: float, odom_from_base: Pose) -> "Fix":
         """Where that puts the base at another reading of odometry."""
-        pose = self.pose @ invert(self.odom_from_base) @ odom_from_base
+        pose = self.pose @ self.bias.corrected(invert(self.odom_from_base) @ odom_from_base)
         metres, degrees = np.add(self.driven, self.travel(odom_from_base)).tolist()
-        drift = _drift(metres, degrees) - _drift(*self.driven)  # It is systematic, so sigmas add and not variances.
+        # It is systematic, so sigmas add and not variances.
+        drift = self.bias.drift(metres, degrees) - self.bias.drift(*self.driven)
         covariance = transport_covariance(self.covariance, self.pose, pose) + drift
         moved = replace(self, stamp=stamp, pose=pose, odom_from_base=odom_from_base, driven=(metres, degrees))
         return replace(moved, covariance=covariance)
@@ -67,6 +66,11 @@ class Fix:
         return float(metres), float(np.degrees(radians))
 
     @property
+    def vagueness_m(self) -> float:
+        """The sigma of a point that the robot sees 2 m away."""
+        return self.sigmas[0] + 2 * float(np.radians(self.sigmas[1]))
+
+    @property
     def planar(self) -> Pose:
         return flattened(self.pose)
 
@@ -83,8 +87,8 @@ def fixes_of(estimate: Estimate, odom_from_base: Pose) -> list[Fix]:
     if estimate.pose is None or estimate.covariance is None:
         return []
     hypotheses = (UncertainPose(estimate.pose, estimate.covariance, estimate.floor), *estimate.rivals)
-    exposed = estimate.stamp + estimate.time_offset_s
-    return [Fix(exposed, one.pose, one.covariance, odom_from_base, one.floor) for one in hypotheses]
+    exposed, bias = estimate.stamp + estimate.time_offset_s, estimate.odometry_bias
+    return [Fix(exposed, one.pose, one.covariance, odom_from_base, one.floor, bias=bias) for one in hypotheses]
 
 
 def same_place(a: Pose, b: Pose, reach_m: float = SAME_PLACE_M, reach_deg: float = SAME_PLACE_DEG) -> bool:
@@ -95,8 +99,3 @@ def same_place(a: Pose, b: Pose, reach_m: float = SAME_PLACE_M, reach_deg: float
 def in_words(pose: Pose, floor: str) -> str:
     where = f"x {pose[0, 3]:.2f} m, y {pose[1, 3]:.2f} m, yaw {np.degrees(yaw_rad(pose)):.0f} deg"
     return f"{where} on {floor}" if floor else where
-
-
-def _drift(metres: float, degrees: float) -> Covariance:
-    turn = _DRIFT * np.radians(degrees) + _DRIFT_RAD_PER_M * metres
-    return np.diag(np.repeat([_DRIFT * metres, turn], 3) ** 2)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -16,7 +16,9 @@ DARK = 35.0
 _SIZE = 48, 36
 _DETAIL_OF_NOISE, _LEAST_DETAIL = 0.3, (0.65, 2.5)
 """As a share of the difference between neighbouring pixels, and in grey levels. Real scenes have 8 or more."""
-_STRIPS, _ALIKE = 8, 0.42
+_STRIPS, _ALIKE, _ALIKE_ZOOMED = 8, 0.42, 0.6
+_NEAR_M = 1.5, 0.7
+"""At these ranges, a scene grows or shrinks noticeably between two images of a drive."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +44,18 @@ class Glance:
     def covered(self) -> bool:
         return self.dark and self.flat
 
-    def follows(self, earlier: "Glance") -> bool | None:
-        """Whether this may be the same scene, shifted by up to a sixth. None if both show nothing."""
+    def follows(self, earlier: "Glance", metres: float = 0.0) -> bool | None:
+        """Whether this may be the same scene, after that travel and shifted by up to a sixth. None if both are bare."""
         if self.flat and earlier.flat:
             return None if self.dark == earlier.dark else False
-        return not self.covered and self.likeness(earlier) > _ALIKE
+        zooms = (1 + metres / range_m for range_m in _NEAR_M if metres > range_m / _SIZE[0])
+        pairs = (pair for zoom in zooms for pair in ((self, earlier.zoomed(zoom)), (self.zoomed(zoom), earlier)))
+        alike = self.likeness(earlier) > _ALIKE or any(now.likeness(then) > _ALIKE_ZOOMED for now, then in pairs)
+        return alike and not self.covered
+
+    def zoomed(self, zoom: float) -> "Glance":
+        about_the_middle = cv2.getRotationMatrix2D(((_SIZE[0] - 1) / 2, (_SIZE[1] - 1) / 2), 0, zoom)
+        return replace(self, detail=cv2.warpAffine(self.detail, about_the_middle, _SIZE))
 
     def likeness(self, earlier: "Glance") -> float:
         """The correlation of the median upright strip, at the best shift. A passenger who stays in view fills few."""

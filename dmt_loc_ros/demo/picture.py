@@ -14,6 +14,7 @@ from dmt_loc_ros.demo.robot import photograph
 from dmt_loc_ros.demo.transcript import Transcript
 
 _FIX, _SEED, _AMCL, _KIDNAP = "tab:blue", "tab:green", "tab:orange", "tab:red"
+_TF = "tab:purple"
 _STAND_IN = "AMCL stand-in (odometry from each seed)"
 
 
@@ -66,6 +67,8 @@ def _errors(axes: Axes, transcript: Transcript, drive: Drive) -> None:
     for poses, style, colour, name in ((transcript.amcl, ".-", _AMCL, _STAND_IN), (transcript.fixes, "o", _FIX, "fix")):
         errors = [max(pose.error(drive)[0], 1e-4) for pose in poses]
         axes.plot([pose.seconds for pose in poses], errors, style, color=colour, markersize=4, label=name)
+    by_tf = [(pose.seconds, max(pose.error(drive)[0], 1e-4)) for pose in transcript.steered]
+    axes.plot(*np.reshape(by_tf, (-1, 2)).T, ".", color=_TF, markersize=2, label="by our transform, in place of AMCL")
     for seed in transcript.seeds:
         axes.axvline(seed.seconds, color=_SEED)
     for seconds in drive.kidnaps_s:

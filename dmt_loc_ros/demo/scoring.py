@@ -1,5 +1,7 @@
 """The demo's poses against the truth."""
 
+from itertools import dropwhile
+
 import numpy as np
 from rich.table import Table
 
@@ -36,7 +38,7 @@ def verdict(transcript: Transcript, drive: Drive) -> tuple[bool, str]:
         min((seed.seconds - start for seed in transcript.seeds if start <= seed.seconds < end), default=None)
         for start, end in zip(starts, [*starts[1:], np.inf], strict=True)
     ]
-    wrong = sum(bool(np.any(np.greater(seed.error(drive), (WRONG_M, WRONG_DEG)))) for seed in transcript.seeds)
+    wrong = sum(_is_wrong(seed, drive) for seed in transcript.seeds)
     lines = [
         f"Not seeded after {event}." if delay is None else f"Seeded {delay:.1f} s after {event}."
         for event, delay in zip(["the start"] + ["the kidnap"] * len(drive.kidnaps_s), delays, strict=True)
@@ -46,3 +48,29 @@ def verdict(transcript: Transcript, drive: Drive) -> tuple[bool, str]:
         metres, degrees = np.median([fix.error(drive) for fix in transcript.fixes], axis=0)
         lines.append(f"Median error of {len(transcript.fixes)} fixes: {100 * metres:.1f} cm, {degrees:.2f}°.")
     return None not in delays and not wrong, " ".join(lines)
+
+
+def verdict_in_place_of_amcl(transcript: Transcript, drive: Drive) -> tuple[bool, str]:
+    """Whether TF came to have the right pose after the start and every kidnap, and then kept it, and a summary."""
+    starts, lines, errors = [0.0, *drive.kidnaps_s], ["In place of AMCL:"], []
+    for start, end in zip(starts, [*starts[1:], np.inf], strict=True):
+        event, poses = (
+            "the kidnap" if start else "the start",
+            [p for p in transcript.steered if start <= p.seconds < end],
+        )
+        found = list(dropwhile(lambda pose: _is_wrong(pose, drive), poses)) if start else poses
+        if stale := poses[: len(poses) - len(found)]:
+            lines.append(f"The transform stopped {stale[-1].seconds - start:.1f} s after {event}.")
+        if not found:
+            return False, " ".join([*lines, f"No pose after {event}."])
+        lines.append(f"Localized {found[0].seconds - start:.1f} s after {event}.")
+        errors += [pose.error(drive) for pose in found]
+    metres = np.array(errors)[:, 0]
+    lines.append(
+        f"Error by TF: {100 * np.sqrt(np.mean(metres**2)):.1f} cm RMS, and {100 * metres.max():.1f} cm at most."
+    )
+    return not np.greater(errors, (WRONG_M, WRONG_DEG)).any(), " ".join(lines)
+
+
+def _is_wrong(heard: Heard, drive: Drive) -> bool:
+    return bool(np.greater(heard.error(drive), (WRONG_M, WRONG_DEG)).any())

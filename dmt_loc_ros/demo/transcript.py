@@ -38,6 +38,8 @@ class Transcript(BaseModel):
     seeds: list[Heard] = []
     amcl: list[Heard] = []
     states: list[tuple[float, str]] = []
+    steered: list[Heard] = []
+    """In place of AMCL, the base's pose by TF, whenever the node published its transform."""
 
     def save(self, folder: Path) -> None:
         (folder / _FILE).write_text(self.model_dump_json(indent=1), encoding="utf-8")

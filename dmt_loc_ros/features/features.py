@@ -9,6 +9,8 @@ from dmt_loc_ros.core.arrays import Array, Image
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.mask import Mask
 
+MIN_FEATURES = 18
+"""A view with fewer tells nothing."""
 WORK_PIXELS = 110_000
 """Features are found in an image of this area. Their time grows with it."""
 COARSE_PIXELS = WORK_PIXELS // 4

@@ -75,9 +75,11 @@ class Hybrid(FeatureKind):
         descriptors[corners] = np.hstack(halves)
         return replace(detected, descriptors=unit(descriptors))
 
+    def describe_blobs(self, detected: Features) -> Features:
+        return replace(detected, descriptors=unit(self.reduced("blob", detected.descriptors)))
+
     def coarse(self, image: Image, camera: Camera) -> Features:
-        blobs = find_blobs(working_grey(image, COARSE_PIXELS), camera)
-        return replace(blobs, descriptors=unit(self.reduced("blob", blobs.descriptors)))
+        return self.describe_blobs(find_blobs(working_grey(image, COARSE_PIXELS), camera))
 
     def encode(self, described: Described) -> Array:
         levels = pack_levels(described.descriptors / self._spreads[described.families], _LEVELS)

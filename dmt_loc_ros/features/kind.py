@@ -49,6 +49,10 @@ class FeatureKind(ABC):
         """The rest of extraction, given the backbone's feature map (rows, columns, channels)."""
         return detected
 
+    def describe_blobs(self, detected: Features) -> Features:
+        """The same for blobs alone, which need no backbone."""
+        return detected
+
     @abstractmethod
     def coarse(self, image: Image, camera: Camera) -> Features:
         """The few features that cost least and need no backbone, ready to be matched."""

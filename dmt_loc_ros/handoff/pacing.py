@@ -5,7 +5,7 @@ from enum import Enum, auto
 from dmt_loc_ros.handoff.settings import HandoffSettings
 
 _EAGER_S = 30.0
-_PATIENT_PERIOD_S = 1.0
+_PATIENT_PERIOD_S, _TRACKING_PERIOD_S = 1.0, 0.5
 
 
 class Pace(Enum):
@@ -15,6 +15,8 @@ class Pace(Enum):
     """There is a pose, which only has to stay fresh."""
     RECHECK = auto()
     """The last look confirmed nothing, and the pose is going stale."""
+    TRACK = auto()
+    """The robot steers by our pose, and has moved since the last look."""
     WATCH = auto()
 
 
@@ -33,6 +35,7 @@ class Pacing:
             Pace.SEARCH: settings.search_period_s if eager else slowed,
             Pace.WAIT: slowed,
             Pace.RECHECK: patient,
+            Pace.TRACK: min(_TRACKING_PERIOD_S, settings.watch_period_s),
             Pace.WATCH: settings.watch_period_s,
         }
         return (self.hurry and now - self._hurried_at >= patient) or now - self.looked_at >= periods[pace]

@@ -25,6 +25,8 @@ class State(str, Enum):
     """The camera disagrees with AMCL, on too little evidence to act."""
     KIDNAPPED = "kidnapped"
     """The disagreement has lasted."""
+    LOST = "lost"
+    """In place of AMCL: the robot had a pose, and the transform has stopped."""
 
 
 @dataclass(frozen=True)

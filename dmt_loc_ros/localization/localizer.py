@@ -144,8 +144,8 @@ class Localizer:
     ) -> Answer:
         return self._pipeline.answer(views, stamp, usable, followed, priors, search=search)
 
-    def confirm(self, view: View, stamp: float, pose: Pose) -> Answer | None:
-        return self._pipeline.confirm(view, stamp, pose)
+    def confirm(self, view: View, stamp: float, pose: Pose, *, tracking: bool = False) -> Answer | None:
+        return self._pipeline.confirm(view, stamp, pose, tracking=tracking)
 
     def within_sigma(self, estimate: Estimate, camera_from_body: Pose) -> Estimate:
         """Rejects the body's pose if the camera's own position is too uncertain."""

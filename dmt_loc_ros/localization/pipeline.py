@@ -1,7 +1,6 @@
 """The path of a query: tokens propose, geometry solves, and each pose is measured for the belief."""
 
 import functools
-from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
@@ -15,23 +14,22 @@ from dmt_loc_ros.core.glance import Glance
 from dmt_loc_ros.core.settings import QuerySettings
 from dmt_loc_ros.core.transforms import invert
 from dmt_loc_ros.core.view import View
-from dmt_loc_ros.features.features import FLOOR, Features
+from dmt_loc_ros.features.features import FLOOR, MIN_FEATURES, Features
 from dmt_loc_ros.features.kind import FeatureKind
 from dmt_loc_ros.localization.answer import Answer, Reporting
+from dmt_loc_ros.localization.brief_look import BriefLook
 from dmt_loc_ros.localization.correspondence import view_matchers
 from dmt_loc_ros.localization.landmark_index import LandmarkIndex
 from dmt_loc_ros.localization.lens_check import check_lens
 from dmt_loc_ros.localization.look_alikes import LookAlikes
 from dmt_loc_ros.localization.patches import Patches
-from dmt_loc_ros.localization.places import Place, PlaceSolver
+from dmt_loc_ros.localization.places import PlaceSolver
 from dmt_loc_ros.localization.repeats import site_repeats
 from dmt_loc_ros.localization.scene import Keyframes, Scene, read_layout
 from dmt_loc_ros.localization.search import CANDIDATES, find_places, interleaved
 from dmt_loc_ros.localization.terms import terms_of
 from dmt_loc_ros.localization.token_pose import token_pose
 from dmt_loc_ros.networks.network import Description, TokenNetwork
-
-MIN_FEATURES = 18
 
 
 @dataclass(frozen=True)
@@ -155,31 +153,14 @@ class Pipeline:
                 answer = again
         return replace(answer, lens_doubt=np.sum([lens.covariance for lens in lenses], axis=0))
 
-    def confirm(self, view: View, stamp: float, pose: Pose) -> Answer | None:
-        """What coarse features make of one pose, with no network and no search.
-
-        None where it takes a whole query: for a view that fits only in part, a look-alike, or a lens in doubt.
-        """
-        view = _painted_out(view)
+    def confirm(self, view: View, stamp: float, pose: Pose, *, tracking: bool) -> Answer | None:
+        """By a brief look."""
         if self._scene is None or self._look_alikes is None or view.camera is None:
             return None
-        if len(features := self._scene.kind.coarse(view.image, view.camera).outside(view.mask)) < MIN_FEATURES:
-            return None
-        matchers = view_matchers([(features, view.body_from_camera)], self._scene)
-        solver = PlaceSolver(matchers, self._scene, np.ones(len(self._keyframes.poses), dtype=bool))
-        if (place := solver.near(pose)) is None or not (place.fit.conclusive and place.fit.reaches_the_rim):
-            return None
-        if any(self._look_alikes.rivals(place, solver)):
-            return None
-        lens = check_lens(view, matchers[0], place.pose, place.anchors, self._keyframes.info.calibration)
-        guess = Estimate(stamp, Reason.UNCONFIRMED, anchors=self._by_support(place))
-        reporting = Reporting(solver, self._keyframes.info.calibration, {})
-        return None if lens.mended else Answer(guess, [place], reporting=reporting, lens_doubt=lens.covariance)
-
-    def _by_support(self, place: Place) -> tuple[Anchor, ...]:
-        """With no pointer to ask, a keyframe's confidence is its share of the matches."""
-        counts, stamps = Counter(place.support.anchors.tolist()), self._keyframes.stamps
-        return tuple(Anchor(one, float(stamps[one]), count / counts.total()) for one, count in counts.most_common())
+        look = BriefLook(self._keyframes, self._scene, view := _painted_out(view), stamp, pose)
+        if tracking:
+            return look.tracking(self._on_the_floor(view, self._scene.kind))
+        return look.confirmation(self._look_alikes)
 
     def _detection(self, view: View, kind: FeatureKind | None) -> Callable[[], Features] | None:
         if kind is None or view.camera is None:

@@ -29,8 +29,8 @@ def site_repeats(keyframes: Keyframes, scene: Scene, index: LandmarkIndex) -> fl
     sample = np.unique(np.linspace(0, len(scene.poses) - 1, TRIALS).round().astype(int))
     tried = [one for one in sample.tolist() if len(scene.landmarks(one).points) >= _FEWEST_LANDMARKS]
     usable = {one: ~_saw(scene, one) for one in tried}
-    trials = [(_trial(keyframes, scene, one, others), np.count_nonzero(others)) for one, others in usable.items()]
-    found, compared = np.mean(trials or [(0.0, 0)], axis=0)
+    found = np.mean([_trial(keyframes, scene, one, others) for one, others in usable.items()] or [0.0])
+    compared = np.mean([others.sum() for others in usable.values()] or [0.0])
     doubled = np.concatenate([[], *(_doubled(scene.landmarks(one), index) for one in tried[::2])])
     unseen = UNSEEN_KEYFRAMES / (UNSEEN_KEYFRAMES + compared)
     return float(min(found + unseen * (np.tanh(doubled.mean() / DOUBLED_SHARE) if len(doubled) else 1), 1.0))

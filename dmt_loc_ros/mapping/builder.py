@@ -12,9 +12,10 @@ from dmt_loc_ros.core.errors import MapError, SourceError
 from dmt_loc_ros.core.mask import Mask
 from dmt_loc_ros.core.progress import Progress, no_progress
 from dmt_loc_ros.core.settings import BuildSettings, QuerySettings, RuntimeSettings, SourceSettings
+from dmt_loc_ros.features.features import MIN_FEATURES
 from dmt_loc_ros.features.kind import FeatureKind
 from dmt_loc_ros.localization.map_network import load_feature_kind, load_network
-from dmt_loc_ros.localization.pipeline import MIN_FEATURES, Pipeline
+from dmt_loc_ros.localization.pipeline import Pipeline
 from dmt_loc_ros.mapping import appending, findings
 from dmt_loc_ros.mapping.cache import CachedKeyframe, KeyframeCache
 from dmt_loc_ros.mapping.camera_setup import mend_camera

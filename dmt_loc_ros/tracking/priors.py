@@ -14,7 +14,7 @@ from dmt_loc_ros.sources.limits import MAX_COORDINATE_M, MAX_YAML_BYTES
 from dmt_loc_ros.sources.tables import read_text
 from dmt_loc_ros.sources.yaml_file import read_yaml
 
-MOST_DOCKS = 32
+MOST_DOCKS = 500
 MEMORY = ResultKind("a remembered pose", starts_like(rb'\{"pose":\[|\0+\Z'))
 """A power cut may leave it full of zeros."""
 _MOVED_M, _MOVED_DEG = 0.05, 2.0

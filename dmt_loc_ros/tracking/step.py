@@ -12,11 +12,12 @@ from dmt_loc_ros.belief.hypothesis import PROPOSED, SURE_NATS, Hypothesis, Obser
 from dmt_loc_ros.belief.view_model import fitted_model
 from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.estimate import Basis, Estimate, Reason
-from dmt_loc_ros.core.fix import Fix
+from dmt_loc_ros.core.fix import SAME_PLACE_M, Fix
 from dmt_loc_ros.core.moment import Moment
-from dmt_loc_ros.core.transforms import invert, transform_points
+from dmt_loc_ros.core.transforms import invert, separation, transform_points
 from dmt_loc_ros.laser.scan import Scan
 from dmt_loc_ros.localization.answer import Answer, Observed, Sighting, Verdict, observed, unexamined_odds
+from dmt_loc_ros.localization.fit import CHANCE_EVIDENCE
 from dmt_loc_ros.tracking.floor import Floor
 from dmt_loc_ros.tracking.priors import Prior
 from dmt_loc_ros.tracking.scan_evidence import (
@@ -24,6 +25,7 @@ from dmt_loc_ros.tracking.scan_evidence import (
     MOST_GAIN_IF_EXPECTED,
     SCAN_COVARIANCE,
     VETO,
+    Match,
     ScanEvidence,
     look_alike_in_the_grid,
     scan_evidence,
@@ -77,6 +79,7 @@ class Step:
 
     def weighed(self, answers: Mapping[str, Answer], priors: Sequence[Prior]) -> Outcome:
         seen = observed(answers, self.moment.camera_from_body, self.odom_from_body)
+        seen = {self._with_coincidence(one, at): at for one, at in seen.items()}
         tracked = self._is_tracked([one for one in seen if one.support])
         seen = seen if tracked else self._with_look_alike(seen)
         seen = self._with_scan(seen, priors, self.laser, tracked) if self.laser else seen
@@ -100,6 +103,17 @@ class Step:
         estimate = self._within_sigma(sighting.estimate(reading.reason, reading.probability))
         return Outcome(belief, estimate) if seen.holds(self.held.fix) and estimate.accepted else None
 
+    def tracked(self, answer: Answer) -> Outcome | None:
+        """By a brief look that agrees just where odometry has put the robot. A tiled floor agrees in many places."""
+        assert self.held is not None
+        sighting = Sighting(self.held.fix.floor, answer, answer.places[0], {}, self.moment.camera_from_body)
+        seen = Observation(fix := sighting.fix(self.odom_from_body), coincidence=self.held.coincidence(fix))
+        if not (seen.holds(self.held.fix) and seen.agrees):
+            return None
+        reading = (belief := self.belief.weighed([seen])).read()
+        estimate = self._within_sigma(_believed(sighting.estimate(None, 0.0), reading, Basis.TRACK))
+        return Outcome(belief, estimate) if estimate.accepted else None
+
     @cached_property
     def _mounts(self) -> list[Pose]:
         """Of the cameras. None is of use unless every floor has a grid to place them in."""
@@ -120,12 +134,20 @@ class Step:
         misfits = (min((one.misfit for one in seen if one.holds(claim)), default=0.0) for claim in claims)
         return [SURE_NATS - min(misfits)]
 
+    def _with_coincidence(self, seen: Observation, at: Sighting | None) -> Observation:
+        """A view that agrees a little, but exactly where a sure pose has been carried to, bears that pose out.
+
+        A kidnap hardly lands there, even on a tiled floor. A lift does, so every floor gains alike.
+        """
+        if not (at and seen.agreement > 0 and at.place.evidence > CHANCE_EVIDENCE):
+            return seen
+        sure = (one for one in self.belief.hypotheses if one.sure_but_for_a_kidnap)
+        return replace(seen, coincidence=max([0.0, *(one.coincidence(seen.fix) for one in sure)]))
+
     def _with_scan(self, seen: Observed, priors: Sequence[Prior], laser: ScanEvidence, tracked: bool) -> Observed:
         """The scan weighs the camera's poses, and those where the robot is expected."""
         elsewhere = [] if tracked else laser.anywhere
-        expected = [
-            fix for fix in self._expected(priors) if any(m.holds(self.floors[fix.floor], fix.pose) for m in elsewhere)
-        ]
+        expected = self._expected(priors, elsewhere)
         wanted = [*(one.fix for one in self.belief.hypotheses), *self._amcl_on_any_floor, *expected]
         for fix in wanted:
             seen = seen if any(one.holds(fix) for one in seen) else seen | {Observation(fix): None}
@@ -153,12 +175,15 @@ class Step:
             return False
         return bool(recognised) and all(one.holds(held.fix) for one in recognised)
 
-    def _expected(self, priors: Sequence[Prior]) -> list[Fix]:
-        """On a dock, where the robot last was, or where AMCL has it. A lift may have taken it to any floor."""
+    def _expected(self, priors: Sequence[Prior], matches: Sequence[Match]) -> list[Fix]:
+        """Where a match is on a dock, where the robot last was, or where AMCL has it. A lift leads to any floor."""
         sure = self.belief.read().accepted
         known = filter(None, [sure.fix if sure else None, self.hints.amcl])
-        poses = [*(one.pose for one in priors), *(fix.pose for fix in known)]
-        return [self._fix(floor, pose) for pose in poses for floor in self.floors]
+        poses = np.reshape([*(one.pose for one in priors), *(fix.pose for fix in known)], (-1, 4, 4))
+        near = (
+            (match, pose) for match in matches for pose in poses[separation(poses, match.pose)[0] < 2 * SAME_PLACE_M]
+        )
+        return [self._fix(match.floor.name, pose) for match, pose in near if match.holds(match.floor, pose)]
 
     def _with_look_alike(self, seen: Observed) -> Observed:
         """A place of the same shape where the camera has never been. It may show just what the best place does."""
@@ -185,32 +210,30 @@ class Step:
 
     def _accepted(self, belief: Belief, reading: Reading, alone: Verdict) -> Outcome | None:
         """None where this frame's own rejection says more than the pose does."""
-        sure, now = reading.standing[0], reading.standing[0].observation
+        now = reading.standing[0].observation
         if now and not now.mapped:  # The camera's evidence for it was only borrowed.
             return None
         basis = Basis.TRACK if now and now.agrees else Basis.ODOMETRY
         if now and alone.reading.accepted and alone.reading.accepted.observation is now:
             basis = Basis.VIEW if now.support else Basis.LASER
         sighting = alone.seen[now] if now and now.agrees else None
-        estimate = replace(
-            sighting.estimate(None, reading.probability)
-            if sighting
-            else replace(alone.estimate, rivals=(), inlier_pixels=np.empty((0, 2)), explained=None),
-            reason=None,
-            probability=reading.probability,
-            pose=sure.fix.pose,
-            covariance=sure.fix.covariance,
-            floor=sure.fix.floor,
-            basis=basis,
-            detail="" if basis in (Basis.VIEW, Basis.LASER) else alone.estimate.explanation,
-        )
-        estimate = self._within_sigma(estimate)
+        unseen = replace(alone.estimate, rivals=(), inlier_pixels=np.empty((0, 2)), explained=None)
+        estimate = _believed(sighting.estimate(None, reading.probability) if sighting else unseen, reading, basis)
+        detail = "" if basis in (Basis.VIEW, Basis.LASER) else alone.estimate.explanation
+        estimate = self._within_sigma(replace(estimate, detail=detail))
         if basis is Basis.VIEW:
             return Outcome(belief, estimate, sighting if estimate.accepted else None)
         return Outcome(belief, estimate) if estimate.accepted else None
 
     def _within_sigma(self, estimate: Estimate) -> Estimate:
         return self.floors[estimate.floor].localizer.within_sigma(estimate, self.moment.camera_from_body)
+
+
+def _believed(shown: Estimate, reading: Reading, basis: Basis) -> Estimate:
+    """What a view has shown, with the belief's pose."""
+    fix = reading.standing[0].fix
+    pose = replace(shown, pose=fix.pose, covariance=fix.covariance, floor=fix.floor, odometry_bias=fix.bias)
+    return replace(pose, reason=reading.reason, probability=reading.probability, basis=basis)
 
 
 def _rejected(reading: Reading, alone: Verdict) -> Estimate:

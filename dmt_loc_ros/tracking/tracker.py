@@ -10,6 +10,8 @@ import numpy as np
 from dmt_loc_ros.belief.disturbances import OdometryResets, SceneChanges
 from dmt_loc_ros.belief.filter import Belief
 from dmt_loc_ros.belief.hints import Hints
+from dmt_loc_ros.belief.hypothesis import CLEAR, SURE_NATS, Hypothesis
+from dmt_loc_ros.belief.view_model import MOST_RECOGNITION
 from dmt_loc_ros.core.errors import SettingsError
 from dmt_loc_ros.core.estimate import Estimate
 from dmt_loc_ros.core.frame import Frame
@@ -27,8 +29,10 @@ from dmt_loc_ros.tracking.floor import Floor
 from dmt_loc_ros.tracking.priors import Prior
 from dmt_loc_ros.tracking.step import Outcome, Step
 
-BRIEF_LOOKS = 7
+BRIEF_LOOKS, TRACKING_LOOKS = 7, 25
 """In a row. Then a whole query looks for rivals, and shows which landmarks are still there."""
+PRIORS_AT_ONCE = 8
+"""That the camera examines. More take turns, while the laser weighs them all."""
 
 
 class Tracker:
@@ -41,6 +45,7 @@ class Tracker:
         self.localizer, self.device = floors[0].localizer, floors[0].localizer.device
         self._stamp, self._restarts = -float("inf"), 0
         """The last frame's timestamp is infinite if it had no odometry, so that the next one starts afresh too."""
+        self._priors_examined = 0
         self.sighting: Sighting | None = None
         """The place that the last moment's views singled out, if they did."""
         self.forget()
@@ -87,7 +92,7 @@ class Tracker:
         moment = Moment(tuple(replace(one, read_image=cache(one.read_image)) for one in moment.frames))
         step, views = self._predicted(moment, scan, hints), self.localizer.views_of(moment)
         priors = [prior for prior in priors if prior.floor in self.floors]
-        brief = self._brief_look(step, views) if hints.healthy else None
+        brief = self._brief_look(step, views)
         outcome = brief or self._whole_query(step, views, priors)
         self.belief, self.sighting = outcome.belief, outcome.sighting
         self._brief_looks = self._brief_looks + 1 if brief else 0
@@ -100,6 +105,8 @@ class Tracker:
         linked = odom is not None
         if odom is None or stamp < self._stamp or hints.restarts != self._restarts or self._resets.see(stamp, odom):
             self.forget()
+        if linked and hints.followed and hints.followed.floor in self.floors and hints.restarts != self._restarts:
+            self.belief = Belief((Hypothesis(hints.followed, SURE_NATS + CLEAR),))
         odom = np.eye(4) if odom is None else odom
         glances = glances_at(moment.frames) if linked else {}
         changed = self._changes.see(stamp, glances, odom) or hints.changed_at > self._stamp
@@ -110,12 +117,20 @@ class Tracker:
         return Step(self.floors, moment, odom, belief, changed, hints, scan)
 
     def _brief_look(self, step: Step, views: Sequence[View]) -> Outcome | None:
-        """At AMCL's pose, with one camera. Among several floors it would miss a ride in the lift."""
-        amcl, moment = step.hints.amcl, step.moment
-        if len(self.floors) > 1 or self._brief_looks >= BRIEF_LOOKS or not (views and amcl and step.held):
+        """At the belief's own pose, once that rests on more than one view can give, or else at a healthy AMCL's.
+
+        Among several floors it would miss a ride in the lift.
+        """
+        hints, stamp, body_from_camera = step.hints, step.moment.lead.stamp, invert(step.moment.camera_from_body)
+        if len(self.floors) > 1 or not (views and (hints.followed or hints.healthy) and (held := step.held)):
             return None
-        answer = self.localizer.confirm(views[0], moment.lead.stamp, amcl.planar @ invert(moment.camera_from_body))
-        return step.confirmed(answer) if answer else None
+        if hints.followed and held.log_odds > MOST_RECOGNITION and self._brief_looks < TRACKING_LOOKS:
+            answers = (self.localizer.confirm(v, stamp, held.fix.pose @ body_from_camera, tracking=True) for v in views)
+            return next(filter(None, (step.tracked(answer) for answer in answers if answer)), None)
+        if hints.healthy and hints.amcl and self._brief_looks < BRIEF_LOOKS:
+            answer = self.localizer.confirm(views[0], stamp, hints.amcl.planar @ body_from_camera)
+            return step.confirmed(answer) if answer else None
+        return None
 
     def _whole_query(self, step: Step, views: Sequence[View], priors: Sequence[Prior]) -> Outcome:
         followed = step.followed()
@@ -125,7 +140,9 @@ class Tracker:
         )
         followed += [Prior(match.floor.name, match.pose) for match in repeat]
         amcl = [Prior(fix.floor, fix.planar) for fix in (step.hints.amcl,) if fix]
-        answers = self._answers(step.moment, views, followed, [] if repeat else [*amcl, *priors], not repeat)
+        first, self._priors_examined = self._priors_examined, self._priors_examined + PRIORS_AT_ONCE
+        examined = [priors[(first + turn) % len(priors)] for turn in range(min(PRIORS_AT_ONCE, len(priors)))]
+        answers = self._answers(step.moment, views, followed, [] if repeat else [*amcl, *examined], not repeat)
         outcome = step.weighed(answers, priors)
         self._just_found = outcome.sighting is not None and step.held is None
         return outcome

@@ -32,6 +32,20 @@ def test_the_verdict_follows_what_was_heard(seeds, passed, words):
     assert "2.0 cm" in result[1]
 
 
+@pytest.mark.parametrize(
+    ("poses", "passed", "words"),
+    [
+        ([heard(1), heard(17, off_m=5), heard(20)], True, "The transform stopped"),
+        ([heard(1), heard(17, off_m=5)], False, "No pose after the kidnap"),
+        ([heard(1), heard(2, off_m=1.1), heard(20)], False, "110.0 cm at most"),
+        ([heard(1, off_m=1.1), heard(2), heard(20)], False, "110.0 cm at most"),
+    ],
+)
+def test_so_does_the_verdict_in_place_of_amcl(poses, passed, words):
+    result = scoring.verdict_in_place_of_amcl(Transcript(steered=poses), DRIVE)
+    assert result[0] == passed and words in result[1]
+
+
 def test_a_run_in_which_nothing_was_heard_still_gets_its_table_and_picture(tmp_path):
     picture.draw(Transcript(), DRIVE, DRIVE, tmp_path / "demo.png")
     assert (tmp_path / "demo.png").read_bytes().startswith(b"\x89PNG")

@@ -14,7 +14,7 @@ from support.isolation import on_loopback
 
 from dmt_loc_ros.core.errors import SettingsError
 from dmt_loc_ros.core.settings import RuntimeSettings
-from dmt_loc_ros.ros.common.launch_arguments import LaunchArguments
+from dmt_loc_ros.ros.common.launch_arguments import LaunchArguments, own_namespace
 from dmt_loc_ros.ros.map_builder.settings import MAP_BUILDER
 from dmt_loc_ros.ros.relocalizer.settings import RELOCALIZER
 
@@ -79,6 +79,21 @@ def test_a_parents_common_words_are_not_taken_for_ours():
     assert options.parameters == {"use_sim_time": True, "map": "site", "anchors": 4}
     assert options.remappings == {"image": "rgb"}
     assert len(options.warnings) == 2 and "mode:=slam" in options.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("given", "pushed", "added"),
+    [
+        ("r1", "", "r1"),
+        ("r1", "/r1", ""),
+        ("/a/r1", "/a/r1", ""),
+        ("r1", "/site", "r1"),
+        ("1", "/r1", "1"),
+        ("", "/a", ""),
+    ],
+)
+def test_a_namespace_that_a_parent_has_pushed_is_not_doubled(given, pushed, added):
+    assert own_namespace(given, pushed) == added
 
 
 def test_a_misspelt_argument_gets_a_suggestion():

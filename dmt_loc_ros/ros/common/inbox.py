@@ -8,6 +8,7 @@ from typing import Any
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import CameraInfo
 
 FOLLOW_PERIOD_S = 0.5
 
@@ -46,7 +47,9 @@ class Inbox:
         self.published = False
         self.foreign: tuple[str, str] | None = None
         """A topic that has a publisher of another type, and that type."""
-        self._subscribe(self._discover() or Match(node.resolve_topic_name(topics[0]), kinds[0], True, latched))
+        # A guess at a latch that the publisher lacks makes that publisher warn.
+        guess = Match(node.resolve_topic_name(topics[0]), kinds[0], True, latched and kinds[0] is not CameraInfo)
+        self._subscribe(self._discover() or guess)
 
     @property
     def topic(self) -> str:

@@ -37,6 +37,7 @@ class Inputs:
     def __init__(self, node: Node, settings: InputSettings, needs_camera: bool, pose_topic: str = "") -> None:
         self._node, self._settings, self.needs_camera = node, settings, needs_camera
         self.on_time_jump: Callable[[], None] = lambda: None
+        self.takes_transform: Callable[[Any, bool], bool] = lambda transform, static: True
         self._clock = ClockWatch(node.get_parameter("use_sim_time").value)
         self._odom_frame = "odom"
         self._notes: set[str] = set()
@@ -49,13 +50,17 @@ class Inputs:
         self.assembler = self.cameras[0].assembler
         self._tf = Inbox(node, ["tf", "/tf"], [TFMessage], 500)
         self._feeds: dict[Inbox, Callable[[Any], None]] = {
-            Inbox(node, ["tf_static", "/tf_static"], [TFMessage], 100, True): lambda m: self.assembler.add_tf(m, True),
+            Inbox(node, ["tf_static", "/tf_static"], [TFMessage], 100, True): partial(self._add_tf, static=True),
             self._tf: self._add_tf,
         }
 
     @property
     def now(self) -> float:
         return self._node.get_clock().now().nanoseconds / 1e9
+
+    @property
+    def tf_topic(self) -> str:
+        return self._tf.topic
 
     @property
     def waiting_for(self) -> str:
@@ -132,12 +137,13 @@ class Inputs:
             one.silence(self._settings.image_timeout_s) or self._clock.stalled or one.lacking for one in self.cameras
         ]
 
-    def _add_tf(self, message: TFMessage) -> None:
+    def _add_tf(self, message: TFMessage, static: bool = False) -> None:
         """Odometry from before a jump in time would pass for the newest, and carry a seed astray."""
-        for transform in message.transforms:
-            if frame_of(transform) == self._odom_frame and self._clock.see_odometry(seconds(transform.header.stamp)):
+        for transform in (one for one in message.transforms if self.takes_transform(one, static)):
+            odometry = not static and frame_of(transform) == self._odom_frame
+            if odometry and self._clock.see_odometry(seconds(transform.header.stamp)):
                 self._start_over()
-        self.assembler.add_tf(message, static=False)
+            self.assembler.add_transform(transform, static)
 
     def _start_over(self) -> None:
         self._node.get_logger().warning("Time jumped back: forgetting the transforms and starting over.")

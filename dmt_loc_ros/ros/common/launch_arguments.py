@@ -87,6 +87,11 @@ class LaunchArguments:
         return f"Ignoring the unknown argument '{name}': {advice}"
 
 
+def own_namespace(given: str, pushed: str) -> str:
+    """What is left to add to the namespace that a parent has pushed. Nav2's bring-up both pushes and passes it."""
+    return "" if f"/{pushed.strip('/')}".endswith(f"/{given.strip('/')}") else given
+
+
 def _typed(text: str, default: Value) -> Value:
     """`text` in the type of `default`. What does not fit stays text, for the node to refuse with its reason."""
     with suppress(KeyError, ValueError):

@@ -14,6 +14,7 @@ from std_srvs.srv import Trigger
 
 from dmt_loc_ros.core.errors import DmtLocError, SettingsError
 from dmt_loc_ros.core.settings import Settings
+from dmt_loc_ros.ros.common.bond import Bond
 from dmt_loc_ros.ros.common.parameters import declare_settings, read_settings, refuse_misspelt
 from dmt_loc_ros.ros.common.settings import NodeSettings
 from dmt_loc_ros.ros.common.status import ERROR, WARN, Status, StatusReporter
@@ -36,7 +37,7 @@ class ManagedNode(LifecycleNode):
         super().__init__(name)
         self.models = models
         self.loaded = self.active = False
-        self.reporter = StatusReporter(self)
+        self.reporter, self._bond = StatusReporter(self), Bond(self)
         self._idle = Status("unconfigured", "waiting for the lifecycle's configure transition", WARN)
         declare_settings(self, models)
         self.add_on_set_parameters_callback(self._on_parameters)
@@ -98,7 +99,9 @@ class ManagedNode(LifecycleNode):
         return self._transition(self._clean_up)
 
     def on_shutdown(self, state: Any) -> TransitionCallbackReturn:
-        return self._transition(self._clean_up)
+        outcome = self._transition(self._clean_up)
+        self.reporter.report(self._idle)  # No tick may follow, and the state is latched.
+        return outcome
 
     def _transition(self, action: Callable[[], None]) -> TransitionCallbackReturn:
         try:
@@ -121,10 +124,13 @@ class ManagedNode(LifecycleNode):
     def _activate(self) -> None:
         self.start()
         self.active = True
+        if not read_settings(self, NodeSettings).autostart:
+            self._bond.form()
 
     def _deactivate(self) -> None:
         if self.active:
             self.active = False
+            self._bond.end()
             self.stop()
 
     def _clean_up(self) -> None:

@@ -1,7 +1,7 @@
 """What a node is doing, told on `~/state`, `~/status`, `/diagnostics` and in the log."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
@@ -21,6 +21,7 @@ class Status:
     state: str
     detail: str
     level: bytes = OK
+    localized: bool = False
 
     def __str__(self) -> str:
         return f"{self.state}: {self.detail}"
@@ -33,6 +34,7 @@ class StatusReporter:
         self._status = node.create_publisher(String, "~/status", LATCHED)
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.current = self._logged = Status("", "")
+        self.on_change: Callable[[Status], None] = lambda status: None
         self._logged_at = self._diagnosed_at = -float("inf")
 
     def report(self, status: Status, values: Mapping[str, object] | None = None) -> None:
@@ -42,6 +44,7 @@ class StatusReporter:
             self._state.publish(String(data=status.state))
         if status != self.current:
             self._status.publish(String(data=str(status)))
+            self.on_change(status)
         self.current = status
         if entered or (status != self._logged and now - self._logged_at >= LOG_PERIOD_S[status.level]):
             self._logged, self._logged_at = status, now

@@ -4,6 +4,7 @@ import numpy as np
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
 from rclpy.node import Node
+from std_srvs.srv import Empty
 
 from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.transforms import invert, separation
@@ -23,6 +24,7 @@ class AmclStandIn:
         self._published: Pose | None = None
         self._publisher = node.create_publisher(PoseWithCovarianceStamped, "amcl_pose", LATCHED)
         node.create_subscription(PoseWithCovarianceStamped, "initialpose", self._on_seed, 10)
+        node.create_service(Empty, "set_initial_pose", lambda _, response: response)  # Its name is what shows.
         node.create_subscription(Odometry, "odom", self._on_odometry, 100)
 
     def _on_seed(self, message: PoseWithCovarianceStamped) -> None:

@@ -1,14 +1,14 @@
-"""Tells which floor's grid AMCL has, and has map_server load another."""
+"""Tells which floor's grid Nav2 has, and has map_server load another."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from nav_msgs.msg import OccupancyGrid as GridMessage
 from rclpy.node import Node
 
-from dmt_loc_ros.handoff import Handoff
+from dmt_loc_ros.handoff import Policy
 from dmt_loc_ros.laser.grid import OccupancyGrid
 from dmt_loc_ros.ros.common.inbox import Inbox
 from dmt_loc_ros.ros.relocalizer.site import Site
@@ -25,12 +25,13 @@ _MOST_DIFFERENT = 0.05
 
 
 class FloorLink:
-    def __init__(self, node: Node, handoff: Handoff, site: Site) -> None:
+    def __init__(self, node: Node, handoff: Policy, site: Site) -> None:
         self._node, self._handoff = node, handoff
         self._inbox = Inbox(node, ["map"], [GridMessage], latched=True)
         self._client: Any = None
         self._request: tuple[str, Any] | None = None
         self._asked_at, self._refusal, self._heard = -float("inf"), "", False
+        self._stuck = False
         self.grid: OccupancyGrid | None = None
         """The one that is published."""
         self.use(site)
@@ -53,19 +54,23 @@ class FloorLink:
     def warning(self) -> str:
         if not (floor := self._handoff.wanted_floor):
             return ""
+        if self._stuck:
+            return "AMCL has first_map_only set, so it would ignore that floor's grid: turn that off"
         if LoadMap is None:
             return f"nav2_msgs is not installed, so have map_server load {self._files[floor]} yourself"
         return self._refusal
 
-    def update(self) -> None:
-        for message in self._inbox.take():
+    def update(self, keeps_first_grid: Callable[[], bool]) -> None:
+        self._stuck = bool(self._grids) and keeps_first_grid() and self.grid is not None
+        for message in () if self._stuck else self._inbox.take():
             self._heard = True
             if grid := self._read(message):
                 self.grid = grid
                 self._tell()
         if self._request and self._request[1].done():
             self._on_answer(self._request[0], self._request[1].result())
-        if (floor := self._handoff.wanted_floor) and LoadMap and time.monotonic() - self._asked_at > _RETRY_S:
+        due = LoadMap and not self._stuck and time.monotonic() - self._asked_at > _RETRY_S
+        if due and (floor := self._handoff.wanted_floor):
             self._ask(floor)
 
     def close(self) -> None:

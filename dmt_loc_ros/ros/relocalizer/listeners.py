@@ -1,32 +1,62 @@
-"""Who subscribes to `initialpose`. AMCL is the node that does so and also publishes `amcl_pose`."""
+"""Who subscribes to `initialpose`. The node that does so and also publishes its pose is AMCL, or stands for it."""
 
 import re
 import time
+from contextlib import suppress
+from typing import Any
 
-from rclpy.node import Node
+from rcl_interfaces.srv import GetParameters
+from rclpy.node import Node, NodeNameNonExistentError
 
-_LOOK_PERIOD_S = 0.25
+_POSE_TOPICS = "amcl_pose", "pose"
+"""Beluga and slam_toolbox use the second."""
+_POSE_TYPE = "geometry_msgs/msg/PoseWithCovarianceStamped"
+_LOOK_PERIOD_S, _ASK_PERIOD_S = 0.25, 3.0
 _BYSTANDERS = re.compile(r"rosbag2|recorder|rviz|foxglove|rosbridge|rqt|plotjuggler")
+
+Name = tuple[str, str]
+"""A node's name and namespace."""
 
 
 class Listeners:
-    def __init__(self, node: Node, seeds: str, poses: str) -> None:
-        self._node, self._seeds, self._poses = node, node.resolve_topic_name(seeds), node.resolve_topic_name(poses)
+    def __init__(self, node: Node) -> None:
+        self._node, self.poses = node, _POSE_TOPICS[0]
         self._candidates: set[bytes] = set()
         self._known: set[bytes] = set()
-        self._amcl_nodes: set[tuple[str, str]] = set()
-        self._looked_at, self._met_amcl = -float("inf"), False
+        self._amcl_nodes: set[Name] = set()
+        self._looked_at = self._asked_at = -float("inf")
+        self._met_amcl = self._first_map_only = False
+        self._client: Any = None
 
     @property
     def any(self) -> bool:
         """Until an AMCL is met, any subscriber but a known tool counts: another localizer may publish no pose."""
         return bool(self._candidates)
 
-    def expect(self, topic: str) -> bool:
-        """Whether something publishes it, or AMCL waits for it too."""
-        topic = self._node.resolve_topic_name(topic)
-        readers = {(one.node_namespace, one.node_name) for one in self._node.get_subscriptions_info_by_topic(topic)}
-        return bool(self._node.count_publishers(topic) or readers & self._amcl_nodes)
+    @property
+    def settable(self) -> bool:
+        """Whether AMCL has the service `set_initial_pose`."""
+        with suppress(NodeNameNonExistentError):
+            offers = (self._node.get_service_names_and_types_by_node(*name) for name in self._amcl_nodes)
+            return any(service.endswith("/set_initial_pose") for own in offers for service, _ in own)
+        return False
+
+    def first_map_only(self) -> bool:
+        """AMCL's parameter, as it last answered. It is asked again now and then."""
+        if self._amcl_nodes and time.monotonic() - self._asked_at > _ASK_PERIOD_S:
+            name, namespace = min(self._amcl_nodes)
+            service = f"{namespace.rstrip('/')}/{name}/get_parameters"
+            if self._client is None or self._client.srv_name != service:
+                self.close()
+                self._client = self._node.create_client(GetParameters, service)
+            if self._client.service_is_ready():
+                self._asked_at = time.monotonic()
+                self._client.call_async(GetParameters.Request(names=["first_map_only"])).add_done_callback(self._hear)
+        return self._first_map_only
+
+    def amcl_reads(self, topic: str) -> bool:
+        readers = self._node.get_subscriptions_info_by_topic(self._node.resolve_topic_name(topic))
+        return any(_name(one) in self._amcl_nodes for one in readers)
 
     def seeded(self) -> None:
         self._known |= self._candidates
@@ -36,15 +66,30 @@ class Listeners:
         if time.monotonic() - self._looked_at < _LOOK_PERIOD_S:
             return False
         self._looked_at, node = time.monotonic(), self._node
-        posing = {(one.node_namespace, one.node_name) for one in node.get_publishers_info_by_topic(self._poses)}
         others = {
-            bytes(one.endpoint_gid): (one.node_namespace, one.node_name)
-            for one in node.get_subscriptions_info_by_topic(self._seeds)
-            if (one.node_namespace, one.node_name) != (node.get_namespace(), node.get_name())
+            bytes(one.endpoint_gid): _name(one)
+            for one in node.get_subscriptions_info_by_topic(node.resolve_topic_name("initialpose"))
+            if _name(one) != (node.get_name(), node.get_namespace())
         }
-        amcl = {gid for gid, owner in others.items() if owner in posing}
+        for topic in _POSE_TOPICS:
+            publishers = node.get_publishers_info_by_topic(node.resolve_topic_name(topic))
+            posing = {_name(one) for one in publishers if one.topic_type == _POSE_TYPE}
+            if amcl := {gid for gid, owner in others.items() if owner in posing}:
+                self.poses = topic
+                break
         self._met_amcl, self._amcl_nodes = self._met_amcl or bool(amcl), {others[gid] for gid in amcl}
-        possible = {gid for gid, (_, name) in others.items() if not _BYSTANDERS.search(name)}
+        possible = {gid for gid, (name, _) in others.items() if not _BYSTANDERS.search(name)}
         self._candidates = amcl if self._met_amcl else possible
         new, self._known = amcl - self._known, (self._known | amcl) & others.keys()
         return bool(new)
+
+    def close(self) -> None:
+        if self._client is not None:
+            self._node.destroy_client(self._client)
+
+    def _hear(self, answer: Any) -> None:
+        self._first_map_only = any(value.bool_value for value in answer.result().values)
+
+
+def _name(endpoint: Any) -> Name:
+    return endpoint.node_name, endpoint.node_namespace

@@ -1,4 +1,4 @@
-"""The `relocalizer` node: finds the robot in a map from its cameras, and tells AMCL."""
+"""The `relocalizer` node: finds the robot in a map from its cameras, and tells AMCL or takes its place."""
 
 import copy
 import gc
@@ -10,12 +10,11 @@ from typing import Any
 
 from rclpy.task import Future
 
-from dmt_loc_ros.core.errors import DmtLocError
+from dmt_loc_ros.core.errors import DmtLocError, SettingsError
 from dmt_loc_ros.core.estimate import Basis, Estimate
-from dmt_loc_ros.core.fix import Fix
 from dmt_loc_ros.core.moment import Moment
 from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings
-from dmt_loc_ros.handoff import Handoff, HandoffSettings, State
+from dmt_loc_ros.handoff import Handoff, HandoffSettings, Navigation, State
 from dmt_loc_ros.localization.lens_watch import LensWatch
 from dmt_loc_ros.networks.device import free_gpu_memory
 from dmt_loc_ros.ros.common.inputs import Inputs
@@ -23,8 +22,10 @@ from dmt_loc_ros.ros.common.managed import INACTIVE, TICK_S, Answer, ManagedNode
 from dmt_loc_ros.ros.common.parameters import read_settings
 from dmt_loc_ros.ros.common.settings import InputSettings
 from dmt_loc_ros.ros.common.status import ERROR, OK, WARN, Status
+from dmt_loc_ros.ros.relocalizer.amcl_link import AmclLink
 from dmt_loc_ros.ros.relocalizer.floor_link import FloorLink
-from dmt_loc_ros.ros.relocalizer.nav2_link import Nav2Link
+from dmt_loc_ros.ros.relocalizer.link import Link
+from dmt_loc_ros.ros.relocalizer.navigation_link import NavigationLink
 from dmt_loc_ros.ros.relocalizer.newest_frames import NewestFrames
 from dmt_loc_ros.ros.relocalizer.outputs import Outputs
 from dmt_loc_ros.ros.relocalizer.query_worker import Query, QueryWorker, Result
@@ -32,7 +33,10 @@ from dmt_loc_ros.ros.relocalizer.settings import RELOCALIZER, OutputSettings, Si
 from dmt_loc_ros.ros.relocalizer.site import Site
 from dmt_loc_ros.ros.relocalizer.upkeep import Outcome, Upkeep
 
-_LEVELS = {State.LOCALIZED: OK, State.OPERATOR: OK, State.SEEDED: OK, State.KIDNAPPED: ERROR, State.UNCONFIRMED: ERROR}
+_LEVELS = {
+    **dict.fromkeys([State.LOCALIZED, State.OPERATOR, State.SEEDED], OK),
+    **dict.fromkeys([State.KIDNAPPED, State.UNCONFIRMED, State.LOST], ERROR),
+}
 _OF_THE_SITE = frozenset({"map", "grids", "docks"})
 _WHILE_RUNNING = {*_OF_THE_SITE, *HandoffSettings.model_fields, "pose_rate_hz"}
 _REMEMBER_PERIOD_S = 2.0
@@ -47,19 +51,22 @@ class Relocalizer(ManagedNode):
         self._requests: list[Future] = []
         self._update_requests: list[Future] = []
         self.offer("~/relocalize", self._relocalize)
+        self.offer("~/is_localized", lambda: (self.reporter.current.localized, str(self.reporter.current)))
+        self.reporter.on_change = lambda status: self._outputs.show_localized(status.localized)
         self.offer("~/update_map", self._update_map)
 
     def load(self) -> None:
         self._settings = read_settings(self, OutputSettings)
+        if self._settings.tf_broadcast and not read_settings(self, SiteSettings).sequence:
+            raise SettingsError("tf_broadcast needs sequence, since odometry carries the pose between images.")
         self.reporter.report(Status("loading", self.map_name()))
         site = self._open({})
         self._use(site, self._worker_for(site))
 
     def start(self) -> None:
-        self._handoff = Handoff(read_settings(self, HandoffSettings))
         self._inputs = Inputs(self, read_settings(self, InputSettings), needs_camera=True)
-        use_scan = read_settings(self, SiteSettings).use_scan
-        self._link = Nav2Link(self, self._handoff, self._inputs, self._site.frame_id, use_scan)
+        self._link = self._linked()
+        self._handoff = self._link.policy
         self._floors = FloorLink(self, self._handoff, self._site)
         self._inputs.on_time_jump = self._search_afresh
         self._queried_at = self._remembered_at = -float("inf")
@@ -68,10 +75,10 @@ class Relocalizer(ManagedNode):
     def step(self) -> tuple[Status, Mapping[str, object]]:
         self._inputs.update()
         self._link.read_odometry()
-        self._floors.update()
+        self._floors.update(lambda: self._link.keeps_first_grid)
         if result := self._worker.collect():
             self._on_result(result)
-        if self._settings.publish_initial_pose:
+        if self._hands_off:
             self._glance()  # Just before any seed.
             self._link.update(self._floors.has_grid)
             self._outputs.show_floor(self._handoff.found_floor)
@@ -118,10 +125,22 @@ class Relocalizer(ManagedNode):
             if self.active:
                 self._floors.use(self._site)
                 self._search_afresh()
-                self.reporter.report(self._status())
+                self.reporter.report(*self.step())
         self._settings = read_settings(self, OutputSettings, changes)
         if self.active:
             self._handoff.configure(read_settings(self, HandoffSettings, changes))
+
+    @property
+    def _hands_off(self) -> bool:
+        return self._settings.publish_initial_pose or self._settings.tf_broadcast
+
+    def _linked(self) -> Link:
+        settings = read_settings(self, HandoffSettings)
+        robot = self._inputs, self._site.frame_id, read_settings(self, SiteSettings).use_scan
+        if not self._settings.tf_broadcast:
+            return AmclLink(self, Handoff(settings), *robot)
+        policy = Navigation(settings, read_settings(self, QuerySettings).max_position_sigma_m)
+        return NavigationLink(self, policy, *robot, self._settings.transform_tolerance)
 
     def _switch_to(self, site: Site) -> None:
         worker = self._worker_for(site)
@@ -187,20 +206,20 @@ class Relocalizer(ManagedNode):
         if new := self._frames.read():
             moment = Moment((max(new, key=lambda frame: frame.stamp),))
             self._handoff.on_glance(moment.lead.stamp, self._frames.glances(), moment.odom_from_body)
-        if pose := self._trusted_pose:
+        if pose := self._handoff.trusted_pose:
             for frame in new:
                 self._upkeep.see(frame, pose)
 
     def _query_is_due(self) -> bool:
-        seeding, rate_hz = self._settings.publish_initial_pose, self._settings.pose_rate_hz
+        seeding, rate_hz = self._hands_off, self._settings.pose_rate_hz
         if seeding and self._handoff.wants_image(time.monotonic()):
             return True
         if rate_hz:
             return time.monotonic() - self._queried_at >= 1 / rate_hz - TICK_S / 2
-        return not seeding or (self._outputs.pose_is_wanted and not self._link.listeners.any)
+        return not seeding or (self._outputs.pose_is_wanted and not self._link.has_taker)
 
     def _query(self) -> None:
-        if not self._settings.publish_initial_pose:
+        if not self._hands_off:
             self._frames.read()
         if (newest := self._frames.moment()) is None:
             self._inputs.announce_next(self.wake)
@@ -222,39 +241,40 @@ class Relocalizer(ManagedNode):
         self._last, lead = estimate, result.moment.lead
         self._lenses.see(lead.camera, estimate)
         self._outputs.show(self._header, lead, estimate)
-        self._upkeep.note(result.moment, self._recorded, estimate, result.visit, self._trusted_pose)
-        if self._settings.publish_initial_pose:
+        self._upkeep.note(result.moment, self._recorded, estimate, result.visit, self._handoff.trusted_pose)
+        if self._hands_off:
             self._link.read_scan()
             self._handoff.on_estimate(time.monotonic(), estimate, result.moment.odom_from_body)
         elif estimate.accepted:
             self._outputs.show_floor(estimate.floor)
 
-    @property
-    def _trusted_pose(self) -> Fix | None:
-        return self._handoff.amcl_pose if self._handoff.state in (State.LOCALIZED, State.UNVERIFIED) else None
-
     def _remember(self) -> None:
-        self._remembered_at, last, pose = time.monotonic(), self._last, self._trusted_pose
+        self._remembered_at, last, pose = time.monotonic(), self._last, self._handoff.trusted_pose
         try:
             if pose:
                 self._site.remember(pose.floor, pose.pose)
-            elif not self._settings.publish_initial_pose and last and last.confirmed and last.pose is not None:
+            elif not self._hands_off and last and last.confirmed and last.pose is not None:
                 self._site.remember(last.floor, last.pose)
         except OSError as error:
             self._inputs.note(f"The pose cannot be remembered ({error}): set memory_file, or turn remember_pose off.")
 
     def _status(self) -> Status:
+        carries_on = self._settings.tf_broadcast and self._link.localized  # By odometry, without the camera.
+        if self._link.fault:
+            return Status("fault", self._link.fault, ERROR)
         if self._inputs.waiting_for:
-            return Status("waiting", self._inputs.waiting_for, WARN)
+            lost = f"; {self._handoff.detail}" * (self._handoff.state is State.LOST)
+            return Status("waiting", self._inputs.waiting_for + lost, WARN, carries_on)
         if self._fault and self._last is None:
-            return Status("fault", self._fault, ERROR)
+            return Status("fault", self._fault, ERROR, carries_on)
         state, detail = self._handoff.state, self._handoff.detail
-        if not self._settings.publish_initial_pose and self._last is not None:
+        if not self._hands_off and self._last is not None:
             state, detail = _state_of(self._last)
         sources = self._fault, self._inputs.warning, self._link.warning, self._floors.warning, self._worker.gpu_fault
         warnings = list(filter(None, [*sources, self._lenses.warning, self._upkeep.warning]))
         level = max(_LEVELS.get(state, WARN), WARN if warnings else OK)
-        return Status(state.value, "; ".join([detail, *warnings]), level)
+        localized = self._link.localized if self._hands_off else state is State.LOCALIZED
+        return Status(state.value, "; ".join([detail, *warnings]), level, localized)
 
     def _figures(self) -> dict[str, object]:
         verification = self._handoff.verification
@@ -269,7 +289,7 @@ class Relocalizer(ManagedNode):
         return figures | counts
 
     def _relocalize(self) -> Answer | Future:
-        if not self._settings.publish_initial_pose:
+        if not self._hands_off:
             return False, "publish_initial_pose is false, so there is nothing to seed. Read ~/pose instead."
         self._worker.forget()
         self._handoff.relocalize(time.monotonic())

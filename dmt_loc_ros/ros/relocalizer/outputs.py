@@ -5,7 +5,7 @@ from contextlib import suppress
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from rclpy.node import Node
 from sensor_msgs.msg import Image
-from std_msgs.msg import Header, String
+from std_msgs.msg import Bool, Header, String
 from visualization_msgs.msg import MarkerArray
 
 from dmt_loc_ros.core.errors import ImageError
@@ -25,6 +25,9 @@ class Outputs:
         self._keyframes = node.create_publisher(MarkerArray, "~/keyframes", LATCHED)
         self._floor = node.create_publisher(String, "~/floor", LATCHED)
         self._shown_floor: str | None = None
+        self._localized = node.create_publisher(Bool, "~/localized", LATCHED)
+        self._shown_localized: bool | None = None
+        self.show_localized(False)
         self._markers = node.create_publisher(MarkerArray, "~/markers", 1)
         self._debug_image = node.create_publisher(Image, "~/debug_image", 1)
 
@@ -35,6 +38,11 @@ class Outputs:
     def use(self, site: Site) -> None:
         self._site, self._shown_floor = site, None
         self.show_floor("" if len(site.paths) == 1 else None)
+
+    def show_localized(self, localized: bool) -> None:
+        if localized != self._shown_localized:
+            self._shown_localized = localized
+            self._localized.publish(Bool(data=localized))
 
     def show_floor(self, floor: str | None) -> None:
         if floor is not None and floor != self._shown_floor and floor in self._site.paths:

@@ -14,6 +14,8 @@ class OutputSettings(Settings):
         0.0, ge=0, description="Query this often even while AMCL is healthy. 0: only as often as the hand-off needs."
     )
     publish_initial_pose: bool = Field(True, description="Seed AMCL. If false, fixes go to ~/pose alone.")
+    tf_broadcast: bool = Field(False, description="Take AMCL's place: publish map -> odom, and seed nothing.")
+    transform_tolerance: float = Field(1.0, ge=0, le=60, description="Seconds by which that transform is dated ahead.")
 
 
 class SiteSettings(Settings):

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.errors import SettingsError
 from dmt_loc_ros.core.files import require_replaceable
 from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings
+from dmt_loc_ros.core.transforms import planar_pose
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.ros.relocalizer.settings import SiteSettings
 from dmt_loc_ros.sources.grids import read_grid
@@ -46,7 +49,8 @@ class Site:
 
         floors = {path.name: name for name, path in self.paths.items()}
         docks = read_docks(Path(settings.docks).expanduser(), floors, self.frame_id) if settings.docks else []
-        self._docks = [Prior(floors.get(floor, ""), pose) for floor, pose in docks]
+        ways = np.eye(4), planar_pose(0, 0, np.pi)  # The file does not say whether the robot docks backwards.
+        self._docks = [Prior(floors.get(floor, ""), pose @ way) for floor, pose in docks for way in ways]
         ros_home = Path(os.environ.get("ROS_HOME") or "~/.ros")
         memory = Path(settings.memory_file or ros_home / "dmt_loc" / f"{node_name.strip('/').replace('/', '.')}.json")
         if settings.remember_pose and settings.memory_file:

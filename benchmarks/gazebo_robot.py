@@ -1,0 +1,51 @@
+"""The Gazebo half of gazebo_navigation.py, which starts it. It passes a wheeled robot's sensors and commands on."""
+
+import importlib
+import queue
+import re
+import sys
+import threading
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+import numpy as np
+from gazebo_views import on_the_day
+
+STATE_HZ = 25
+
+
+def main() -> None:
+    tools, worlds, name, day, camera_hz, descriptor = sys.argv[1:]
+    sys.path.insert(0, tools)
+    gazebo, link, news = importlib.import_module("gazebo"), Connection(int(descriptor)), queue.Queue()
+    gazebo.ASSETS = Path(worlds)
+    _, props, lights, route, _ = on_the_day(gazebo, name, int(day))
+    link.send((route.tolist(), gazebo.clearance_grid(props).tolist(), gazebo.REACH, gazebo.ROBOT_RADIUS))
+    robot = re.sub('<sensor name="lidar".*?</sensor>', "", gazebo.wheeled_robot(*route[0]), flags=re.S)
+    robot = robot.replace("<update_rate>5<", f"<update_rate>{camera_hz}<")
+    robot = robot.replace("<dimensions>", f"<odom_publish_frequency>{STATE_HZ}</odom_publish_frequency><dimensions>")
+
+    def stamp(message) -> float:
+        return message.header.stamp.sec + message.header.stamp.nsec / 1e9
+
+    def on_truth(message) -> None:
+        at, turn = message.pose.position, message.pose.orientation
+        news.put(("truth", stamp(message), (at.x, at.y, 2 * float(np.arctan2(turn.z, turn.w)))))
+
+    with gazebo.gazebo(gazebo.world_sdf(props, lights, robot, solid=True)) as node:
+        node.subscribe(gazebo.Image, "/camera", lambda message: news.put(("image", stamp(message), message.data)))
+        node.subscribe(gazebo.Odometry, "/truth", on_truth)
+        wheels = node.advertise("/cmd_vel", gazebo.Twist)
+        threading.Thread(target=lambda: [link.send(one) for one in iter(news.get, None)], daemon=True).start()
+        for command, *values in iter(link.recv, None):
+            if command == "drive":
+                wheels.publish(gazebo.Twist(linear={"x": values[0]}, angular={"z": values[1]}))
+            else:
+                x, y, yaw = values
+                turn = {"z": np.sin(yaw / 2), "w": np.cos(yaw / 2)}
+                pose = gazebo.Pose(name="robot", position={"x": x, "y": y}, orientation=turn)
+                node.request("/world/indoors/set_pose/blocking", pose, gazebo.Pose, gazebo.Boolean, 60_000)
+
+
+if __name__ == "__main__":
+    main()
