@@ -56,7 +56,8 @@ def test_a_rig_carries_on_with_one_camera_and_publishes_no_pose_from_odometry_al
 
 @on_loopback
 def test_the_laser_confirms_a_dock_and_after_a_restart_the_remembered_pose(rendered_map, tmp_path):
-    (tmp_path / "docks.yaml").write_text("docks:\n  hall:\n    pose: [3.6, 0.35, -1.6]\n")
+    others = "".join(f"  far{number}:\n    pose: [{20 + number}, 0, 0]\n" for number in range(200))
+    (tmp_path / "docks.yaml").write_text(f"docks:\n{others}  backwards:\n    pose: [3.6, 0.35, 1.54]\n")
     with Rig() as rig:
         robot = StandingRobot(rig, [*PARTS, "scan"])
         rig.send("map", messages.grid(0, occupancy_grid()), LATCHED)
@@ -108,3 +109,19 @@ def test_the_floor_is_published_and_seeded_only_once_its_grid_is_loaded(rendered
             rig.until_status("localized")
             assert len(amcl.seeds) == seeds + 1 and is_at(amcl.seeds[-1], lift)
             robot.carry_to(lift)
+
+
+@on_loopback
+def test_an_amcl_that_keeps_its_first_grid_is_not_seeded_on_another_floor(rendered_map, upstairs_map, tmp_path):
+    grids = {"rendered": occupancy_grid(), "upstairs": occupancy_grid(UPSTAIRS_ROOMS)}
+    files = ",".join(str(save_grid(grid, tmp_path / f"{name}.yaml")) for name, grid in grids.items())
+    with Rig() as rig:
+        amcl = AmclStandIn(node := rig.add(Node("amcl")))
+        node.declare_parameter("first_map_only", True)
+        StandingRobot(rig, [*PARTS, "scan"]).carry_to(planar_pose(1.25, 3.2, -np.pi / 2), world=upstairs())
+        rig.send("map", messages.grid(0, grids["rendered"]), LATCHED)
+        rig.start("relocalizer", IMAGE, map=f"{rendered_map},{upstairs_map}", grids=files)
+        rig.until_status("changing_floor", "first_map_only")
+        rig.send("map", messages.grid(0, grids["upstairs"]))
+        rig.idle(3)
+        assert not amcl.seeds and "first_map_only" in rig.status
