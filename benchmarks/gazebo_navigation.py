@@ -24,13 +24,14 @@ from rosgraph_msgs.msg import Clock
 from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.transforms import invert, planar_pose, separation, yaw_rad
 from dmt_loc_ros.maps.stored import StoredMap
-from dmt_loc_ros.ros.demo.playback import spin_until
 
 SPEED_M_S, TURN_RAD_S, AHEAD_POINTS = 0.5, 0.8, 45
 """The route's points are a centimetre apart."""
 CAMERA_HZ, NOISE_LEVELS = 3, 2.0
 KIDNAPS_AT = 0.25, 0.75
 """As shares of the distance."""
+HELD_S = 2.0
+"""The robot is stopped to be carried, and released that long after it was set down."""
 GIVES_UP_S = 60.0
 START_S = 1000.0
 
@@ -58,12 +59,15 @@ def pursuit(route: np.ndarray, pose: Pose, way: int) -> tuple[float, float]:
 
 @contextmanager
 def simulator(arguments: argparse.Namespace) -> Iterator[Connection]:
-    ours, theirs = Pipe()
-    command = ["micromamba", "run", "-p", arguments.env, "python", Path(__file__).with_name("gazebo_robot.py")]
-    world = arguments.shared / "tools", arguments.shared / "data" / "worlds", arguments.world, arguments.day
-    environment = {name: value for name, value in os.environ.items() if name not in ("LD_LIBRARY_PATH", "PYTHONPATH")}
-    words = map(str, [*command, *world, CAMERA_HZ, theirs.fileno()])
-    with subprocess.Popen(list(words), env=environment | {"GZ_IP": "127.0.0.1"}, pass_fds=[theirs.fileno()]):
+    # micromamba would close the pipe, so it only gives its variables.
+    without_ros = {name: value for name, value in os.environ.items() if name not in ("LD_LIBRARY_PATH", "PYTHONPATH")}
+    listed = subprocess.check_output(
+        ["micromamba", "run", "-p", arguments.env, "env", "-0"], env=without_ros, text=True
+    )
+    environment = dict(entry.split("=", 1) for entry in listed.split("\0")[:-1]) | {"GZ_IP": "127.0.0.1"}
+    (ours, theirs), program = Pipe(), Path(__file__).with_name("gazebo_robot.py")
+    words = map(str, [program, arguments.shared, arguments.world, arguments.day, CAMERA_HZ, theirs.fileno()])
+    with subprocess.Popen([arguments.env / "bin" / "python", *words], env=environment, pass_fds=[theirs.fileno()]):
         theirs.close()
         try:
             yield ours
@@ -84,7 +88,7 @@ class Run:
         self.steps: list[tuple[float, Pose | None, Pose]] = []
         """Times, poses and truths, but for those between a kidnap and its recovery."""
         self.recoveries: list[str] = []
-        self._found_at = self._astray_s = 0.0
+        self._found_at = self._astray_s = self._held_until = 0.0
 
     def drive(self, size: tuple[int, int]) -> None:
         noise = self._rng.normal(0, NOISE_LEVELS, (2 * size[1], size[0], 3)).round().astype(np.int16)
@@ -96,26 +100,25 @@ class Run:
                 self._robot.send_image(START_S + stamp, packed(noisy.clip(0, 255).astype(np.uint8)))
             else:
                 self._step(START_S + stamp, planar_pose(*value))
-            for _ in range(2):
-                spin_until(self._robot, lambda: False, 0.0)
+            self._robot.catch_up()
 
     def _step(self, now: float, truth: Pose) -> None:
         step = np.eye(4) if self._truth is None else invert(self._truth) @ truth
         if (metres := np.hypot(*step[:2, 3])) > 1:
-            self._carried_at = now
+            self._carried_at, self._held_until = now, now + HELD_S
         else:
             self._wheels.roll(step)
             self.driven_m += metres
         self._truth, self.now, self._found_at = truth, now, self._found_at or now
         self._clock.publish(Clock(clock=Time(seconds=now).to_msg()))
         self._robot.send_odometry(now, self._wheels.odom_from_base)
-        transform = self._robot.map_from_odom
-        pose = None if transform is None else transform @ self._wheels.odom_from_base
+        pose = self._robot.pose(now, self._wheels.odom_from_base)
         self._score(pose, truth)
         way = 1 if self.driven_m < self._metres / 2 else -1
-        self._gazebo.send(("drive", *((0.0, TURN_RAD_S) if pose is None else pursuit(self._route, pose, way))))
+        command = (0.0, TURN_RAD_S) if pose is None else pursuit(self._route, pose, way)
+        self._gazebo.send(("drive", *np.multiply(command, now > self._held_until).tolist()))
         if self._kidnaps and self.driven_m > self._kidnaps[0]:
-            self._kidnaps.pop(0)
+            self._kidnaps, self._held_until = self._kidnaps[1:], np.inf
             far = self._route[np.linalg.norm(self._route[:, :2] - truth[:2, 3], axis=1) > 3]
             self._gazebo.send(("carry", *self._rng.choice(far)[:2].tolist(), self._rng.uniform(-np.pi, np.pi)))
 
@@ -127,7 +130,7 @@ class Run:
                 self._astray_s = self.now - self._carried_at
             else:
                 self.recoveries.append(f"{self._astray_s:.1f} s, {self.now - self._carried_at:.1f} s")
-                self._carried_at = None
+                self._carried_at, self._astray_s = None, 0.0
         if self._carried_at is None and (self.steps or pose is not None):
             self.steps.append((self.now, pose, truth))
             self._found_at = self._found_at if pose is None else self.now
@@ -155,7 +158,7 @@ def main() -> None:
     row("Driven", "Right", "Wrong", "RMS error", "Worst", "In the 95% region", "Least clearance", "Stopped, recovered")
     clearance, kidnaps = f"{100 * run.least_clearance_m:.0f} cm", "; ".join(run.recoveries)
     row(f"{run.driven_m:.0f} m", *accuracy(list(poses), list(truths)), held(claims), clearance, kidnaps)
-    print(f"Longest gap: {max(robot.gaps_s):.2f} s of real time.", *robot.losses, sep="\n")
+    print(*robot.losses, sep="\n")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import queue
 import re
 import sys
 import threading
+from multiprocessing import get_context
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -14,11 +15,17 @@ from gazebo_views import on_the_day
 STATE_HZ = 25
 
 
+def carry(x: float, y: float, yaw: float) -> None:
+    """From another process, since a request would hold up this one's subscriptions."""
+    gazebo, turn = importlib.import_module("gazebo"), {"z": np.sin(yaw / 2), "w": np.cos(yaw / 2)}
+    pose = gazebo.Pose(name="robot", position={"x": x, "y": y}, orientation=turn)
+    gazebo.Node().request("/world/indoors/set_pose/blocking", pose, gazebo.Pose, gazebo.Boolean, 60_000)
+
+
 def main() -> None:
-    tools, worlds, name, day, camera_hz, descriptor = sys.argv[1:]
-    sys.path.insert(0, tools)
+    shared, name, day, camera_hz, descriptor = sys.argv[1:]
+    sys.path.insert(0, str(Path(shared) / "tools"))
     gazebo, link, news = importlib.import_module("gazebo"), Connection(int(descriptor)), queue.Queue()
-    gazebo.ASSETS = Path(worlds)
     _, props, lights, route, _ = on_the_day(gazebo, name, int(day))
     link.send((route.tolist(), gazebo.clearance_grid(props).tolist(), gazebo.REACH, gazebo.ROBOT_RADIUS))
     robot = re.sub('<sensor name="lidar".*?</sensor>', "", gazebo.wheeled_robot(*route[0]), flags=re.S)
@@ -32,7 +39,10 @@ def main() -> None:
         at, turn = message.pose.position, message.pose.orientation
         news.put(("truth", stamp(message), (at.x, at.y, 2 * float(np.arctan2(turn.z, turn.w)))))
 
-    with gazebo.gazebo(gazebo.world_sdf(props, lights, robot, solid=True)) as node:
+    with (
+        gazebo.gazebo(gazebo.world_sdf(props, lights, robot, solid=True)) as node,
+        get_context("spawn").Pool(1) as carrier,
+    ):
         node.subscribe(gazebo.Image, "/camera", lambda message: news.put(("image", stamp(message), message.data)))
         node.subscribe(gazebo.Odometry, "/truth", on_truth)
         wheels = node.advertise("/cmd_vel", gazebo.Twist)
@@ -41,10 +51,7 @@ def main() -> None:
             if command == "drive":
                 wheels.publish(gazebo.Twist(linear={"x": values[0]}, angular={"z": values[1]}))
             else:
-                x, y, yaw = values
-                turn = {"z": np.sin(yaw / 2), "w": np.cos(yaw / 2)}
-                pose = gazebo.Pose(name="robot", position={"x": x, "y": y}, orientation=turn)
-                node.request("/world/indoors/set_pose/blocking", pose, gazebo.Pose, gazebo.Boolean, 60_000)
+                carrier.apply_async(carry, values)
 
 
 if __name__ == "__main__":

@@ -49,12 +49,12 @@ def live(map_path: Path, drive: Path, weights: Path | None, stall: bool) -> None
         began = time.time() + 0.2
         for seconds in np.union1d(times, np.arange(-0.2, times[-1], 1 / ODOMETRY_HZ) + 0.001):
             spin_until(robot, lambda: False, began + seconds - time.time())
+            robot.catch_up()
             robot.send_odometry(began + seconds, at(odometry, seconds))
             if seconds in times:
                 if not (stall and 0 < seconds - times[-1] / 2 < STALL_S):
                     robot.send_image(began + seconds, images[len(poses)])
-                transform = robot.map_from_odom
-                poses.append(None if transform is None else transform @ odometry[len(poses)])
+                poses.append(robot.pose(began + seconds, odometry[len(poses)]))
                 cpu_s.append(sum(process.cpu_times()[:2]))
     first = next(index for index, pose in enumerate(poses) if pose is not None)
     claims = [(pose, covariance, at(truths, stamp - began)) for stamp, pose, covariance in robot.poses]

@@ -21,14 +21,13 @@ from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.transforms import mahalanobis_squared, pose_error, separation
 from dmt_loc_ros.demo import messages
+from dmt_loc_ros.ros.common.inbox import Inbox
 from dmt_loc_ros.ros.common.messages import LATCHED, read_pose, seconds
 from dmt_loc_ros.ros.demo.playback import spin_until
 from dmt_loc_ros.sources.messages import pose_of
 
 PLANAR, CHI2_95 = [0, 1, 5], 7.81
 RIGHT, WRONG = (0.25, 10.0), (1.0, 30.0)
-STOPPED_S = 0.3
-"""Without a transform for that long, the robot has no pose."""
 
 
 class NavigatingRobot(Node):
@@ -38,7 +37,7 @@ class NavigatingRobot(Node):
         self.create_publisher(TFMessage, "tf_static", LATCHED).publish(to_rclpy(mount))
         self.create_publisher(CameraInfo, "camera_info", LATCHED).publish(to_rclpy(camera_info(0, camera)))
         self._images, self._tf = self.create_publisher(Image, "image", 1), self.create_publisher(TFMessage, "tf", 100)
-        self.create_subscription(TFMessage, "tf", self._on_tf, 100)
+        self._transforms = Inbox(self, ["tf"], [TFMessage], 100)
         self.create_subscription(String, "relocalizer/status", self._on_status, LATCHED)
         self.create_subscription(PoseWithCovarianceStamped, "amcl_pose", self._on_pose, 100)
         self._map_from_odom, self._heard_at, self.state = np.eye(4), -np.inf, ""
@@ -46,11 +45,16 @@ class NavigatingRobot(Node):
         """Between transforms, unless the node has said that it was lost."""
         self.poses: list[tuple[float, Pose, np.ndarray]] = []
         self.losses: list[str] = []
-        self._interrupted = True
+        self._expires, self._interrupted = -np.inf, True
 
-    @property
-    def map_from_odom(self) -> Pose | None:
-        return self._map_from_odom if time.monotonic() - self._heard_at < STOPPED_S else None
+    def pose(self, stamp: float, odom_from_base: Pose) -> Pose | None:
+        """As Nav2 has it: by the newest transform, until that has expired."""
+        return self._map_from_odom @ odom_from_base if stamp <= self._expires else None
+
+    def catch_up(self) -> None:
+        spin_until(self, lambda: False, 0.0)
+        for message in self._transforms.take():
+            self._on_tf(message)
 
     def send_odometry(self, stamp: float, odom_from_base: Pose) -> None:
         self._tf.publish(serialized(messages.transforms(round(stamp * 1e9), ("odom", "base_link", odom_from_base))))
@@ -73,7 +77,7 @@ class NavigatingRobot(Node):
         if message.transforms[0].child_frame_id == "odom":
             self.gaps_s += [] if self._interrupted else [time.monotonic() - self._heard_at]
             self._map_from_odom, self._heard_at = pose_of(message.transforms[0]), time.monotonic()
-            self._interrupted = self.state == "lost"
+            self._expires, self._interrupted = seconds(message.transforms[0].header.stamp), self.state == "lost"
 
     def _on_status(self, message: String) -> None:
         if os.environ.get("DBG"):

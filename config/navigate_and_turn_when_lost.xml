@@ -19,7 +19,7 @@
           <RoundRobin>
             <Wait name="ForSomeoneToPass" wait_duration="3"/>
             <Spin name="LookAround" spin_dist="6.28" time_allowance="30"/>
-            <BackUp name="ForAnotherViewpoint" backup_dist="0.3" backup_speed="0.1"/>
+            <BackUp name="ForAnotherViewpoint" backup_dist="0.6" backup_speed="0.15"/>
             <Sequence name="StartAfresh">
               <ReinitializeGlobalLocalization service_name="reinitialize_global_localization" server_timeout="2000"/>
               <Spin spin_dist="-6.28" time_allowance="30"/>

@@ -1,7 +1,7 @@
 """The belief: a few weighted pose hypotheses, and one more for somewhere that the map does not know."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy.special import softmax
 from dmt_loc_ros.belief.hypothesis import CLEAR, SURE, Hypothesis, Observation
 from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.estimate import Reason
+from dmt_loc_ros.core.odometry_bias import OdometryBias
 
 KIDNAP, KIDNAP_IF_DISTURBED = 1e-7, 0.1
 """The chance of one between two frames. It is higher after a scene change, or a view or scan that misfits."""
@@ -44,6 +45,8 @@ class Belief:
     """The log odds of the newest frame's other hypotheses, for which there was no room."""
     seen: tuple[Observation, ...] = ()
     """Those of the newest frame's observations that show their place."""
+    bias: OdometryBias = field(default_factory=OdometryBias)
+    """As the last accepted hypothesis had learned it. New ones start from that."""
 
     def read(self, rivals: Sequence[float] = ()) -> Reading:
         """`rivals` holds the log odds of further hypotheses, which count only this once."""
@@ -62,7 +65,8 @@ class Belief:
     def predicted(self, stamp: float, odom_from_body: Pose) -> "Belief":
         carried = (one.carried(one.fix.carried(stamp, odom_from_body)) for one in self.hypotheses)
         loss = self._loss_to(KIDNAP)
-        return Belief(tuple(replace(one, settled=one.settled - loss) for one in carried), seen=self.seen)
+        bias = replace(sure.fix.bias, since=None) if (sure := self.read().accepted) else self.bias
+        return Belief(tuple(replace(one, settled=one.settled - loss) for one in carried), seen=self.seen, bias=bias)
 
     def weighed(self, observations: Sequence[Observation], *, changed: bool = False) -> "Belief":
         """With one frame's observations, of which some become new hypotheses. `changed`: after a scene change."""
@@ -84,8 +88,8 @@ class Belief:
                 # A hypothesis that has grown vague passes its weight on to what is recognised within its spread.
                 around = [one.log_odds for one in old if not one.recognised and seen.holds(one.fix, _VAGUE_SIGMAS)]
                 parent = next((one for one in parents if one.shown and seen.shows_the_same(one.shown)), None)
-                new.append(Hypothesis.born(seen, np.logaddexp.reduce([0.0, *around]), parent))
-        return replace(_pruned([*old, *new]), seen=tuple(seen for seen in observations if seen.shows))
+                new.append(Hypothesis.born(seen, np.logaddexp.reduce([0.0, *around]), parent, self.bias))
+        return replace(_pruned([*old, *new]), seen=tuple(seen for seen in observations if seen.shows), bias=self.bias)
 
     def _with_lift(self, observations: Sequence[Observation]) -> Sequence[Hypothesis]:
         """A disturbance may be a ride to the same spot on any floor that the view agrees with. Only the view tells."""

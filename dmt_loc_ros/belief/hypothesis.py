@@ -7,6 +7,7 @@ from scipy.spatial import cKDTree
 
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.fix import PLANAR, SAME_PLACE_DEG, SAME_PLACE_M, Fix, same_place
+from dmt_loc_ros.core.odometry_bias import OdometryBias
 from dmt_loc_ros.core.transforms import mahalanobis_squared, pose_error
 
 SURE = 0.99
@@ -141,10 +142,12 @@ class Hypothesis:
     """The newest that had its landmarks in view."""
 
     @classmethod
-    def born(cls, seen: Observation, log_prior: float, parent: "Hypothesis | None") -> "Hypothesis":
+    def born(cls, seen: Observation, log_prior: float, parent: "Hypothesis | None", bias: OdometryBias) -> "Hypothesis":
         """`parent` has last shown the same landmarks from another place, so their parallax is measured from there."""
         baseline, parallax = (parent.baseline, parent.parallax) if parent else (None, 0.0)
-        return cls(seen.fix, seen.prior + log_prior, parallax=parallax, baseline=baseline).weighed(seen)
+        return cls(replace(seen.fix, bias=bias), seen.prior + log_prior, parallax=parallax, baseline=baseline).weighed(
+            seen
+        )
 
     @property
     def recognised(self) -> bool:

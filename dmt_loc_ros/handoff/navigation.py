@@ -34,6 +34,7 @@ class Navigation(Policy):
         self._fix: Fix | None = None
         self._doubted_since: float | None = None
         self._looked_from, self._lost, self._restarted_at = np.eye(4), "", -np.inf
+        self._confirmed_stamp = -np.inf
         super().reset()
 
     @property
@@ -119,10 +120,13 @@ class Navigation(Policy):
             assert self.eased is not None
             self.eased = self.eased.corrected(now, self.odometry.carry(places[0]))
             if estimate.confirmed:
+                self._confirmed_stamp = estimate.stamp
                 self.verification.confirm(now)
                 self._enter(now, State.LOCALIZED, "following the map")
             elif self.state is not State.OPERATOR:
                 self._enter(now, State.UNVERIFIED, f"only odometry carries the pose; {estimate.explanation}")
+        elif self._confirmed_stamp < self._changes.last <= estimate.stamp:
+            self._lose(now, f"the view has suddenly changed, and {problem}")
         else:
             self._doubted_since = now if self._doubted_since is None else self._doubted_since
             self._enter(now, State.UNVERIFIED, f"the pose is in doubt, since {problem}")
@@ -143,7 +147,7 @@ class Navigation(Policy):
     def _start(self, now: float, fix: Fix, state: State, detail: str) -> None:
         self._fix, self.eased, self._doubted_since = fix, EasedPose(fix), None
         self._trusted, self._streak, self._lost, self._looked_from = None, None, "", fix.odom_from_base
-        self.floor = self.found_floor = fix.floor
+        self.floor, self.found_floor, self._confirmed_stamp = fix.floor, fix.floor, fix.stamp
         self.verification.confirm(now)
         self._enter(now, state, detail)
 

@@ -11,7 +11,6 @@ from dmt_loc_ros.core.view import View
 from dmt_loc_ros.features.features import MIN_FEATURES, Features
 from dmt_loc_ros.localization.answer import Answer, Reporting
 from dmt_loc_ros.localization.correspondence import view_matchers
-from dmt_loc_ros.localization.fit import CHANCE_EVIDENCE
 from dmt_loc_ros.localization.lens_check import check_lens
 from dmt_loc_ros.localization.look_alikes import LookAlikes
 from dmt_loc_ros.localization.places import Place, PlaceSolver
@@ -33,14 +32,14 @@ class BriefLook:
         return self._answer(*found) if found and whole and not any(look_alikes.rivals(*found)) else None
 
     def tracking(self, floor: Features | None) -> Answer | None:
-        """Of the belief's own pose, for which it is enough to be more than chance. `floor` is as detected."""
+        """Of the belief's own pose, with which it is enough to agree. `floor` is as detected."""
         ground = self._view.ground_from_camera
         mount = None if ground is None else ground @ invert(self._view.body_from_camera)
         features = self._upright
         if floor is not None:
             features = features.joined(self._scene.kind.describe_blobs(floor).outside(self._view.mask))
         found = self._near(features, mount)
-        return self._answer(*found) if found and found[0].evidence > CHANCE_EVIDENCE else None
+        return self._answer(*found) if found and found[0].agrees else None
 
     def _near(self, features: Features, mount: Pose | None) -> tuple[Place, PlaceSolver] | None:
         if len(features) < MIN_FEATURES:

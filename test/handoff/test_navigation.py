@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from support.handoff_rig import ELSEWHERE, HOME, STEP_S, blind, sees, sees_both, sees_twin
 
+from dmt_loc_ros.core.glance import Glance
 from dmt_loc_ros.core.transforms import planar_pose, separation
 from dmt_loc_ros.handoff import HandoffSettings, Navigation, OccupancyGrid, State
 
@@ -76,6 +77,14 @@ def test_a_short_doubt_passes_and_a_long_one_stops_the_transform(camera):
     assert rig.run(4, camera).error_m is None
     assert rig.policy.state is State.LOST and camera(0, HOME).explanation in rig.policy.detail
     assert rig.run(1).error_m < 1e-6
+
+
+def test_doubt_after_a_sudden_change_of_the_view_stops_the_transform_at_once():
+    rig, rng = Rig().run(1), np.random.default_rng(0)
+    for _ in range(2):
+        image = rng.integers(0, 256, (12, 16, 3), np.uint8).repeat(20, 0).repeat(20, 1)
+        rig.run(0.1, None).policy.on_glance(rig.now, {"front": Glance.at(image)}, rig.odom)
+    assert rig.run(0.1, blind).error_m is None and "suddenly changed" in rig.policy.detail
 
 
 def test_another_place_stops_the_transform_at_once_and_needs_a_second_frame():

@@ -36,7 +36,7 @@ def describe_launch(
         for warning in options.warnings:
             get_logger(node).warning(warning)
         overrides = {name: _Verbatim(value) for name, value in options.parameters.items()}
-        namespace = own_namespace(given["namespace"], given.get("ros_namespace", "")) or None
+        namespace = own_namespace(given["namespace"], given.get("ros_namespace", ""))
         clock = {name: overrides[name] for name in overrides.keys() & {"use_sim_time"}}
         grid = in_place_of_amcl and (given["grid"] or given["grids"].split(",")[0].strip())
         if in_place_of_amcl:
@@ -73,7 +73,7 @@ def describe_launch(
     return LaunchDescription([GroupAction([*declared, OpaqueFunction(function=start)])])
 
 
-def _map_server(grid: str, namespace: str | None, clock: Mapping[str, ParameterValue]) -> list[Node]:
+def _map_server(grid: str, namespace: str, clock: Mapping[str, ParameterValue]) -> list[Node]:
     """With the manager that RViz's Nav2 panel looks for."""
     file = {"yaml_filename": _Verbatim(Text(Path(grid).expanduser()))}
     managed = {"autostart": True, "node_names": ["map_server"]}
