@@ -218,7 +218,7 @@ class Hypothesis:
         return replace(self, settled=self.settled + past, support=support, supporters=supporters, landmarks=landmarks)
 
     def _moved_to(self, seen: Observation) -> "Hypothesis":
-        """The surer of the view's pose and the predicted one, unless a view that is sure on its own rules that out.
+        """The view's pose is fused with the predicted one, unless a view that is sure on its own rules that out.
 
         Such a view has any unexplained gap to the prediction as an error. A weaker one may be off by all of the gap.
         """
@@ -227,7 +227,7 @@ class Hypothesis:
         clear = seen.recognition > SURE_NATS
         unexplained = 1 - _CHI2_99 / max(surprise, _CHI2_99) if clear else 1.0
         fix = replace(seen.fix, covariance=seen.fix.covariance + unexplained * np.outer(gap, gap))
-        fix = fix if clear and unexplained else min(fix, self.fix, key=lambda one: one.vagueness_m)
+        fix = fix if clear and unexplained else self.fix.fused(fix)
         bias = self.fix.bias.learned(seen.fix.pose, seen.fix.covariance, seen.fix.odom_from_base)
         return replace(self, fix=replace(fix, bias=bias))
 

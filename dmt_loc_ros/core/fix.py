@@ -7,13 +7,24 @@ import numpy as np
 from dmt_loc_ros.core.arrays import Array, Covariance, Pose
 from dmt_loc_ros.core.estimate import Estimate, UncertainPose
 from dmt_loc_ros.core.odometry_bias import OdometryBias
-from dmt_loc_ros.core.transforms import flattened, invert, separation, transport_covariance, yaw_rad
+from dmt_loc_ros.core.transforms import (
+    flattened,
+    invert,
+    perturb,
+    pose_error,
+    separation,
+    transport_covariance,
+    yaw_rad,
+)
 
 PLANAR = np.ix_([0, 1, 5], [0, 1, 5])
 """The entries of a covariance that concern x, y and yaw."""
 
 SAME_PLACE_M, SAME_PLACE_DEG = 0.5, 15.0
 """Poses closer than this are one hypothesis."""
+
+_LEVERS_M = np.array([1, 1, 1, 2, 2, 2])
+"""A turn counts as the shift of a point that lies 2 m away."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +51,18 @@ class Fix:
         moved = replace(self, stamp=stamp, pose=pose, odom_from_base=odom_from_base, driven=(metres, degrees))
         return replace(moved, covariance=covariance)
 
+    def fused(self, other: "Fix") -> "Fix":
+        """With another of the same time, by covariance intersection, since their errors may be related."""
+        shares = np.linspace(0, 1, 11)[:, None, None]
+        ours, theirs = shares * np.linalg.inv(self.covariance), (1 - shares) * np.linalg.inv(other.covariance)
+        covariances = np.linalg.inv(ours + theirs)
+        best = np.argmin(np.diagonal(covariances, axis1=1, axis2=2) @ _LEVERS_M**2)
+        pose = perturb(self.pose, covariances[best] @ theirs[best] @ pose_error(other.pose, self.pose))
+        metres, degrees = np.multiply(self.driven, shares[best, 0]).tolist()
+        return replace(
+            self, pose=pose, covariance=(covariances[best] + covariances[best].T) / 2, driven=(metres, degrees)
+        )
+
     def travel(self, odom_from_base: Pose) -> tuple[float, float]:
         """Metres and degrees from here to another reading of odometry."""
         metres, degrees = separation(self.odom_from_base, odom_from_base)
@@ -64,11 +87,6 @@ class Fix:
         """Of its position in metres, and of its orientation in degrees."""
         metres, radians = np.sqrt(np.abs(np.diag(self.covariance)).reshape(2, 3).sum(axis=1))
         return float(metres), float(np.degrees(radians))
-
-    @property
-    def vagueness_m(self) -> float:
-        """The sigma of a point that the robot sees 2 m away."""
-        return self.sigmas[0] + 2 * float(np.radians(self.sigmas[1]))
 
     @property
     def planar(self) -> Pose:

@@ -117,14 +117,15 @@ class Tracker:
         return Step(self.floors, moment, odom, belief, changed, hints, scan)
 
     def _brief_look(self, step: Step, views: Sequence[View]) -> Outcome | None:
-        """At the belief's own pose, once that rests on more than one view can give, or else at a healthy AMCL's.
+        """At the belief's own pose, or else at a healthy AMCL's.
 
         Among several floors it would miss a ride in the lift.
         """
         hints, stamp, body_from_camera = step.hints, step.moment.lead.stamp, invert(step.moment.camera_from_body)
         if len(self.floors) > 1 or not (views and (hints.followed or hints.healthy) and (held := step.held)):
             return None
-        if hints.followed and held.log_odds > MOST_RECOGNITION and self._brief_looks < TRACKING_LOOKS:
+        # Only whole queries add evidence, so they come often until no one view of another place could outweigh it.
+        if hints.followed and self._brief_looks + 1 <= min(np.exp(held.log_odds - MOST_RECOGNITION), TRACKING_LOOKS):
             answers = (self.localizer.confirm(v, stamp, held.fix.pose @ body_from_camera, tracking=True) for v in views)
             return next(filter(None, (step.tracked(answer) for answer in answers if answer)), None)
         if hints.healthy and hints.amcl and self._brief_looks < BRIEF_LOOKS:
