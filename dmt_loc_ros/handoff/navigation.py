@@ -169,6 +169,7 @@ class Navigation(Policy):
     def _on_new_odometry(self, first: bool) -> None:
         self._forget()
         if self._fix:
+            self._restart()
             self._lose(self._pacing.looked_at, "odometry has jumped")
 
     def _set_floor(self, floor: str) -> None:

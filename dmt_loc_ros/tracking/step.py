@@ -91,6 +91,8 @@ class Step:
         alone = Verdict.on(answers, seen, self.moment.camera_from_body, unexamined)
         if reading.accepted and (outcome := self._accepted(belief, reading, alone)):
             return outcome
+        if alone.estimate.accepted and not alone.reading.accepted:  # A tokens-only map has its own thresholds.
+            return Outcome(belief, self._within_sigma(alone.estimate))
         return Outcome(belief, _rejected(reading, alone))
 
     def confirmed(self, answer: Answer) -> Outcome | None:

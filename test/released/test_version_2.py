@@ -8,13 +8,17 @@ import json
 import shutil
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from support.maps import random_frame, undo
 from support.released import answer_of, printed_info, within
 from support.scenes import write_scene
+from support.tracking import tracker_of
 
-from dmt_loc_ros import build_map
+from dmt_loc_ros import Camera, build_map
+from dmt_loc_ros.core.frame import Frame
+from dmt_loc_ros.core.moment import Moment
 from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.maps.journal import JournalSource, JournalWriter
 from dmt_loc_ros.maps.misses import MISSES_TABLE, Misses
@@ -71,3 +75,12 @@ def test_a_journal_keeps_the_motion_around_its_images_and_is_continued(tmp_path)
     assert (first.session, second.session, added.session) == (0, 0, 1)
     assert first.read_image().shape == (120, 160, 3)
     np.testing.assert_allclose(second.at_offset(-0.5).map_from_camera, first.map_from_camera, atol=1e-5)
+
+
+@KINDS
+def test_the_node_and_the_command_line_get_the_same_answer(kind, metres):
+    image = cv2.imread(str(V2 / "query.jpg"))[..., ::-1]
+    tracker = tracker_of({"": V2 / kind})
+    frame = tracker.corrected(Frame(0.0, lambda: image, Camera(**FACTS[kind]["camera"])))
+    estimate = tracker.update(Moment((frame,)))
+    assert estimate.accepted and separation(estimate.pose, np.array(FACTS["query_pose"]))[0] < metres

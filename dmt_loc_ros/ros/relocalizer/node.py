@@ -153,7 +153,10 @@ class Relocalizer(ManagedNode):
             read_settings(self, InputSettings).global_frame_id,
             read_settings(self, SiteSettings, changes),
         )
-        return Site(self.map_name(changes), settings, frame_id.lstrip("/"), self.get_fully_qualified_name())
+        site = Site(self.map_name(changes), settings, frame_id.lstrip("/"), self.get_fully_qualified_name())
+        if self._settings.tf_broadcast and any(one.info.kind != "default" for one in site.maps.values()):
+            raise SettingsError("A tokens-only map is too rough to steer by: build a default map for tf_broadcast.")
+        return site
 
     def _worker_for(self, site: Site) -> QueryWorker:
         runtime, load = (
