@@ -1,6 +1,5 @@
 """A robot that lets the relocalizer take AMCL's place, and scores the transform that it gets."""
 
-import os
 import struct
 import time
 from collections.abc import Iterator
@@ -80,8 +79,6 @@ class NavigatingRobot(Node):
             self._expires, self._interrupted = seconds(message.transforms[0].header.stamp), self.state == "lost"
 
     def _on_status(self, message: String) -> None:
-        if os.environ.get("DBG"):
-            print(round(time.time() % 1000, 1), message.data, flush=True)
         if (state := message.data.split(":")[0]) == "lost" and self.state != state:
             self.losses.append(message.data)
         self.state, self._interrupted = state, self._interrupted or state == "lost"
