@@ -1,7 +1,7 @@
 # Each target creates the virtual environment that it needs.
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet
+PIP := $(BIN)/python -m pip install -qq
 
 # Installed only where the environment has no torch of its own. With ROS sourced, it sees the system's.
 TORCH ?= torch==2.13.0
@@ -47,7 +47,7 @@ lint: .venv/.dev
 
 # It comes only as source, and compiles on one core while the other installs.
 hnswlib-wheel:
-	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir .venv/wheels hnswlib
+	$(BIN)/python -m pip wheel -qq --no-deps --wheel-dir .venv/wheels hnswlib
 
 torch-and-ros:
 	$(BIN)/python -c 'import importlib.util as u; exit(not u.find_spec("torch"))' || $(PIP) $(NUMPY) $(TORCH)
