@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 from geometry_msgs.msg import PoseWithCovarianceStamped
+from hard_queries import RIGHT, WRONG
 from node_rig import camera_info, running, serialized, to_rclpy
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image
@@ -26,7 +27,6 @@ from dmt_loc_ros.ros.demo.playback import spin_until
 from dmt_loc_ros.sources.messages import pose_of
 
 PLANAR, CHI2_95 = [0, 1, 5], 7.81
-RIGHT, WRONG = (0.25, 10.0), (1.0, 30.0)
 
 
 class NavigatingRobot(Node):

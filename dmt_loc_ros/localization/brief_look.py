@@ -6,7 +6,6 @@ import numpy as np
 
 from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.estimate import Anchor, Estimate, Reason
-from dmt_loc_ros.core.transforms import invert
 from dmt_loc_ros.core.view import View
 from dmt_loc_ros.features.features import MIN_FEATURES, Features
 from dmt_loc_ros.localization.answer import Answer, Reporting
@@ -33,12 +32,10 @@ class BriefLook:
 
     def tracking(self, floor: Features | None) -> Answer | None:
         """Of the belief's own pose, with which it is enough to agree. `floor` is as detected."""
-        ground = self._view.ground_from_camera
-        mount = None if ground is None else ground @ invert(self._view.body_from_camera)
         features = self._upright
         if floor is not None:
             features = features.joined(self._scene.kind.describe_blobs(floor).outside(self._view.mask))
-        found = self._near(features, mount)
+        found = self._near(features, self._view.ground_from_body)
         return self._answer(*found) if found and found[0].agrees else None
 
     def _near(self, features: Features, mount: Pose | None) -> tuple[Place, PlaceSolver] | None:

@@ -217,8 +217,7 @@ class Pipeline:
 
 def _mount(views: Sequence[DescribedView]) -> Pose | None:
     """`ground_from_body`, by the first view that knows its own."""
-    mounts = ((one.view.ground_from_camera, one.view.body_from_camera) for one in views)
-    return next((ground @ invert(body) for ground, body in mounts if ground is not None), None)
+    return next((mount for one in views if (mount := one.view.ground_from_body) is not None), None)
 
 
 def _painted_out(view: View) -> View:

@@ -139,11 +139,11 @@ class Inputs:
 
     def _add_tf(self, message: TFMessage, static: bool = False) -> None:
         """Odometry from before a jump in time would pass for the newest, and carry a seed astray."""
-        for transform in (one for one in message.transforms if self.takes_transform(one, static)):
-            odometry = not static and frame_of(transform) == self._odom_frame
-            if odometry and self._clock.see_odometry(seconds(transform.header.stamp)):
+        message.transforms = [one for one in message.transforms if self.takes_transform(one, static)]
+        for transform in () if static else message.transforms:
+            if frame_of(transform) == self._odom_frame and self._clock.see_odometry(seconds(transform.header.stamp)):
                 self._start_over()
-            self.assembler.add_transform(transform, static)
+        self.assembler.add_tf(message, static)
 
     def _start_over(self) -> None:
         self._node.get_logger().warning("Time jumped back: forgetting the transforms and starting over.")

@@ -73,7 +73,8 @@ class AmclLink(Link):
         self._amcl_frame = message.header.frame_id.lstrip("/")
         if (pose := read_pose(message.pose.pose)) is not None:
             stamp, covariance = seconds(message.header.stamp), np.reshape(message.pose.covariance, (6, 6))
-            self.policy.on_amcl(time.monotonic(), stamp, pose, covariance, self._at(stamp), self._listeners.settable)
+            settable = self.policy.amcl_pose is None and self._listeners.settable  # It matters for a first pose only.
+            self.policy.on_amcl(time.monotonic(), stamp, pose, covariance, self._at(stamp), settable)
 
     def _on_operator_pose(self, pose: Pose) -> None:
         self.policy.on_operator_pose(time.monotonic(), pose)
