@@ -21,17 +21,18 @@ setup(
     ],
     install_requires=[*(line for line in TO_LOCALIZE if not line.startswith("#")), "mambapy>=1.2", "torch>=2.1"],
     extras_require={
+        "photos": ["pycolmap>=4.2"],
         "dev": [
             "hypothesis",
             "mypy>=1.15",
             "psutil",
-            "pycolmap; platform_machine == 'x86_64'",
+            "pycolmap>=4.2; platform_machine == 'x86_64'",
             "pytest>=8.4",
             "pytest-timeout",
             "pytest-xdist>=3.8",
             "ruff",
             "types-PyYAML",
-        ]
+        ],
     },
     entry_points={
         "console_scripts": [

@@ -24,8 +24,8 @@ from dmt_loc_ros.demo.routes import OFFICE_ROUTE
 from dmt_loc_ros.demo.surfaces import surfaces_of
 from dmt_loc_ros.demo.world import World
 from dmt_loc_ros.evaluation.trial import CORRECT_DEG, CORRECT_M
-from dmt_loc_ros.mapping.keyframes import UPDATE_SPACING, far_enough
-from dmt_loc_ros.mapping.updating import update_map
+from dmt_loc_ros.mapping.edit.updating import update_map
+from dmt_loc_ros.mapping.ingest.keyframes import UPDATE_SPACING, far_enough
 from dmt_loc_ros.maps.journal import JournalWriter
 from dmt_loc_ros.maps.stored import StoredMap
 
@@ -115,7 +115,8 @@ def main() -> None:
             stored = StoredMap(path)
             errors, size = learned_errors_m(stored, first_id, drive), sum(stored.sizes().values()) / first_size
             print(
-                f"Day {day}: {update.confirmed} of {update.views} views confirmed; +{update.added} -{update.retired} "
+                f"Day {day}: {update.confirmed} of {update.views} views confirmed; +{update.outcome.added} "
+                f"-{update.outcome.retired} "
                 f"= {len(stored)} keyframes, {size:.2f} times the first size; the new ones are off by "
                 f"{100 * np.median(errors) if len(errors) else 0:.1f} cm, at worst {100 * errors.max(initial=0):.1f}",
                 flush=True,

@@ -122,7 +122,7 @@ class MapTarget:
             assert found is None or found[0].max() < len(graph)
         encode_manifest(stored.manifest)
         if stored.manifest.previous:
-            StoredMap(self.path, previous=True).verify()
+            StoredMap(self.path, earlier="").verify()
         return "read"
 
     def _forge(self, name: str, rng: random.Random) -> dict[str, bytes]:

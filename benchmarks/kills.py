@@ -28,10 +28,10 @@ from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings
 from dmt_loc_ros.core.transforms import planar_pose
 from dmt_loc_ros.demo.drives import follow
 from dmt_loc_ros.demo.recording import write_bag
-from dmt_loc_ros.mapping import edits
 from dmt_loc_ros.mapping.builder import build_map
-from dmt_loc_ros.mapping.merging import merge_maps
-from dmt_loc_ros.mapping.updating import update_map
+from dmt_loc_ros.mapping.edit import edits
+from dmt_loc_ros.mapping.edit.merging import merge_maps
+from dmt_loc_ros.mapping.edit.updating import update_map
 from dmt_loc_ros.maps.folder import LockedFolder
 from dmt_loc_ros.maps.journal import JournalWriter, journal_path
 from dmt_loc_ros.maps.stored import StoredMap
@@ -126,7 +126,7 @@ def contents(path: Path) -> object:
     """Raises MapError unless every byte of both generations is sound."""
     stored = StoredMap(path)
     stored.verify()
-    StoredMap(path, previous=True).verify()
+    StoredMap(path, earlier="").verify()
     return stored.runs.tolist(), stored.given_poses.round(1).tolist()
 
 

@@ -1,4 +1,4 @@
-"""A rendered route of any length that never comes back: a chain of furnished rooms, which bends left and right."""
+"""A rendered route of any length, through a chain or a ring of furnished rooms that bends left and right."""
 
 from functools import lru_cache
 
@@ -18,16 +18,21 @@ _IN_SIGHT = 3
 class Suite:
     """The robot crosses each room from door to door, by way of a point near its middle."""
 
-    def __init__(self, metres: float) -> None:
+    def __init__(self, metres: float, ring: bool = False) -> None:
+        """A ring is a little over half as long as the route."""
         rng, count = np.random.default_rng(0), int(metres / ROOM_M * 1.2) + 2
         steps = np.eye(2)[np.arange(count) // 2 % 2]
+        if ring:
+            side = steps[: 4 * max(count // 32, 1)]
+            steps = np.concatenate([side * signs for signs in ((1, 1), (-1, 1), (-1, -1), (1, -1))])
+        self._ring, rooms = ring, np.arange(count) % len(steps)
         self._middles = (ROOM_M + WALL_M) * (np.cumsum(steps, axis=0) - steps)
         doors = self._middles + (ROOM_M + WALL_M) / 2 * steps
         self._parts = [
             (_room(number, middle), _doorway(number, door, step))
             for number, (middle, door, step) in enumerate(zip(self._middles, doors, steps, strict=True))
         ]
-        waypoints = np.stack([self._middles + rng.uniform(-0.4, 0.4, (count, 2)), doors], axis=1)
+        waypoints = np.stack([self._middles[rooms] + rng.uniform(-0.4, 0.4, (count, 2)), doors[rooms]], axis=1)
         whole = follow(waypoints.reshape(-1, 2)[:-1].tolist())
         travel_m = np.cumsum(np.linalg.norm(np.diff(whole.map_from_base[:, :2, 3], axis=0), axis=1))
         self.drive: Drive = whole[: np.flatnonzero(travel_m >= metres)[0] + 2]
@@ -37,9 +42,10 @@ class Suite:
         return self._world(int(np.linalg.norm(self._middles - map_from_base[:2, 3], axis=1).argmin()))
 
     def _around(self, number: int) -> World:
-        near = range(max(number - _IN_SIGHT, 0), number + _IN_SIGHT + 1)
-        rooms = [room for parts in self._parts[max(near.start - 1, 0) : near.stop + 1] for room in parts]
-        return World(surface for surface in surfaces_of(rooms) if surface.seed[0] // 2 in near)
+        apart = np.abs(np.arange(len(self._parts)) - number)
+        apart = np.minimum(apart, len(apart) - apart) if self._ring else apart
+        rooms = [room for near in np.flatnonzero(apart <= _IN_SIGHT + 1) for room in self._parts[near]]
+        return World(surface for surface in surfaces_of(rooms) if apart[surface.seed[0] // 2] <= _IN_SIGHT)
 
 
 def _room(number: int, middle: np.ndarray) -> Room:

@@ -14,7 +14,7 @@ import numpy as np
 
 from dmt_loc_ros import BuildSettings, Localizer, build_map
 from dmt_loc_ros.core.transforms import separation
-from dmt_loc_ros.mapping.updating import update_map
+from dmt_loc_ros.mapping.edit.updating import update_map
 from dmt_loc_ros.sources.opening import open_source
 
 RIGHT_M, WRONG_M = 5.0, 8.0

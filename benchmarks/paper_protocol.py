@@ -17,8 +17,8 @@ from dmt_loc_ros.core.settings import BuildSettings, QuerySettings, RuntimeSetti
 from dmt_loc_ros.evaluation.evaluation import evaluate_map
 from dmt_loc_ros.localization.localizer import Localizer
 from dmt_loc_ros.mapping.builder import build_map
+from dmt_loc_ros.mapping.ingest.recordings import open_recording
 from dmt_loc_ros.mapping.pretraining import train_heads
-from dmt_loc_ros.mapping.recordings import open_recording
 
 SPLITS = {"TrainSplit.txt": "TestSplit.txt", "dataset_train.txt": "dataset_test.txt"}
 

@@ -11,7 +11,7 @@ from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings
 from dmt_loc_ros.evaluation.evaluation import evaluate_map
 from dmt_loc_ros.localization.localizer import Localizer
 from dmt_loc_ros.mapping.builder import build_map
-from dmt_loc_ros.mapping.recordings import open_recording
+from dmt_loc_ros.mapping.ingest.recordings import open_recording
 
 
 def main() -> None:

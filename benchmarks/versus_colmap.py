@@ -68,7 +68,7 @@ def our_queries(scene: Path, work: Path) -> Figures:
 def colmap(scene: Path, work: Path) -> Figures:
     from colmap_pipeline import ColmapPipeline
 
-    from dmt_loc_ros.mapping.keyframes import KeyframeSelector
+    from dmt_loc_ros.mapping.ingest.keyframes import KeyframeSelector
 
     keyframes = list(filter(KeyframeSelector(BuildSettings()).take, open_source(scene / "map").frames()))
     start = time.perf_counter()

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from dmt_loc_ros import Localizer
 from dmt_loc_ros.core.transforms import invert, transform_points
 from dmt_loc_ros.evaluation.evaluation import evaluate_map
-from dmt_loc_ros.mapping.point_cloud import PointCloud
+from dmt_loc_ros.mapping.export.point_cloud import PointCloud
 from dmt_loc_ros.sources.opening import open_source
 
 PICTURE = Path(__file__).parents[1] / "docs" / "street.png"

@@ -32,6 +32,12 @@ _CHI2_99 = 11.34
 """The squared Mahalanobis distance that bounds 99% of a Gaussian in three dimensions."""
 
 
+def coincidence(gap: Array, spread: Array) -> float:
+    """The evidence of a gap in x, y and yaw having that covariance, against its being any within one place."""
+    place = np.pi * SAME_PLACE_M**2 * 2 * np.radians(SAME_PLACE_DEG)
+    return float(np.log(place) - (np.linalg.slogdet(2 * np.pi * spread)[1] + mahalanobis_squared(gap, spread)) / 2)
+
+
 @dataclass(frozen=True, eq=False)
 class Observation:
     """What the sensors make of one pose at one time. A sensor that was not heard gives no evidence."""
@@ -178,9 +184,7 @@ class Hypothesis:
     def coincidence(self, fix: Fix) -> float:
         """The evidence of a view's pose lying this close to the prediction, and not just anywhere in the same place."""
         gap = pose_error(fix.pose, self.fix.pose)[PLANAR[1][0]]
-        spread = (self.fix.covariance + fix.covariance)[PLANAR]
-        place = np.pi * SAME_PLACE_M**2 * 2 * np.radians(SAME_PLACE_DEG)
-        return float(np.log(place) - (np.linalg.slogdet(2 * np.pi * spread)[1] + mahalanobis_squared(gap, spread)) / 2)
+        return coincidence(gap, (self.fix.covariance + fix.covariance)[PLANAR])
 
     def doubted(self, loss: float) -> "Hypothesis":
         """At a new frame, which it has no observation of yet."""

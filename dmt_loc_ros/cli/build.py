@@ -16,7 +16,7 @@ from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings, SourceSett
 def build(
     sources: Annotated[
         list[Path],
-        typer.Argument(help="Rosbags, journals, data sets, videos, or COLMAP, nerfstudio or RTAB-Map files."),
+        typer.Argument(help="Rosbags, journals, data sets, photos, videos, or COLMAP, nerfstudio or RTAB-Map files."),
     ],
     output: Annotated[Path, typer.Option("--output", "-o", help="The map's folder.")],
     settings: BuildSettings,
@@ -29,7 +29,7 @@ def build(
 ) -> None:
     """Build a map from recordings."""
     from dmt_loc_ros.mapping.builder import build_map
-    from dmt_loc_ros.maps.stored import StoredMap
+    from dmt_loc_ros.maps.stored import StoredMap, no_scale
 
     start = time.monotonic()
     with progress_bars() as progress:
@@ -46,6 +46,8 @@ def build(
     held_out = info.calibration.held_out
     basis = f"fitted on {held_out} held-out views" if held_out else "conservative defaults: too few views to hold out"
     console.print(f"  Covariance      {basis}")
+    if not info.metric:
+        console.print(f"note: {no_scale(output)}")
     previous = stored.manifest.previous
     if previous and not append:
         names = ", ".join(dict.fromkeys(run.name for run in previous.info.runs if run.keyframes))

@@ -52,7 +52,7 @@ def evaluate(
     from dmt_loc_ros.evaluation.score_tables import score_tables
     from dmt_loc_ros.evaluation.tables import print_tables
     from dmt_loc_ros.localization.localizer import Localizer
-    from dmt_loc_ros.mapping.recordings import open_recording
+    from dmt_loc_ros.mapping.ingest.recordings import open_recording
     from dmt_loc_ros.sources.grids import read_grid
 
     recording = open_recording(source, source_settings, odometry=sequence)

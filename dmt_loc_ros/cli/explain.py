@@ -29,7 +29,7 @@ def explain(
 
     from dmt_loc_ros.evaluation.explain_report import explain_report
     from dmt_loc_ros.localization.localizer import Localizer
-    from dmt_loc_ros.mapping.recordings import open_recording
+    from dmt_loc_ros.mapping.ingest.recordings import open_recording
 
     recording = open_recording(source, source_settings, poses=False)
     posed = partial(open_recording, source, source_settings)

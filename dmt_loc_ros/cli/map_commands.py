@@ -13,13 +13,14 @@ from dmt_loc_ros.cli.options import MapPath, with_settings
 from dmt_loc_ros.core.errors import SettingsError
 from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings, SourceSettings
 
-map_app = typer.Typer(help="Edit a map, keep it up to date, undo its last change, or export it.", no_args_is_help=True)
+map_app = typer.Typer(help="Edit a map, keep it up to date, undo its changes, or export it.", no_args_is_help=True)
 
 
 class ExportFormat(str, Enum):
     ROBOT = "robot"
     COLMAP = "colmap"
     PLY = "ply"
+    NAV2 = "nav2"
 
 
 def undo_advice(map_path: Path) -> str:
@@ -39,7 +40,7 @@ def remove(
     ] = False,
 ) -> None:
     """Remove the keyframes of a run, or of an area. With both, those of that run in that area."""
-    from dmt_loc_ros.mapping.edits import remove_keyframes
+    from dmt_loc_ros.mapping.edit.edits import remove_keyframes
     from dmt_loc_ros.maps.stored import StoredMap
 
     if not run and area is None:
@@ -68,7 +69,7 @@ def transform(
     """Move the whole map. Each new pose is this transform times the old one."""
     from dmt_loc_ros.core.transforms import planar_pose
     from dmt_loc_ros.laser.registration import as_flags, register
-    from dmt_loc_ros.mapping.edits import transform_map
+    from dmt_loc_ros.mapping.edit.edits import transform_map
     from dmt_loc_ros.sources.grids import read_grid
 
     if not all(map(math.isfinite, (x, y, yaw_deg))):
@@ -86,12 +87,12 @@ def transform(
 
 @map_app.command()
 def merge(map_path: MapPath, other: Annotated[Path, typer.Argument(help="Another map, which stays as it is.")]) -> None:
-    """Add the keyframes of another map that has the same origin."""
-    from dmt_loc_ros.mapping.merging import merge_maps
+    """Add what another map with the same origin has, or what an updated copy has learned."""
+    from dmt_loc_ros.mapping.edit.merging import merge_maps
 
     with progress_bars() as progress:
         merged = merge_maps(map_path, other, progress)
-    console.print(f"Added the {merged.keyframes} keyframes of {other} to {map_path}.")
+    console.print(f"Merged {other} into {map_path}: {merged}.")
     for warning in merged.warnings:
         console.print(f"warning: {warning}")
     console.print(undo_advice(map_path))
@@ -110,13 +111,13 @@ def update(
     ] = None,
 ) -> None:
     """Learn what has changed from a recording, wherever the map confirms its pose."""
-    from dmt_loc_ros.mapping.updating import update_map
+    from dmt_loc_ros.mapping.edit.updating import update_map
 
     with progress_bars() as progress:
         done = update_map(map_path, source, settings, source_settings, runtime, progress, fingerprint)
     if fingerprint:
         typer.echo(done.fingerprint)
-    for warning in done.warnings:
+    for warning in done.outcome.warnings:
         console.print(f"warning: {warning}")
     if not done.confirmed:
         console.print(
@@ -124,41 +125,98 @@ def update(
             "To add new ground, use `dmt-loc build --append`."
         )
         return
+    console.print(f"Updated {map_path} from {done.confirmed} of {done.views} views: {done.outcome}.")
     console.print(
-        f"Updated {map_path} from {done.confirmed} of {done.views} views: added {done.added} keyframes, and retired "
-        f"{done.retired} keyframes and {done.retired_points} points."
+        undo_advice(map_path) if done.outcome.changed else "That is no change, so an undo reverses the one before."
     )
-    console.print(undo_advice(map_path) if done.changed else "That is no change, so an undo reverses the one before.")
 
 
 @map_app.command()
-def undo(map_path: MapPath) -> None:
-    """Go back to the map as it was before its last build, append, edit or update. A second undo reverses this."""
-    from dmt_loc_ros.mapping import edits
+@with_settings
+def align(
+    map_path: MapPath,
+    drive: Annotated[Path, typer.Argument(help="A short recording in the mapped place, with poses or odometry.")],
+    source_settings: SourceSettings,
+    runtime: RuntimeSettings,
+) -> None:
+    """Give a map the scale and the frame of a robot's drive."""
+    from dmt_loc_ros.mapping.edit.aligning import align_map
 
-    undone, restored = edits.undo(map_path)
-    instead = f", not {len(undone)}" if len(undone) != len(restored) else ""
-    console.print(f"{map_path} is as it was before its last change: {len(restored)} keyframes{instead}.")
+    with progress_bars() as progress:
+        done = align_map(map_path, drive, source_settings, runtime, progress)
+    console.print(
+        f"Aligned {map_path} to {done.fixes} views of {drive}, with a scale of {done.similarity.scale:.4g}. "
+        f"The two now agree to {100 * done.residual_m:.1f} cm (RMS)."
+    )
+    console.print(undo_advice(map_path))
+
+
+@map_app.command()
+def history(map_path: MapPath) -> None:
+    """List the generations that the map keeps, the present one first."""
+    from dmt_loc_ros.maps.stored import StoredMap
+
+    present = StoredMap(map_path).manifest
+    for one in (present, *present.history):
+        when = f"{one.written.astimezone():%Y-%m-%d %H:%M}" if one.written else "undated"
+        change = (one.change or "by an earlier release") + " (present)" * (one is present)
+        typer.echo(f"{one.fingerprint}  {when:16}  {one.keyframes:7,} keyframes  {repr(change)[1:-1]}")
+
+
+@map_app.command()
+def undo(
+    map_path: MapPath,
+    to: Annotated[str, typer.Option(metavar="ID", help="A generation's id in `map history`, or its start.")] = "",
+) -> None:
+    """Go back to the map as it was before its last change, or to any generation. A second undo reverses this."""
+    from dmt_loc_ros.mapping.edit import edits
+
+    undone, restored = edits.undo(map_path, to)
+    instead = f", not {undone.keyframes}" if undone.keyframes != restored.keyframes else ""
+    then = f"in generation {restored.fingerprint}" if to else "before its last change"
+    console.print(f"{map_path} is as it was {then}: {restored.keyframes} keyframes{instead}.")
 
 
 @map_app.command()
 def export(
     map_path: MapPath,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The folder or the PLY file to make.")],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="The folder, PLY file or YAML file to make. A grid's is MAP.yaml."),
+    ] = None,
     form: Annotated[
         ExportFormat | None,
-        typer.Option("--format", help="By default 'ply' for a name that ends so, and else 'robot'."),
+        typer.Option(
+            "--format", help="By default 'ply' or 'nav2' for a name that ends in .ply or .yaml, and else 'robot'."
+        ),
     ] = None,
     weights: Annotated[str, typer.Option(help=RuntimeSettings.model_fields["weights"].description)] = "",
+    robot_radius_m: Annotated[
+        float, typer.Option(min=0, max=5, help="For a grid: this far from the robot's path, the floor was driven over.")
+    ] = 0.2,
 ) -> None:
-    """Copy a map with its backbone's weights for an offline robot, or write it as a COLMAP model or a point cloud."""
-    from dmt_loc_ros.mapping.export import export_colmap, export_for_robot, export_ply
+    """Copy a map with its backbone's weights for an offline robot, or write it as a grid, a COLMAP model or points."""
+    from dmt_loc_ros.mapping.export.formats import export_colmap, export_for_robot, export_grid, export_ply
 
+    if output is None and form is not ExportFormat.NAV2:
+        raise SettingsError("say where to, with --output")
+    output = output or Path(f"{map_path.resolve()}.yaml")
+    form = form or {".ply": ExportFormat.PLY, ".yaml": ExportFormat.NAV2}.get(output.suffix.lower())
     if form is ExportFormat.COLMAP:
         images, points = export_colmap(map_path, output)
         console.print(f"Wrote {output}, a COLMAP model of {images:,} images and {points:,} points.")
-    elif form is ExportFormat.PLY or (form is None and output.suffix.lower() == ".ply"):
+    elif form is ExportFormat.PLY:
         console.print(f"Wrote {output}, a cloud of {export_ply(map_path, output):,} points.")
+    elif form is ExportFormat.NAV2:
+        written, grid = export_grid(map_path, output, robot_radius_m)
+        console.print(
+            f"Wrote {written}, a grid with {(grid.cells == 0).sum() * grid.resolution_m**2:,.0f} m² of free floor."
+        )
+        if not (grid.cells > 0).any():
+            console.print(
+                "note: the drives had no scans or depth, so obstacles are only unknown. "
+                "Set the planner's allow_unknown to false."
+            )
     else:
         megabytes = export_for_robot(map_path, output, weights) / 1e6
         console.print(

@@ -50,6 +50,28 @@ def require_replaceable(path: Path, kind: ResultKind) -> None:
         )
 
 
+def put_in_place(draft: Path, path: Path) -> None:
+    """Rename a finished file or folder, so that after a kill or a power cut, `path` is the old one or the whole new."""
+    for part in (*(draft.iterdir() if draft.is_dir() else ()), draft):
+        sync(part)
+    draft.replace(path)
+    sync(path.parent)
+
+
+def sync(path: Path) -> None:
+    """Make a file's bytes, or a folder's names, survive a power cut."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    with drafting(path) as draft:
+        draft.write_bytes(data)
+
+
 @contextmanager
 def drafting(path: Path) -> Iterator[Path]:
     """Where to make a file or a folder. It moves to `path`, or to where that leads, if the block raises nothing."""
@@ -61,7 +83,7 @@ def drafting(path: Path) -> Iterator[Path]:
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(path)) from None
         yield (draft := Path(scratch) / target.name)
-        draft.replace(target)
+        put_in_place(draft, target)
 
 
 @contextmanager
@@ -78,8 +100,6 @@ def replacing(path: Path, kind: ResultKind, mode: str = "w") -> Iterator[IO[Any]
     with drafting(path) as draft:
         with draft.open(mode, encoding=encoding) as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
         require_replaceable(path, kind)  # Something may have been put there meanwhile.
 
 

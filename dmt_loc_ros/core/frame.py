@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dmt_loc_ros.core.arrays import Depth, Image, Pose
+from dmt_loc_ros.core.arrays import Array, Depth, Image, Pose
 from dmt_loc_ros.core.camera import CalibrationSource, Camera
 from dmt_loc_ros.core.errors import ImageError, SettingsError
 from dmt_loc_ros.core.mask import Mask
@@ -51,6 +51,8 @@ class Frame:
     quarter_turns: int = 0
     """How often the calibration was turned anticlockwise to fit the upright image, whose axes the poses have."""
     calibration_source: CalibrationSource = CalibrationSource.GIVEN
+    read_scan: Callable[[], Array] | None = None
+    """A laser's position and then the ends of its beams (n, 3), in the camera's frame as recorded."""
 
     @property
     def calibrated_from_camera(self) -> Pose:

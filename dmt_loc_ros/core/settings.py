@@ -94,7 +94,7 @@ class BuildSettings(Settings):
     tokens_only: bool = Field(
         default=False, description="Store no local features: tiny, coarser, needs no calibration."
     )
-    depth: bool = Field(default=True, description="Use the recording's depth images, if it has any.")
+    depth: bool = Field(default=True, description="Use the recording's depth images and laser scans, if it has any.")
     mask: str = Field(
         default="", description="An image that is black where the camera sees the robot itself, and white elsewhere."
     )

@@ -41,11 +41,13 @@ def write_bag(
     rear: bool = False,
     world: Callable[[Pose], World] = lambda map_from_base: building(),
     believed: Array | None = None,
+    localized: bool = True,
     progress: Progress = no_progress,
 ) -> Path:
     """Write a new bag folder. Its `map -> odom` transform makes the base's pose the exact truth at every tick.
 
-    `believed` replaces those poses. `rear` adds a second camera, which is not synchronised with the first.
+    `believed` replaces those poses, and a robot that is not `localized` has neither them nor a grid.
+    `rear` adds a second camera, which is not synchronised with the first.
     `world` gives what surrounds the robot at a pose.
     """
     rng = np.random.default_rng(seed)
@@ -69,7 +71,7 @@ def write_bag(
         connections = {}
         for tick in range(len(drive)):
             stamp_ns = START_S * 10**9 + tick * 10**9 // TICK_HZ
-            published = list(_base_messages(drive, tick, stamp_ns, poses[tick]))
+            published = list(_base_messages(drive, tick, stamp_ns, poses[tick] if localized else None))
             if tick % _SCAN_TICKS == 0:
                 ranges = rng.normal(robot.laser_scan(drive.map_from_base[tick], world(drive.map_from_base[tick])), 0.01)
                 published.append(("/scan", messages.scan(stamp_ns, ranges)))
@@ -87,7 +89,7 @@ def write_bag(
     return path
 
 
-def _base_messages(drive: Drive, tick: int, stamp_ns: int, map_from_base: Pose) -> Published:
+def _base_messages(drive: Drive, tick: int, stamp_ns: int, map_from_base: Pose | None) -> Published:
     if tick == 0:
         mounts = (
             (BASE_FRAME, "camera_link", robot.BASE_FROM_CAMERA_LINK),
@@ -96,11 +98,13 @@ def _base_messages(drive: Drive, tick: int, stamp_ns: int, map_from_base: Pose) 
             (BASE_FRAME, LASER_FRAME, robot.BASE_FROM_LASER),
         )
         yield "/tf_static", messages.transforms(stamp_ns, *mounts)
+    if tick == 0 and map_from_base is not None:
         yield "/map", messages.grid(stamp_ns, occupancy_grid())
     odometry = drive.odom_from_base[tick]
     step = invert(drive.odom_from_base[max(tick - 1, 0)]) @ odometry
     yield "/tf", messages.transforms(stamp_ns, ("odom", BASE_FRAME, odometry))
-    yield "/tf", messages.transforms(stamp_ns, ("map", "odom", map_from_base @ invert(odometry)))
+    if map_from_base is not None:
+        yield "/tf", messages.transforms(stamp_ns, ("map", "odom", map_from_base @ invert(odometry)))
     yield "/odom", messages.odometry(stamp_ns, odometry, step[0, 3] * TICK_HZ, yaw_rad(step) * TICK_HZ)
 
 

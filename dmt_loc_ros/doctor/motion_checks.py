@@ -13,11 +13,11 @@ from dmt_loc_ros.core.progress import no_progress
 from dmt_loc_ros.core.settings import BuildSettings
 from dmt_loc_ros.doctor.check import Check
 from dmt_loc_ros.doctor.sample import Sample
-from dmt_loc_ros.mapping.cache import KeyframeCache
-from dmt_loc_ros.mapping.camera_setup import mend_camera
-from dmt_loc_ros.mapping.conventions import SetupFault
-from dmt_loc_ros.mapping.ingestion import Ingestion
-from dmt_loc_ros.mapping.keyframes import LEAST_TRAVEL_M, KeyframeSelector
+from dmt_loc_ros.mapping.calibrate.camera_setup import mend_camera
+from dmt_loc_ros.mapping.calibrate.conventions import SetupFault
+from dmt_loc_ros.mapping.ingest.cache import KeyframeCache
+from dmt_loc_ros.mapping.ingest.ingestion import Ingestion
+from dmt_loc_ros.mapping.ingest.keyframes import LEAST_TRAVEL_M, KeyframeSelector
 
 FEWEST_KEYFRAMES, MOST_KEYFRAMES = 10, 300
 _AXES = "optical axes"
@@ -65,7 +65,7 @@ def _check_drive(drive: _Drive) -> Iterator[Check]:
             yield Check("skipped", _AXES, str(error))
             return
         try:
-            judged = mend_camera(run, Correction(), None, _SETTINGS)
+            run, judged = mend_camera(run, Correction(), None, _SETTINGS)
         except SetupFault as error:
             yield Check("error", error.subject, str(error))
             return

@@ -15,7 +15,7 @@ from dmt_loc_ros.evaluation.metrics import RECALL_RANKS, Figures, measure
 from dmt_loc_ros.evaluation.settings import EvaluationSettings
 from dmt_loc_ros.evaluation.trial import Trial
 from dmt_loc_ros.localization.localizer import Localizer
-from dmt_loc_ros.maps.stored import StoredMap
+from dmt_loc_ros.maps.stored import StoredMap, no_scale
 from dmt_loc_ros.sources.source import Source
 from dmt_loc_ros.tracking.playback import Playback
 
@@ -63,6 +63,8 @@ def _with_reach(settings: EvaluationSettings, stored: StoredMap) -> EvaluationSe
 
 def _doubts(stored: StoredMap, recorded: Frame, query: Frame) -> list[str]:
     doubts = []
+    if not stored.info.metric:
+        doubts.append(no_scale(stored.path))
     if query.names.map != stored.info.frame_id:
         doubts.append(f"the true poses are in '{query.names.map}', but the map is in '{stored.info.frame_id}'")
     if stored.keyframes_of(recorded):
@@ -96,6 +98,6 @@ def _most_similar(localizer: Localizer, frame: Frame) -> tuple[int, ...]:
 
 
 def _in_reach(stored: StoredMap, map_from_camera: Pose, settings: EvaluationSettings) -> frozenset[int]:
-    metres, degrees = separation(stored.given_poses, map_from_camera)
+    metres, degrees = separation(stored.poses, map_from_camera)
     near = (metres <= settings.reach_m + _ROUNDING) & (degrees <= settings.reach_deg + _ROUNDING)
     return frozenset(np.flatnonzero(near).tolist())

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from dmt_loc_ros.core.transforms import separation
+from dmt_loc_ros.core.transforms import invert, separation
 from dmt_loc_ros.evaluation.tables import Table, length, offset
 from dmt_loc_ros.maps.stored import StoredMap
 
@@ -18,6 +18,7 @@ def summarize_map(stored: StoredMap) -> Summary:
     previous = stored.manifest.previous
     return summary | {
         "path": str(stored.path),
+        "id": stored.manifest.fingerprint,
         "format_version": stored.manifest.version,
         "keyframes": len(stored),
         "token_size": stored.manifest.token_size,
@@ -36,7 +37,10 @@ def map_tables(summary: Summary) -> list[Table]:
 def _route(stored: StoredMap, run: int) -> Summary:
     """A rig's length is that of the camera that went furthest."""
     poses, routes = stored.poses[stored.runs == run], stored.routes[stored.runs == run]
-    metres, degrees = separation(poses, stored.given_poses[stored.runs == run])
+    given = stored.given_poses[stored.runs == run]
+    if stored.info.runs[run].on_odometry:
+        given = poses[:1] @ invert(given[:1]) @ given
+    metres, degrees = separation(poses, given)
     driven = [] if stored.info.runs[run].learned else np.unique(routes).tolist()
     steps = (np.diff(poses[routes == route, :3, 3], axis=0) for route in driven)
     return {
@@ -56,7 +60,8 @@ def _overview(summary: Summary) -> Table:
     rows = [
         ("Path", summary["path"]),
         ("Kind", f"{summary['kind']}, format version {summary['format_version']}"),
-        ("Frame", summary["frame_id"]),
+        ("Id", summary["id"]),
+        ("Frame", summary["frame_id"] + ", with no scale yet: see `dmt-loc map align`" * (not summary["metric"])),
         ("Keyframes", f"{summary['keyframes']:,}"),
         ("Size", f"{summary['bytes'] / 1e6:.2f} MB: {heads:.2f} MB of heads and {each:,} bytes per keyframe"),
         ("Backbone", f"{summary['network'].get('backbone', 'unknown')}, weights {summary['backbone_sha256'][:12]}"),
@@ -67,7 +72,7 @@ def _overview(summary: Summary) -> Table:
     if summary["kind"] == "default":
         rows.insert(2, ("Features", summary["features"]))
     if previous := summary["previous"]:
-        rows.append(("Previous generation", f"{previous['keyframes']:,} keyframes, kept in the folder"))
+        rows.append(("Previous generation", f"{previous['keyframes']:,} keyframes; `dmt-loc map history` lists all"))
     return Table("Map", (), rows)
 
 

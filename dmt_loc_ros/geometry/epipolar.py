@@ -10,6 +10,7 @@ from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.transforms import skew
 
 _RANSAC_SIGMAS = 2.0
+_NEAREST_M = 0.2
 
 
 def essential_of(second_from_first: Pose) -> Array:
@@ -26,6 +27,14 @@ def find_essential(bearings: tuple[Array, Array], sigma_rad: float) -> Array | N
     except cv2.error:  # OpenCV asserts where every sample is degenerate.
         return None
     return None if essential is None else essential[:3]
+
+
+def ray_misses(bearings: tuple[Array, Array], second_from_first: Pose) -> tuple[Array, Array]:
+    """By what angle each ray misses its match, with the point at its best range in front, and one over that range."""
+    turned = np.einsum("...ij,...j->...i", second_from_first[..., :3, :3], bearings[0])
+    miss, slide = np.cross(bearings[1], turned), np.cross(bearings[1], second_from_first[..., :3, 3])
+    inverse_range = np.clip(-np.sum(miss * slide, axis=1) / (np.sum(slide**2, axis=1) + 1e-12), 0, 1 / _NEAREST_M)
+    return np.linalg.norm(miss + inverse_range[:, None] * slide, axis=1), inverse_range
 
 
 def sampson_sigmas(essential: Array, bearings: tuple[Array, Array], whiteners: tuple[Array, Array]) -> Array:

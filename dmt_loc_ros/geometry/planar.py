@@ -32,6 +32,13 @@ def mount_of(poses: Pose) -> Pose | None:
     return mount if np.mean(is_level(poses, mount)) >= LEVEL_SHARE else None
 
 
+def on_the_level(motion: Pose, at: Pose) -> Pose:
+    """Without its tilt. It takes the position of the pose `at` to the same place."""
+    level = flattened(motion)
+    level[:3, 3] += ((motion - level) @ at)[:3, 3]
+    return level
+
+
 def is_level(poses: Pose, mount: Pose) -> Array:
     """Whether each pose has the height and the tilt of that mount."""
     upright = poses[..., 2, :3] @ mount[2, :3] > np.cos(np.radians(LEVEL_DEG))

@@ -1,6 +1,6 @@
 """What the robot itself said of its poses, as terms of the bundle adjustment."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
@@ -16,6 +16,13 @@ STIFFNESS = 5.0
 """The priors pull this much harder than their noise warrants. Thousands of observations share the errors of one
 calibration, and at face value they would bend the route out of the user's frame."""
 
+WHEELS_STIFFNESS = 15.0
+"""The same for odometry's distances, where nothing else holds the route. Images take a sidestep for a turn."""
+
+ALL_AXES, NO_AXES = np.ones(6, dtype=bool), np.zeros(6, dtype=bool)
+VERTICAL = np.array([False, False, True, True, True, False])
+"""Height, roll and pitch, in which the odometry of a robot on a level floor does not drift."""
+
 _SLIP_SIGMAS = 5.0
 
 
@@ -30,6 +37,8 @@ class PosePriors:
     """Final poses of the first few keyframes, which the previous stretch has fixed."""
     sigmas: Array
     """(n, 6), how far each pose may stray from the given one."""
+    held: Array = field(default_factory=ALL_AXES.copy)
+    """The axes along which that applies. Along the others only the first pose is held, and odometry counts."""
 
     def tightened(self, free_poses: Pose, measured: Array) -> "PosePriors":
         """Measure the noise of the given poses against poses that have followed the images.
@@ -52,7 +61,7 @@ class PosePriors:
         hessian = np.zeros((count, 6, count, 6))
 
         errors = pose_error(poses, self.given)
-        weights = self.sigmas**-2.0
+        weights = self.sigmas**-2.0 * (self.held | (own == 0)[:, None])
         cost, gradient = float(np.sum(weights * errors**2)), weights * errors
         if fixed:
             drift = pose_error(poses[:fixed], self.settled)
@@ -72,11 +81,13 @@ class PosePriors:
         motion = invert(self.odometry[before]) @ self.odometry[after]
         metres, degrees = separation(motion, np.eye(4))
         sigmas = np.column_stack([0.01 + 0.1 * metres, np.radians(0.5 + 0.1 * degrees + 2 * metres)]).repeat(3, axis=1)
+        slip_sigmas = _SLIP_SIGMAS * (stiffness := 1.0 if self.held.all() else WHEELS_STIFFNESS)
+        sigmas[:, :3] /= stiffness
         errors, by_before, by_after = motion_errors(poses[before], poses[after], motion)
-        excess = np.sum((errors / sigmas) ** 2, axis=1, keepdims=True) / _SLIP_SIGMAS**2
+        excess = np.sum((errors / sigmas) ** 2, axis=1, keepdims=True) / slip_sigmas**2
         weights = 1 / (sigmas**2 * (1 + excess))  # A Cauchy loss, since wheels slip.
         for rows, left in ((before, by_before), (after, by_after)):
             gradient[rows] += np.einsum("nji,nj->ni", left, weights * errors)
             for columns, right in ((before, by_before), (after, by_after)):
                 hessian[rows, :, columns, :] += left.transpose(0, 2, 1) @ (weights[:, :, None] * right)
-        return float(_SLIP_SIGMAS**2 * np.log1p(excess).sum())
+        return float(slip_sigmas**2 * np.log1p(excess).sum())

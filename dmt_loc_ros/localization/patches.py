@@ -8,7 +8,6 @@ import numpy as np
 from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.transforms import unit
 from dmt_loc_ros.core.view import View
-from dmt_loc_ros.features.features import Features
 from dmt_loc_ros.localization.scene import Scene
 from dmt_loc_ros.localization.tally import bin_of
 from dmt_loc_ros.networks.cpu.layout import unpack
@@ -17,8 +16,6 @@ COMPARABLE_DEG = 60.0
 """A patch that a keyframe saw from further aside says nothing."""
 _COVERS, _MAY_BE = 0.75, 1.25
 """In patches: within which a keyframe's patch covers one of the view, and within which it may be the same."""
-_GRID = 10, 13
-"""Rows and columns, where there is no image."""
 
 
 @dataclass(frozen=True)
@@ -27,26 +24,24 @@ class Patches:
     bearings: Array
     """(n, 3), row by row."""
     unmasked: Array
-    descriptors: Array | None = None
-    """None for a keyframe's landmarks."""
+    descriptors: Array
 
     @classmethod
     def of(cls, view: View, layout: Array) -> "Patches":
         assert view.camera is not None
-        cells = unpack(layout[None])
-        grid = cells.used.size // cells.columns.item(), cells.columns.item()
-        places = _centres(grid)
+        stored = cls.of_keyframe(layout)
+        places = _centres(stored.grid)
         pixels = places * (view.camera.width, view.camera.height) - 0.5
         unmasked = np.ones(len(places), dtype=bool) if view.mask is None else ~view.mask.covers(places)
         bearings = np.nan_to_num(view.camera.bearings(pixels))
-        return cls(grid, bearings, unmasked, cells.descriptors[0])
+        return cls(stored.grid, bearings, unmasked, stored.descriptors)
 
     @classmethod
-    def around(cls, features: Features) -> "Patches":
-        """For a keyframe's landmarks, which have neither an image nor a camera."""
-        known, wanted = (np.column_stack([xy, np.ones(len(xy))]) for xy in (features.places, _centres(_GRID)))
-        bearings = unit(wanted @ np.linalg.lstsq(known, features.bearings, rcond=None)[0])
-        return cls(_GRID, bearings, np.ones(len(bearings), dtype=bool))
+    def of_keyframe(cls, layout: Array) -> "Patches":
+        """It has neither an image nor a camera."""
+        cells = unpack(layout[None])
+        grid = cells.used.size // cells.columns.item(), cells.columns.item()
+        return cls(grid, cells.bearings[0], cells.used[0], cells.descriptors[0])
 
     @property
     def pitch_rad(self) -> float:
@@ -68,7 +63,7 @@ class Patches:
 
     def similarities(self, scene: Scene, anchors: Sequence[int], camera: Pose) -> Array:
         """Each patch's cosine with what the anchors saw there, as in InLoc, or NaN. And with what they saw anywhere."""
-        if self.descriptors is None or not anchors:
+        if not anchors:
             return np.full((2, len(self.bearings)), np.nan)
         descriptors, points, sights = map(np.concatenate, zip(*map(scene.patches, anchors), strict=True))
         ours = (points - camera[:3, 3]) @ camera[:3, :3]

@@ -96,6 +96,12 @@ class Scene:
         self._samples = np.zeros((len(self.poses), _SAMPLE, 5), np.float32)
         self._sampled = np.zeros(len(self.poses), dtype=bool)
 
+    def forget(self) -> None:
+        """The keyframes have moved."""
+        self.landmarks.cache_clear()
+        self.patches.cache_clear()
+        self._sampled[:] = False
+
     def stored(self, keyframe: int) -> Landmarks:
         return Landmarks.from_arrays(self._keyframes.arrays(keyframe), self.kind)
 

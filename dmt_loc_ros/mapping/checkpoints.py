@@ -7,8 +7,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from dmt_loc_ros.core.arrays import Array
+from dmt_loc_ros.core.files import write_atomically
 from dmt_loc_ros.maps.blocks import pack, unpack
-from dmt_loc_ros.maps.files import write_durably
 
 Arrays = dict[str, Array]
 
@@ -26,10 +26,7 @@ class Checkpoints:
         path = self.path(inputs)
         if path.exists():
             return unpack(path.read_bytes())
-        arrays, partial = compute(), path.with_suffix(".partial")
-        partial.unlink(missing_ok=True)
-        write_durably(partial, pack(arrays))
-        partial.replace(path)
+        write_atomically(path, pack(arrays := compute()))
         return arrays
 
 

@@ -14,9 +14,9 @@ from dmt_loc_ros.core.errors import SettingsError, SourceError
 from dmt_loc_ros.core.files import require_replaceable
 from dmt_loc_ros.core.progress import Progress, no_progress
 from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings, SourceSettings
-from dmt_loc_ros.mapping.cache import KeyframeCache
-from dmt_loc_ros.mapping.ingestion import Ingestion
-from dmt_loc_ros.mapping.recordings import open_recording
+from dmt_loc_ros.mapping.ingest.cache import KeyframeCache
+from dmt_loc_ros.mapping.ingest.ingestion import Ingestion
+from dmt_loc_ros.mapping.ingest.recordings import open_recording
 from dmt_loc_ros.networks.config import network_config
 from dmt_loc_ros.networks.device import limit_threads
 from dmt_loc_ros.networks.network import TokenNetwork
@@ -76,6 +76,7 @@ def read_views(
     images, runs, views = KeyframeCache(cache), itertools.count(), []
     for scene, sources in enumerate(scenes):
         ingested = [run for source in sources for run in Ingestion(source, settings, images, progress).runs()]
+        ingested = [run for run in ingested if run.drive >= 0]
         if (count := sum(len(run.route) for run in ingested)) < FEWEST_KEYFRAMES:
             raise SourceError(
                 f"{sources[0].name} gives {count} keyframes, but training needs {FEWEST_KEYFRAMES} of each scene, to "
@@ -83,7 +84,9 @@ def read_views(
             )
         for one, run in zip(ingested, runs, strict=False):
             views += [
-                TrainingView(run, k.pose, k.camera, k.read_image, k.read_depth if k.has_depth else None, scene=scene)
+                TrainingView(
+                    run, k.given_pose, k.camera, k.read_image, k.read_depth if k.has_depth else None, scene=scene
+                )
                 for k in one.route
             ]
     return views

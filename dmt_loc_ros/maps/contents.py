@@ -18,7 +18,7 @@ FEATURE_TABLE = "features"
 """The table that the map's kind of feature has fitted to its images."""
 MASK_TABLE = "masks"
 
-_Text = Annotated[str, AfterValidator(lambda text: text.encode(errors="backslashreplace").decode())]
+Text = Annotated[str, AfterValidator(lambda text: text.encode(errors="backslashreplace").decode())]
 """It may hold a path, which need not be UTF-8 as a manifest is."""
 
 
@@ -39,7 +39,7 @@ class Finding(Record):
     """Something about a recording that its maker should know."""
 
     kind: str
-    message: _Text
+    message: Text
     keyframes: tuple[int, ...] = ()
 
 
@@ -80,7 +80,7 @@ class RunCamera(Record):
 class Run(Record):
     """One recording. Its id is its place in `MapInfo.runs`."""
 
-    name: _Text
+    name: Text
     keyframes: int
     cameras: tuple[RunCamera, ...] = Field(min_length=1)
     base_frame: str | None = None
@@ -88,6 +88,8 @@ class Run(Record):
     findings: tuple[Finding, ...] = ()
     learned: bool = False
     """It is no recording, but what updates have added from one camera."""
+    on_odometry: bool = False
+    """Its recording had no poses in a map, so its given poses are odometry's."""
 
     @property
     def camera(self) -> Camera | None:
@@ -122,6 +124,8 @@ class MapInfo(Record):
     features: str = "sift"
     """The kind of local feature in a default map."""
     frame_id: str
+    metric: bool = True
+    """False for a map from images alone, whose unit is unknown until it is aligned."""
     network: dict[str, Any]
     """The backbone and the sizes of the heads: a `NetworkConfig`."""
     backbone_sha256: str

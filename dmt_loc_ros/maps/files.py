@@ -64,18 +64,3 @@ def write_all(file: BinaryIO, data: bytes | bytearray) -> None:
     rest = memoryview(data)
     while rest:
         rest = rest[file.write(rest) :]
-
-
-def write_durably(path: Path, data: bytes) -> None:
-    with path.open("xb", buffering=0) as file:
-        write_all(file, data)
-        os.fsync(file.fileno())
-
-
-def sync_folder(folder: Path) -> None:
-    """Make the folder's new and changed names survive a power cut."""
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

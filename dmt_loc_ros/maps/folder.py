@@ -10,8 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from dmt_loc_ros.core.errors import MapError
+from dmt_loc_ros.core.files import put_in_place, sync
 from dmt_loc_ros.maps import limits
-from dmt_loc_ros.maps.files import Damage, sync_folder, write_durably
+from dmt_loc_ros.maps.files import Damage
 from dmt_loc_ros.maps.manifest import DATA_FILE, MANIFEST, FileEntry, Manifest, encode_manifest, read_manifest
 
 LOCK = ".dmt-loc-lock"
@@ -46,25 +47,25 @@ class LockedFolder:
         return self.scratch / f"{secrets.token_hex(8)}.{suffix}"
 
     def stage(self, suffix: str, data: bytes) -> FileEntry:
-        """Put a new file safely on disk, in the scratch folder."""
+        """A new file, in the scratch folder."""
         path = self.new_file(suffix)
         entry = FileEntry(name=path.name, size=len(data), crc32=zlib.crc32(data))
-        write_durably(path, data)
+        path.write_bytes(data)
         return entry
 
     def commit(self, manifest: Manifest) -> None:
-        """Move in the staged files, then switch to the manifest by one rename. The old one becomes its `previous`."""
+        """Move in the staged files, then switch to the manifest by one rename. The old one joins its history."""
         encoded = encode_manifest(manifest.replacing(self.manifest()))
         if len(encoded) > limits.MAX_MANIFEST_BYTES:
             raise MapError(f"The description of {self.path} passes the limit of {limits.MAX_MANIFEST_BYTES} bytes.")
-        write_durably(self.scratch / MANIFEST, encoded)
+        (draft := self.scratch / MANIFEST).write_bytes(encoded)
         for name in manifest.own_file_names & {file.name for file in self.scratch.iterdir()}:
-            (self.scratch / name).rename(self.path / name)
-        sync_folder(self.path)
-        sync_folder(self.path.resolve().parent)
-        (self.scratch / MANIFEST).replace(self.path / MANIFEST)
-        self.committed = True
-        sync_folder(self.path)
+            put_in_place(self.scratch / name, self.path / name)
+        sync(self.path.resolve().parent)
+        try:
+            put_in_place(draft, self.path / MANIFEST)
+        finally:
+            self.committed = not draft.exists()
 
     def release(self, resumable: bool = False) -> None:
         try:

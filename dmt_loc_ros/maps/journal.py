@@ -16,10 +16,11 @@ import numpy as np
 
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.errors import ImageError, MapError, SourceError
+from dmt_loc_ros.core.files import sync
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.motion import Motion
 from dmt_loc_ros.maps import limits
-from dmt_loc_ros.maps.files import Damage, MappedFile, sync_folder, write_all
+from dmt_loc_ros.maps.files import Damage, MappedFile, write_all
 from dmt_loc_ros.maps.journal_entry import Entry, pose_of
 
 VERSION = 1
@@ -107,7 +108,7 @@ class JournalWriter:
             self._file.truncate(0)
             write_all(self._file, _HEADER)
             os.fsync(self._file.fileno())
-            sync_folder(self.path.parent)
+            sync(self.path.parent)
         scan = _scan(_open(self.path))
         return len(scan.offsets), scan.end
 
@@ -134,7 +135,9 @@ class JournalSource:
         if scan.end < len(self._file):
             self.warnings.append(f"{self.name} ends in an unfinished keyframe; the {self.count} before it are used.")
         if not scan.offsets:
-            raise SourceError(f"The journal {path} holds no keyframes. Record while the robot has a pose in the map.")
+            raise SourceError(
+                f"The journal {path} holds no keyframes. Record while the robot has odometry, or a pose in the map."
+            )
 
     def frames(self) -> Iterator[Frame]:
         return (frame for frame, _ in self.entries())
@@ -163,6 +166,7 @@ class JournalSource:
             position_sigma_m=facts.position_sigma_m,
             names=facts.names,
             session=session,
+            read_scan=entry.arrays["scan"].copy if "scan" in entry.arrays else None,
         )
         return Motion(entry.arrays["motion"]).attached(frame) if "motion" in entry.arrays else frame
 

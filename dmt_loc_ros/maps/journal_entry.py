@@ -52,7 +52,7 @@ class Facts(Record):
 class Entry:
     facts: Facts
     arrays: dict[str, Array]
-    """`image` and perhaps `depth`, both as PNG, and perhaps `token`, `motion`, `start` and `walls`."""
+    """`image` and perhaps `depth`, both as PNG, and perhaps `token`, `motion`, `scan`, `start` and `walls`."""
 
     @classmethod
     def of(cls, frame: Frame, token: Array | None, **further: Array) -> "Entry":
@@ -74,6 +74,8 @@ class Entry:
         if frame.read_depth is not None:
             steps = np.rint(frame.read_depth() * _DEPTH_PER_METRE)
             arrays["depth"] = encode_png(np.where((steps > 0) & (steps < 2**16), steps, 0).astype(np.uint16))
+        if frame.read_scan is not None:
+            arrays["scan"] = frame.read_scan()
         if token is not None:
             arrays["token"] = np.asarray(token, np.float16)
         if frame.at_offset is not None:
@@ -92,6 +94,10 @@ class Entry:
             raise Damage("a keyframe's motion is malformed")
         if "walls" in arrays and not (arrays["walls"].shape[1:] == (2,) and (np.abs(arrays["walls"]) < 1e12).all()):
             raise Damage("a keyframe's walls are malformed")
+        if "scan" in arrays and not (
+            arrays["scan"].shape[1:] == (3,) and len(arrays["scan"]) and (np.abs(arrays["scan"]) < 1e4).all()
+        ):
+            raise Damage("a keyframe's scan is malformed")
         try:
             return cls(Facts.model_validate_json(arrays.pop("facts").tobytes()), arrays)
         except ValidationError as error:

@@ -3,12 +3,13 @@
 MAX_KEYFRAMES = 1_000_000
 MAX_TOKEN_SIZE = 2048
 MAX_SEGMENTS = 500
-"""One per build or append. Each holds a file descriptor, of which a process usually gets 1,024."""
+"""Each holds a file descriptor, of which a process usually gets 1,024."""
+MAX_HISTORY = 10
 MAX_TABLES = 64
 MAX_IDS = 2**32
 """Of keyframes, and of points, over a map's whole life."""
 
-MAX_MANIFEST_BYTES = 32 * 2**20
+MAX_MANIFEST_BYTES = 128 * 2**20
 MAX_BLOCK_BYTES = 64 * 2**20
 """The arrays of one keyframe."""
 

@@ -8,22 +8,22 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field, ValidationError, model_validator
+from pydantic import AwareDatetime, Field, ValidationError, model_validator
 
 from dmt_loc_ros.core.errors import MapError, first_problem
 from dmt_loc_ros.maps import limits
-from dmt_loc_ros.maps.contents import FROM_STORAGE, MapInfo, Record
+from dmt_loc_ros.maps.contents import FROM_STORAGE, MapInfo, Record, Text
 from dmt_loc_ros.maps.files import Damage, MappedFile
+from dmt_loc_ros.maps.migration import migrate
 from dmt_loc_ros.maps.misses import MISSES_TABLE
 from dmt_loc_ros.maps.pose_vectors import are_poses
-from dmt_loc_ros.maps.version1 import migrate
 
 MANIFEST = "manifest.json"
 FORMAT = "dmt-loc-map"
-VERSION = 2
+VERSION = 3
 DATA_FILE = r"^[0-9a-f]{16}\.(segment|graph|heads|table)$"
 
-_CHECKED_LINE = re.compile(rb'\{"format": "dmt-loc-map", "version": ([12]), "crc32": (0|[1-9]\d{0,9}), "map":')
+_CHECKED_LINE = re.compile(rb'\{"format": "dmt-loc-map", "version": ([123]), "crc32": (0|[1-9]\d{0,9}), "map":')
 
 FileName = Annotated[str, Field(pattern=DATA_FILE)]
 TableName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,63}$")]
@@ -57,8 +57,13 @@ class Manifest(Record):
     next_keyframe_id: int = Field(ge=0, le=limits.MAX_IDS)
     requires: tuple[str, ...] = Field(default=(), max_length=0)
     """Extensions without which the map would be misread. This release knows none."""
-    previous: "Manifest | None" = None
-    """The generation that this one replaced."""
+    unused_rows: int = Field(default=0, ge=0)
+    """Of the segments: keyframes that have been removed."""
+    written: AwareDatetime | None = None
+    change: Text = ""
+    """What made this generation, in a few words."""
+    history: tuple["Manifest", ...] = Field(default=(), max_length=limits.MAX_HISTORY)
+    """The generations before this one, the latest first."""
 
     version: int = Field(default=VERSION, exclude=True)
     size: int = Field(default=0, exclude=True)
@@ -66,7 +71,11 @@ class Manifest(Record):
 
     @property
     def keyframes(self) -> int:
-        return sum(segment.keyframes for segment in self.segments)
+        return sum(segment.keyframes for segment in self.segments) - self.unused_rows
+
+    @property
+    def previous(self) -> "Manifest | None":
+        return self.history[0] if self.history else None
 
     @property
     def own_file_names(self) -> set[str]:
@@ -75,29 +84,37 @@ class Manifest(Record):
 
     @property
     def file_names(self) -> set[str]:
-        """The files of both generations."""
-        return self.own_file_names | (self.previous.own_file_names if self.previous else set())
+        """The files of all generations."""
+        return self.own_file_names.union(*(earlier.own_file_names for earlier in self.history))
 
     @property
     def fingerprint(self) -> str:
         """Equal for generations that differ only in their files' names, their unused ids and their counts of misses."""
         tables = {name: one.crc32 for name, one in self.tables.items() if name != MISSES_TABLE}
         checksums = [segment.table_crc32 for segment in self.segments], self.heads.crc32, tables
-        info = self.info.model_dump(mode="json", exclude={"points", "undone_runs"})
+        info = self.info.model_dump(mode="json", exclude={"points", "undone_runs"}, exclude_defaults=True)
         return hashlib.sha256(json.dumps([checksums, info], sort_keys=True).encode()).hexdigest()[:16]
 
     def replacing(self, old: "Manifest | None") -> "Manifest":
-        """With `old` as the one generation before it. What changes nothing leaves the last change to be undone."""
-        if old and old.fingerprint == self.fingerprint:
-            old = old.previous
-        return self.model_copy(update={"previous": old and old.model_copy(update={"previous": None})})
+        """With `old` and its history before it. No generation is listed twice, or dated anew if nothing changes."""
+        own, generations = self.fingerprint, [old.model_copy(update={"history": ()}), *old.history] if old else []
+        history = tuple(one for one in generations if one.fingerprint != own)[: limits.MAX_HISTORY]
+        dated = old if old and old.fingerprint == own else self
+        return self.model_copy(update={"history": history, "written": dated.written, "change": dated.change})
+
+    def earlier(self, fingerprint: str) -> "Manifest | None":
+        """The one generation of the history whose fingerprint starts so. Without any, the latest."""
+        found = [one for one in self.history if one.fingerprint.startswith(fingerprint)]
+        return found[0] if len(found) == 1 or (found and not fingerprint) else None
 
     @model_validator(mode="after")
     def _check(self) -> "Manifest":
         if len(self.own_file_names) != len(self.segments) + len(self.tables) + 2:
             raise ValueError("a file is named twice")
-        if self.previous and self.previous.previous:
-            raise ValueError("there are more than two generations")
+        if any(earlier.history for earlier in self.history):
+            raise ValueError("an earlier generation has a history of its own")
+        if self.keyframes <= 0:
+            raise ValueError("there are no keyframes")
         named = [keyframe for run in self.info.runs for finding in run.findings for keyframe in finding.keyframes]
         named += [keyframe for pair in self.info.look_alikes for keyframe in (pair.keyframe, pair.other)]
         if named and not 0 <= min(named) <= max(named) < self.keyframes:
@@ -128,14 +145,14 @@ def read_manifest(folder: Path) -> Manifest:
     if not isinstance(contents, dict):
         raise Damage(f"{MANIFEST} does not describe a dmt-loc map")
     _check_extensions(folder, contents.get("requires"))
-    contents = (migrate(contents) if version == 1 else contents) | {"version": version, "size": len(data)}
+    contents = migrate(contents, version) | {"version": version, "size": len(data)}
     try:
         manifest = Manifest.model_validate_json(json.dumps(contents), context=FROM_STORAGE)
     except ValidationError as error:
         raise Damage(f"{MANIFEST} is invalid: {first_problem(error)}") from None
     except RecursionError:
         raise Damage(f"{MANIFEST} is nested too deeply") from None
-    keyframes = max(manifest.keyframes, manifest.previous.keyframes if manifest.previous else 0)
+    keyframes = max(one.keyframes for one in (manifest, *manifest.history))
     if keyframes > limits.MAX_KEYFRAMES:
         raise MapError(
             f"The map {folder} has {keyframes:,} keyframes, and the limit is {limits.MAX_KEYFRAMES:,}. "

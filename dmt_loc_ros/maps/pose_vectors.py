@@ -8,12 +8,12 @@ from dmt_loc_ros.maps import limits
 
 
 def pose_vector(pose: Pose) -> Array:
-    """x y z qx qy qz qw, or NaN for a matrix that is not a rigid transform."""
-    rotation = pose[:3, :3]
-    rigid = np.isfinite(pose).all() and np.abs(rotation @ rotation.T - np.eye(3)).max() < 1e-3
-    if not rigid or np.linalg.det(rotation) < 0:
-        return np.full(7, np.nan)
-    return np.concatenate([pose[:3, 3], quaternion_xyzw(pose)])
+    """x y z qx qy qz qw, of one pose or a batch. NaN unless each is a rigid transform."""
+    rotation = pose[..., :3, :3]
+    rigid = np.isfinite(pose).all() and np.abs(rotation @ rotation.swapaxes(-1, -2) - np.eye(3)).max() < 1e-3
+    if not rigid or (np.linalg.det(rotation) < 0).any():
+        return np.full((*pose.shape[:-2], 7), np.nan)
+    return np.concatenate([pose[..., :3, 3], quaternion_xyzw(pose)], axis=-1)
 
 
 def are_poses(vectors: Array) -> bool:

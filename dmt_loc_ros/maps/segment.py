@@ -1,6 +1,5 @@
 """The keyframes of one build or append: a block of arrays for each, then a table of poses and tokens."""
 
-import os
 import zlib
 from pathlib import Path
 
@@ -39,6 +38,13 @@ def table_problem(rows: Array) -> str | None:
             if not (np.abs(np.einsum("ij,ij->i", tokens, tokens) - 1) < 0.05).all():
                 return "a token is not of unit length"
     return None
+
+
+def tokens_in(segments: list[Array], rows: Array) -> list[Array]:
+    """Those in these rising rows, counted through all the segments' tables. A whole table is not copied."""
+    starts = np.cumsum([0, *map(len, segments)])
+    parts = zip(segments, starts, np.split(rows, np.searchsorted(rows, starts[1:-1])), strict=False)
+    return [table["token"][slice(None) if len(own) == len(table) else own - start] for table, start, own in parts]
 
 
 class Segment:
@@ -101,7 +107,6 @@ class SegmentWriter:
         self._file.seek(self._blocks_end)
         write_all(self._file, self._table)
         self._file.truncate()
-        os.fsync(self._file.fileno())
         crc32 = zlib.crc32(self._table)
         return SegmentEntry(name=self._name, keyframes=len(self), table_offset=self._blocks_end, table_crc32=crc32)
 

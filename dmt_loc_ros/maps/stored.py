@@ -1,6 +1,7 @@
 """Reading a map."""
 
 import os
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -17,14 +18,15 @@ from dmt_loc_ros.core.transforms import pose_from, separation
 from dmt_loc_ros.maps.blocks import unpack
 from dmt_loc_ros.maps.contents import FEATURE_TABLE, MASK_TABLE, Keyframe, MapInfo
 from dmt_loc_ros.maps.corrections import Corrections, Masks, read_masks
+from dmt_loc_ros.maps.edits import RETIRED_TABLE, without_retired
 from dmt_loc_ros.maps.files import Damage, MappedFile
 from dmt_loc_ros.maps.folder import SCRATCH
 from dmt_loc_ros.maps.graph import TokenGraph
 from dmt_loc_ros.maps.journal import is_journal, journal_advice, journal_path
-from dmt_loc_ros.maps.keyframe_table import KEYFRAME_TABLE, keyframe_problem, keyframe_table
+from dmt_loc_ros.maps.keyframe_table import KEYFRAME_TABLE, column, completed, keyframe_problem
 from dmt_loc_ros.maps.links import Links
 from dmt_loc_ros.maps.manifest import MANIFEST, FileEntry, Manifest, read_manifest
-from dmt_loc_ros.maps.segment import Segment
+from dmt_loc_ros.maps.segment import Segment, tokens_in
 
 _SCAN_UP_TO = 256
 """Keyframes. A search of so small a graph would visit every one anyway."""
@@ -36,18 +38,22 @@ class StoredMap:
     Methods name a keyframe by its index, from 0 to `len - 1`. `keyframe_ids` gives the ids that outlive a removal.
     """
 
-    def __init__(self, path: Path | str, *, previous: bool = False) -> None:
-        """With `previous`, the generation that the last commit replaced."""
+    def __init__(self, path: Path | str, *, earlier: str | None = None) -> None:
+        """`earlier` names a generation of the history, as in `Manifest.earlier`."""
         self.path = Path(path).expanduser()
         with self._reading():
             require_map(self.path)
-            self._open_newest(previous)
+            self._open_newest(earlier)
             self._starts = np.cumsum([0] + [len(segment.rows) for segment in self._segments])
-            self.stamps = self._column("stamp")
-            self.runs = self._column("run").astype(np.int64)
-            table = self.table(KEYFRAME_TABLE) or keyframe_table(np.arange(len(self)), np.zeros(len(self)))
-            if problem := keyframe_problem(table, self.runs, self.manifest):
+            if problem := keyframe_problem(table := self.table(KEYFRAME_TABLE), self.segment_rows, self.manifest):
                 raise Damage(problem)
+            self.keyframe_table = table = completed(table, self.segment_rows)
+            self._rows = table["rows"].astype(np.int64)
+            self.stamps = column(self.segment_rows, "stamp")[self._rows]
+            self.runs = column(self.segment_rows, "run")[self._rows].astype(np.int64)
+            self.retired = self.table(RETIRED_TABLE).get("points", np.empty(0, np.uint64))
+            if (self.retired.dtype, self.retired.ndim) != (np.uint64, 1):
+                raise Damage("the table of retired points has the wrong arrays")
             self.keyframe_ids, self.cameras = table["ids"].astype(np.int64), table["cameras"].astype(np.int64)
             self.poses = self._poses("pose")
             self._graph = self.load_graph()
@@ -61,8 +67,13 @@ class StoredMap:
 
     @property
     def token_tables(self) -> list[Array]:
-        """The tokens as stored: one float16 table for each segment."""
-        return [segment.rows["token"] for segment in self._segments]
+        """The keyframes' tokens as stored, in float16, segment by segment."""
+        return tokens_in(self.segment_rows, self._rows)
+
+    @property
+    def segment_rows(self) -> list[Array]:
+        """The table of each segment, with the rows of removed keyframes."""
+        return [segment.rows for segment in self._segments]
 
     @cached_property
     def given_poses(self) -> Array:
@@ -104,7 +115,13 @@ class StoredMap:
     def arrays(self, keyframe: int) -> dict[str, Array]:
         segment, row = self._locate(np.asarray(keyframe, dtype=np.int64))
         with self._reading():
-            return self._segments[int(segment)].arrays(int(row))
+            arrays = self._segments[int(segment)].arrays(int(row))
+            if not len(self.retired):
+                return arrays
+            try:
+                return without_retired(arrays, self.keys_of(arrays["point_ids"], self.runs[keyframe]), self.retired)
+            except (KeyError, IndexError):
+                raise Damage("a keyframe's landmarks are malformed") from None
 
     def point_keys(self, keyframe: int) -> Array:
         return self.keys_of(self.arrays(keyframe)["point_ids"], int(self.runs[keyframe]))
@@ -152,6 +169,10 @@ class StoredMap:
         metres, degrees = separation(self.given_poses[indices], frame.map_from_camera)
         return indices[(metres < 0.01) & (degrees < 0.1)].tolist()
 
+    def require_metric(self) -> None:
+        if not self.info.metric:
+            raise MapError(no_scale(self.path))
+
     def verify(self) -> None:
         """Check every byte now, instead of on use."""
         self.heads()
@@ -176,11 +197,16 @@ class StoredMap:
             links = Links.decode(self._contents(self.manifest.graph), len(self))
         return TokenGraph.load(links, self.token_tables)
 
-    def _open_newest(self, previous: bool) -> None:
+    def _open_newest(self, earlier: str | None) -> None:
         """A writer may commit, and delete the old files, between our reading the manifest and opening them."""
         manifest = read_manifest(self.path)
         while True:
-            generation = manifest.previous if previous else manifest
+            generation = manifest if earlier is None else manifest.earlier(earlier)
+            if generation is None and earlier:
+                raise MapError(
+                    f"{earlier!r:.40} does not name one earlier generation of {self.path}: `dmt-loc map history` "
+                    "lists their ids."
+                )
             if generation is None:
                 raise MapError(f"The map {self.path} has no previous generation, so there is nothing to undo.")
             try:
@@ -201,18 +227,15 @@ class StoredMap:
     def _contents(self, entry: FileEntry) -> bytes:
         return self._files[entry.name].read(0, entry.size, entry.crc32)
 
-    def _column(self, name: str) -> Array:
-        return np.concatenate([segment.rows[name] for segment in self._segments])
-
     def _poses(self, name: str) -> Array:
-        vectors = self._column(name)
+        vectors = self.keyframe_table[name]
         return pose_from(vectors[:, :3], vectors[:, 3:])
 
     def _locate(self, indices: Array) -> tuple[Array, Array]:
         if ((indices < 0) | (indices >= len(self))).any():
             raise IndexError(f"keyframe indices run from 0 to {len(self) - 1}")
-        segments = np.searchsorted(self._starts, indices, side="right") - 1
-        return np.asarray(segments), indices - self._starts[segments]
+        segments = np.searchsorted(self._starts, self._rows[indices], side="right") - 1
+        return np.asarray(segments), self._rows[indices] - self._starts[segments]
 
     def _scan(self, token: Array, k: int) -> tuple[Array, Array]:
         similarities = np.concatenate([np.einsum("ij,j->i", table, token) for table in self.token_tables])
@@ -229,6 +252,13 @@ class StoredMap:
             raise MapError(f"The map {self.path} cannot be read: {error}.") from None
         except MemoryError:
             raise MapError(f"The map {self.path} does not fit in memory. Build one map for each floor.") from None
+
+
+def no_scale(path: Path) -> str:
+    return (
+        f"The map {path} was made from images alone, and has no scale yet: its poses are not in metres. Record a short "
+        f"drive there, with poses or odometry, and run: {shlex.join(['dmt-loc', 'map', 'align', str(path), 'DRIVE'])}"
+    )
 
 
 def require_map(path: Path) -> None:

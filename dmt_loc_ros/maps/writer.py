@@ -3,6 +3,8 @@
 import errno
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from datetime import datetime, timezone
 from pathlib import Path
 from types import TracebackType
 
@@ -14,16 +16,21 @@ from dmt_loc_ros.core.errors import MapError, first_problem
 from dmt_loc_ros.maps import limits
 from dmt_loc_ros.maps.blocks import pack
 from dmt_loc_ros.maps.contents import Keyframe, MapInfo
+from dmt_loc_ros.maps.edits import RETIRED_TABLE, Edits, without_retired
 from dmt_loc_ros.maps.folder import CHECKPOINTS, LockedFolder
 from dmt_loc_ros.maps.graph import TokenGraph
-from dmt_loc_ros.maps.keyframe_table import KEYFRAME_TABLE, keyframe_problem, keyframe_table
+from dmt_loc_ros.maps.keyframe_table import KEYFRAME_TABLE, POSES, keyframe_problem, shortened
 from dmt_loc_ros.maps.manifest import FileEntry, Manifest
+from dmt_loc_ros.maps.pose_vectors import pose_vector
 from dmt_loc_ros.maps.repair import findable_links
-from dmt_loc_ros.maps.segment import SegmentWriter
+from dmt_loc_ros.maps.segment import SegmentWriter, tokens_in
 from dmt_loc_ros.maps.stored import StoredMap, require_map
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_FIXED_BY_FIRST_BUILD = ("kind", "features", "frame_id", "backbone_sha256", "tokenizer_sha256")
+_FIXED_BY_FIRST_BUILD = ("kind", "features", "backbone_sha256", "tokenizer_sha256")
+MOST_SEGMENTS, MOST_WASTE = 64, 0.2
+"""With more, the keyframes are written anew. The waste is the segments' share that is removed or retired."""
+_BYTES_OF_A_POINT = 150
 
 Tables = Mapping[str, Mapping[str, Array]]
 
@@ -43,8 +50,9 @@ class MapWriter:
         self.existing = None
         self._append = append
         self._segment: SegmentWriter | None = None
-        self._kept: StoredMap | None = None
-        """`existing`, unless its keyframes were cleared."""
+        self._kept: dict[str, Array] = {}
+        """The keyframe table of what stays in the segments of `existing`."""
+        self._retired: Array = np.empty(0, np.uint64)
         self._ids: list[int] = []
         self._cameras: list[int] = []
         self._next_id = 0
@@ -60,8 +68,8 @@ class MapWriter:
             self.scratch, self.checkpoints = self._folder.scratch / "work", self._folder.scratch / CHECKPOINTS
             self.scratch.mkdir()
             if self._append:
-                self.existing = self._kept = StoredMap(self.path)
-                self._ids, self._cameras = self.existing.keyframe_ids.tolist(), self.existing.cameras.tolist()
+                self.existing = StoredMap(self.path)
+                self._kept, self._retired = self.existing.keyframe_table, self.existing.retired
                 self._next_id = self.existing.manifest.next_keyframe_id
             self._cleanup = stack.pop_all()
         return self
@@ -74,7 +82,7 @@ class MapWriter:
 
     def __len__(self) -> int:
         """The keyframes that the map will have."""
-        return len(self._ids)
+        return len(self._kept.get("ids", ())) + len(self._ids)
 
     @property
     def edited(self) -> StoredMap:
@@ -84,22 +92,32 @@ class MapWriter:
 
     def require_room(self, keyframes: int) -> None:
         """Refuse now if this many more keyframes would pass a limit."""
-        if self._kept and len(self._kept.manifest.segments) >= limits.MAX_SEGMENTS:
-            raise MapError(
-                f"The map {self.path} has reached the limit of {limits.MAX_SEGMENTS} builds and appends. "
-                "Build it again from all of its recordings at once."
-            )
         if len(self) + keyframes > limits.MAX_KEYFRAMES:
             raise MapError(
                 f"The map {self.path} would pass the limit of {limits.MAX_KEYFRAMES:,} keyframes. "
                 "Raise keyframe_distance_m, or build one map for each floor or building."
             )
 
-    def clear(self) -> None:
-        """Start an edit: drop the existing keyframes. Those that stay are added again, in order, changed or not."""
+    def edit(self, edits: Edits) -> None:
+        """Change the existing keyframes. Their segments stay as they are, unless that would waste too much."""
         if self._segment is not None:
-            raise RuntimeError("clear comes before the first add")
-        self._kept, self._ids, self._cameras = None, [], []
+            raise RuntimeError("edit comes before the first add")
+        old, similarity = self.edited, edits.similarity
+        table, retired = dict(old.keyframe_table), np.union1d(old.retired, edits.retired)
+        if similarity.moves:
+            poses = pose_vector(similarity.of(old.poses)), pose_vector(similarity.of(old.given_poses))
+            table |= dict(zip(POSES, poses, strict=True))
+        self._kept, self._retired = {name: array[edits.kept] for name, array in table.items()}, retired
+        sizes = np.concatenate([rows["block_size"] for rows in old.segment_rows], dtype=np.int64)
+        used = sizes[self._kept["rows"]].sum() - _BYTES_OF_A_POINT * len(retired)
+        if similarity.scale == 1 and len(old.segment_rows) < MOST_SEGMENTS and used >= (1 - MOST_WASTE) * sizes.sum():
+            return
+        self._kept, self._retired = {}, retired[:0]
+        for index in np.flatnonzero(edits.kept).tolist():
+            keyframe = similarity.of_keyframe(old.keyframe(index))
+            if len(edits.retired):
+                keyframe = replace(keyframe, arrays=without_retired(keyframe.arrays, old.point_keys(index), retired))
+            self.add(keyframe)
 
     def add(self, keyframe: Keyframe) -> int:
         """Write one keyframe, and return its index."""
@@ -116,8 +134,10 @@ class MapWriter:
         self._next_id = max(self._next_id, self._ids[-1] + 1)
         return len(self) - 1
 
-    def commit(self, info: MapInfo, heads: dict[str, Array] | None, tables: Tables | None = None) -> None:
-        """Replace the map, which stays as the previous generation.
+    def commit(
+        self, info: MapInfo, heads: dict[str, Array] | None, tables: Tables | None = None, change: str = ""
+    ) -> None:
+        """Replace the map, which stays in its history.
 
         When appending, `info` describes old and new runs alike, None keeps the heads, and tables that are not given
         are kept. An empty table removes the one of that name.
@@ -125,21 +145,21 @@ class MapWriter:
         self._require_open()
         if not len(self):
             raise MapError(f"There are no keyframes to write to {self.path}. The recording needs images with poses.")
-        if tables and KEYFRAME_TABLE in tables:
-            raise ValueError(f"the table '{KEYFRAME_TABLE}' is the writer's own")
+        if own := {KEYFRAME_TABLE, RETIRED_TABLE}.intersection(tables or ()):
+            raise ValueError(f"the table '{min(own)}' is the writer's own")
         if self.existing:
             info = self._continuing(self.existing.info, info)
         with self._writing():
-            self._folder.commit(self._stage(info, heads, tables or {}))
+            self._folder.commit(self._stage(info, heads, tables or {}, change))
 
-    def undo(self) -> None:
-        """In place of `commit`: swap the map with its previous generation, if every byte of that is sound."""
+    def undo(self, to: str = "") -> None:
+        """In place of `commit`: bring back an earlier generation, if every byte of it is sound."""
         self._require_open()
         with self._writing():
             undone = self._folder.manifest()
             if undone is None:
                 raise MapError(f"There is no readable map at {self.path}, so there is nothing to undo.")
-            previous = StoredMap(self.path, previous=True)
+            previous = StoredMap(self.path, earlier=to)
             previous.verify()
             old = previous.manifest
             # The ids and names that the undone generation gave out stay used.
@@ -162,33 +182,44 @@ class MapWriter:
         calibration = new.calibration.model_copy(update=old.calibration.model_extra)
         return new.model_copy(update={**(old.model_extra or {}), "calibration": calibration})
 
-    def _stage(self, info: MapInfo, heads: dict[str, Array] | None, tables: Tables) -> Manifest:
-        """Put every new file safely on disk in the scratch folder."""
-        old, kept = self.existing.manifest if self.existing else None, self._kept
-        segments, runs = (list(kept.manifest.segments), [kept.runs]) if kept else ([], [])
-        tokens = kept.token_tables if kept else []
+    def _stage(self, info: MapInfo, heads: dict[str, Array] | None, tables: Tables, change: str) -> Manifest:
+        """Put every new file in the scratch folder."""
+        old = self.existing.manifest if self.existing else None
+        segments, rows = (list(old.segments), self.edited.segment_rows) if old and self._kept else ([], [])
+        table = self._kept
         if self._segment:
+            added = {name: self._segment.rows[name] for name in POSES}
+            added |= {"rows": sum(map(len, rows)) + np.arange(len(self._ids))}
+            added |= {"ids": np.array(self._ids), "cameras": np.array(self._cameras)}
+            table = {name: np.concatenate([table.get(name, array[:0]), array]) for name, array in added.items()}
             segments.append(self._segment.finish())
-            runs.append(self._segment.rows["run"])
-            tokens.append(self._segment.rows["token"])
-        own_table = keyframe_table(self._ids, self._cameras)
+            rows.append(self._segment.rows)
+        own_tables = {KEYFRAME_TABLE: shortened(table, rows)}
+        own_tables[RETIRED_TABLE] = {"points": self._retired} if len(self._retired) else {}
         manifest = Manifest(
             info=info,
-            token_size=tokens[0].shape[1],
+            token_size=rows[0]["token"].shape[1],
             segments=tuple(segments),
-            graph=kept.manifest.graph if kept and not self._segment else self._stage_graph(tokens),
+            unused_rows=sum(map(len, rows)) - len(self),
+            graph=self._stage_graph(tokens_in(rows, table["rows"])),
             heads=old.heads if old and heads is None else self._folder.stage("heads", pack(heads or {})),
-            tables=self._stage_tables({**tables, KEYFRAME_TABLE: own_table}),
+            tables=self._stage_tables({**tables, **own_tables}),
             next_keyframe_id=self._next_id,
+            written=datetime.now(timezone.utc).replace(microsecond=0),
+            change=change,
         )
-        if problem := keyframe_problem(own_table, np.concatenate(runs), manifest):
+        if problem := keyframe_problem(own_tables[KEYFRAME_TABLE], rows, manifest):
             raise MapError(f"The map {self.path} cannot be written: {problem}.")
         return manifest.model_copy(update=old.model_extra if old else None)
 
     def _stage_graph(self, tokens: list[Array]) -> FileEntry:
-        """The last tokens are new. Old keyframes are checked again too, since an insertion can drop links to them."""
-        graph = self._kept.load_graph() if self._kept else TokenGraph.empty(tokens[-1].shape[1])
-        graph.insert(tokens[-1])
+        """The old graph serves if no keyframe has left it. An insertion can drop links, so all are checked again."""
+        whole = self.existing if self.existing and len(self._kept.get("ids", ())) == len(self.existing) else None
+        if whole and not self._segment:
+            return whole.manifest.graph
+        graph = whole.load_graph() if whole else TokenGraph.empty(tokens[-1].shape[1])
+        for table in tokens[-1:] if whole else filter(len, tokens):
+            graph.insert(table)
         return self._folder.stage("graph", findable_links(graph, tokens).encode())
 
     def _stage_tables(self, tables: Tables) -> dict[str, FileEntry]:

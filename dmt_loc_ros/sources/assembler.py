@@ -1,5 +1,6 @@
 """Turns ROS messages into frames: the one path for bags and live topics."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from dmt_loc_ros.core.arrays import Depth, Pose
+from dmt_loc_ros.core.arrays import Array, Depth, Pose
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.errors import ImageError, SourceError
 from dmt_loc_ros.core.frame import Frame, FrameNames
@@ -27,12 +28,15 @@ from dmt_loc_ros.sources.calibration import (
 from dmt_loc_ros.sources.camera_frame import frame_from_optical, optical_name, unknown_frame_advice
 from dmt_loc_ros.sources.depth_pairing import DepthPairing
 from dmt_loc_ros.sources.images import decode_image, image_size
-from dmt_loc_ros.sources.messages import child_of, frame_of, pose_of, stamp_of
+from dmt_loc_ros.sources.messages import child_of, frame_of, pose_of, scan_of, stamp_of
 from dmt_loc_ros.sources.robot_poses import RobotPoses
 from dmt_loc_ros.sources.track import MissingInput
 from dmt_loc_ros.sources.transform_buffer import frame_name
 
 __all__ = ["FrameAssembler", "MissingInput"]
+
+_MOST_SCANS, _SCAN_S = 400, 0.3
+"""An image takes the nearest scan that is within the seconds."""
 
 
 class FrameAssembler:
@@ -46,6 +50,7 @@ class FrameAssembler:
         self._robot = RobotPoses(settings)
         self.transforms = self._robot.transforms
         self._depths = DepthPairing(self.transforms)
+        self._scans: deque[tuple[float, Any]] = deque(maxlen=_MOST_SCANS)
         self._info: Any = None
         self._camera_frame = ""
         self.camera_problem: str | None = "no CameraInfo has arrived"
@@ -86,10 +91,14 @@ class FrameAssembler:
     def add_depth(self, message: Any, stamp: float | None = None) -> None:
         self._depths.add(message, _time(message, stamp))
 
+    def add_scan(self, message: Any, stamp: float | None = None) -> None:
+        self._scans.append((_time(message, stamp), message))
+
     def reset(self) -> None:
         """Time jumped back: forget all but the static transforms and the calibration."""
         self._robot.reset()
         self._depths.clear()
+        self._scans.clear()
 
     def frame(self, image: Any, stamp: float | None = None) -> Frame:
         """Raises MissingInput while a transform or pose is lacking, and ImageError if the calibration does not fit.
@@ -117,7 +126,11 @@ class FrameAssembler:
             position_sigma_m=self._robot.position_sigma_m(stamp) if self._wants_poses else None,
             names=FrameNames(map_frame, optical_name(camera, self._settings), base),
         )
-        return replace(frame, at_offset=partial(self._at_offset, frame, camera))
+        return replace(frame, at_offset=partial(self._at_offset, frame, camera), read_scan=self._scan(frame, camera))
+
+    def allow_odometry(self, allowed: bool) -> None:
+        """Whether poses may be odometry's, for as long as no map frame has been seen."""
+        self._robot.may_be_odometry = allowed
 
     @property
     def base_frame(self) -> str | None:
@@ -152,6 +165,26 @@ class FrameAssembler:
         except SourceError:
             return None
         return replace(frame.moved(step), base_from_camera=self._optical(mount))
+
+    def _scan(self, frame: Frame, camera: str) -> Callable[[], Array] | None:
+        stamp, message = min(self._scans, key=lambda one: abs(one[0] - frame.stamp), default=(np.inf, None))
+        if abs(stamp - frame.stamp) > _SCAN_S:
+            return None
+        try:
+            if frame.odom_from_camera is None:
+                camera_from_laser = invert(self._frame_from_optical) @ self.transforms.lookup(
+                    camera, frame_of(message), stamp
+                )
+            else:
+                camera_from_laser = invert(frame.odom_from_camera) @ self._robot.odom_from(frame_of(message), stamp)
+        except SourceError:
+            return None
+
+        def read() -> Array:
+            scan = scan_of(message, camera_from_laser)
+            return np.vstack([scan.origin, scan.points]).astype(np.float32)
+
+        return read
 
     def _require_mount(self, base: str | None, camera: str) -> None:
         if base == camera or (base is None and not self._needs_base):

@@ -54,11 +54,15 @@ def collection(shots: Sequence[Shot]) -> list[Shot]:
     ordered = [replace(named[name], stamp=stamp, in_collection=True) for stamp, name in stamped(named)]
     if len(ordered) < 3 or any(shot.map_from_camera is None for shot in ordered):
         return ordered
-    places = _places(np.array([shot.map_from_camera for shot in ordered]))
-    tour = _tour(places)
-    if _length(places[tour]) >= SHORTER * _length(places):
+    if (order := route_order(np.array([shot.map_from_camera for shot in ordered]))) == sorted(order):
         return ordered
-    return [replace(ordered[index], stamp=float(number)) for number, index in enumerate(tour)]
+    return [replace(ordered[index], stamp=float(number)) for number, index in enumerate(order)]
+
+
+def route_order(poses: Pose) -> list[int]:
+    """Their own, unless a tour of them is far shorter."""
+    tour = _tour(places := _places(poses))
+    return tour if _length(places[tour]) < SHORTER * _length(places) else list(range(len(poses)))
 
 
 def scale_warnings(what: str, settings: SourceSettings) -> list[str]:

@@ -13,10 +13,13 @@ from dmt_loc_ros.sources.camera_frame import optical_name
 from dmt_loc_ros.sources.depth_pairing import PAIRING_S
 from dmt_loc_ros.sources.picture_source import PictureSource, Shot, along
 from dmt_loc_ros.sources.pictures import read_pixels, to_metres
+from dmt_loc_ros.sources.source import NoPoses
 from dmt_loc_ros.sources.tables import read_table
 from dmt_loc_ros.sources.track import MissingInput
 from dmt_loc_ros.sources.trajectory import pose_columns, read_trajectory
 from dmt_loc_ros.sources.transform_buffer import frame_name
+
+ODOMETRY_FILE = "odometry.txt"
 
 
 def open_folder(folder: Path, settings: SourceSettings, *, poses: bool, depth: bool, odometry: bool) -> PictureSource:
@@ -26,8 +29,8 @@ def open_folder(folder: Path, settings: SourceSettings, *, poses: bool, depth: b
     shots = [Shot(stamp, image, camera, name=relpath(image, folder)) for stamp, image in files]
     if poses:
         shots = _with_poses(shots, folder / "groundtruth.txt", settings, warnings)
-    if odometry and (folder / "odometry.txt").exists():
-        shots = _with_odometry(shots, folder / "odometry.txt", settings, warnings)
+    if odometry and (folder / ODOMETRY_FILE).exists():
+        shots = _with_odometry(shots, folder / ODOMETRY_FILE, settings, warnings)
     if depth and (folder / "depth.txt").exists():
         shots = _with_depth(shots, folder / "depth.txt", warnings)
     names = FrameNames(camera=optical_name(frame_name(settings.camera_frame_id) or FrameNames.camera, settings))
@@ -46,9 +49,7 @@ def _read_files(path: Path, warnings: list[str]) -> list[tuple[float, Path]]:
 
 def _with_poses(shots: list[Shot], path: Path, settings: SourceSettings, warnings: list[str]) -> list[Shot]:
     if not path.exists():
-        raise SourceError(
-            f"{path} is missing: it must give the camera's poses, as '{' '.join(pose_columns(settings))}'"
-        )
+        raise NoPoses(f"{path} is missing: it must give the camera's poses, as '{' '.join(pose_columns(settings))}'")
     return along(read_trajectory(path, settings, warnings), shots, path, warnings)
 
 

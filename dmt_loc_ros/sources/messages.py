@@ -4,7 +4,10 @@ import math
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
+
 from dmt_loc_ros.core.arrays import Pose
+from dmt_loc_ros.laser.scan import Scan
 from dmt_loc_ros.sources.track import pose_from_values
 from dmt_loc_ros.sources.transform_buffer import frame_name
 
@@ -45,3 +48,11 @@ def position_sigma_of(message: Any) -> float | None:
     covariance = getattr(getattr(message, "pose", None), "covariance", None)
     variance = 0.0 if covariance is None else float(max(covariance[0], covariance[7]))
     return math.sqrt(variance) if 0 < variance < math.inf else None
+
+
+def scan_of(message: Any, base_from_laser: Pose) -> Scan:
+    ranges = np.array(message.ranges, dtype=np.float64)
+    ranges[~((ranges >= message.range_min) & (ranges < message.range_max))] = np.inf
+    return Scan.from_ranges(
+        base_from_laser, message.angle_min + message.angle_increment * np.arange(len(ranges)), ranges
+    )

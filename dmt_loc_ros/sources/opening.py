@@ -15,7 +15,7 @@ from dmt_loc_ros.sources.folder import open_folder
 from dmt_loc_ros.sources.photos import PhotoSource, photos_at
 from dmt_loc_ros.sources.reconstructions import colmap, nerfstudio, rtabmap
 from dmt_loc_ros.sources.rig import RigSource, camera_settings
-from dmt_loc_ros.sources.source import Source
+from dmt_loc_ros.sources.source import NoPoses, Source
 
 _DEFAULTS = SourceSettings()
 
@@ -98,8 +98,7 @@ def _reconstruction(path: Path, settings: SourceSettings, poses: bool, depth: bo
 def _video(path: Path, settings: SourceSettings, poses: bool) -> Source:
     video, trajectory = video_file.VideoFile(path, settings), path.with_suffix(".txt")
     if poses and not trajectory.is_file():
-        raise SourceError(
-            f"{path} has no poses: put its camera's trajectory in {trajectory}, as 'timestamp tx ty tz qx qy qz qw', "
-            "or give it to `dmt-loc build` with --poses"
+        raise NoPoses(
+            f"{path} has no poses: put its camera's trajectory in {trajectory}, as 'timestamp tx ty tz qx qy qz qw'"
         )
     return WithFinalPoses(video, inside(path.parent, trajectory.name), settings) if poses else video

@@ -10,6 +10,7 @@ from dmt_loc_ros.sources.calibration import camera_in, turned_upright
 from dmt_loc_ros.sources.collection import named_stamps, stamped
 from dmt_loc_ros.sources.picture_source import PictureSource, Shot
 from dmt_loc_ros.sources.pictures import focal_in_35_mm, picture_size, quarter_turns, read_picture
+from dmt_loc_ros.sources.source import NoPoses
 
 _READABLE = (".jpg", ".jpeg", ".png", ".ppm", ".pgm", ".bmp", ".tif", ".tiff", ".webp")
 _UNREADABLE = (".heic", ".heif", ".avif", ".jxl", ".dng")
@@ -30,10 +31,7 @@ class PhotoSource(PictureSource):
 
     def __init__(self, path: Path, settings: SourceSettings, *, poses: bool) -> None:
         if poses:
-            raise SourceError(
-                f"{path} holds photos without poses, which `dmt-loc localize` takes. For a map, reconstruct them with "
-                "COLMAP and give its model, or give `dmt-loc build` their trajectory with --poses"
-            )
+            raise NoPoses(f"{path} holds photos without poses, which `dmt-loc build` and `dmt-loc localize` take")
         folder = path if path.is_dir() else path.parent
         camera, files = camera_in(folder, settings), stamped(file.name for file in photos_at(path))
         super().__init__(str(path), [Shot(stamp, folder / name, camera, name=name) for stamp, name in files], [])

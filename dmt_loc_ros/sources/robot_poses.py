@@ -42,6 +42,7 @@ class RobotPoses:
         self._map = frame_name(settings.global_frame_id)
         self._odom = frame_name(settings.odom_frame_id)
         self._base = frame_name(settings.base_frame_id)
+        self.may_be_odometry = False
         self._watches: defaultdict[tuple[str, str], PublisherWatch] = defaultdict(PublisherWatch)
         self.reset()
 
@@ -101,6 +102,8 @@ class RobotPoses:
         elif in_tf:
             self._require_one_publisher(set(ancestry) - set(self.transforms.ancestry(name)), stamp)
             pose = self.transforms.lookup(name, frame, stamp)
+        elif self.may_be_odometry and not self._map and self.odom_frame(frame):
+            return "odom", self.odom_from(frame, stamp)
         else:
             raise MissingInput(
                 f"no transform from {name} to {frame}: TF ends at {ancestry[-1]}. "

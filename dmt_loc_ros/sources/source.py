@@ -3,7 +3,12 @@
 from collections.abc import Iterator
 from typing import Protocol
 
+from dmt_loc_ros.core.errors import SourceError
 from dmt_loc_ros.core.frame import Frame
+
+
+class NoPoses(SourceError):
+    """Poses were asked for, and the recording has none at all."""
 
 
 class Source(Protocol):

@@ -88,6 +88,11 @@ class TopicChoice:
         topics = _nearest([topic for topic in topics if leaf(topic) == "odom"] or topics, image)
         return self._choose(_ODOMETRY, given, topics if len(topics) == 1 else [])
 
+    def scan(self, image: str) -> str | None:
+        """Of several, the one named 'scan', or else the first."""
+        topics = _nearest(sorted(topic for topic, kind in self._types.items() if kind in types.SCANS), image)
+        return min(topics, key=lambda topic: leaf(topic) != "scan", default=None)
+
     def amcl(self, image: str) -> str | None:
         topics = _nearest([topic for topic in self._of(_POSE) if leaf(topic) == "amcl_pose"], image)
         return topics[0] if len(topics) == 1 else None

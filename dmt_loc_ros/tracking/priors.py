@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.errors import SettingsError, SourceError
-from dmt_loc_ros.core.files import ResultKind, drafting, starts_like
+from dmt_loc_ros.core.files import ResultKind, starts_like, write_atomically
 from dmt_loc_ros.core.transforms import planar_pose, separation, yaw_rad
 from dmt_loc_ros.sources.limits import MAX_COORDINATE_M, MAX_YAML_BYTES
 from dmt_loc_ros.sources.tables import read_text
@@ -76,5 +76,4 @@ class Memory:
                 return
         self.last = map_path, pose
         spot = _Spot(pose=(pose[0, 3], pose[1, 3], yaw_rad(pose)), floor=map_path)
-        with drafting(self._path) as draft:
-            draft.write_text(spot.model_dump_json(), "utf-8")
+        write_atomically(self._path, spot.model_dump_json().encode())

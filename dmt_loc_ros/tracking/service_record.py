@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.errors import ImageError
 from dmt_loc_ros.core.estimate import Basis, Estimate
+from dmt_loc_ros.core.files import write_atomically
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.localization.covisibility import DEG_PER_M
@@ -90,6 +91,4 @@ class ServiceRecord:
         """Raises OSError."""
         misses = base64.b64encode(pack(self.misses.table)).decode()
         text = _Stored(map=self._map.manifest.heads.name, queries=list(self.queries), misses=misses).model_dump_json()
-        self.folder.mkdir(exist_ok=True)
-        (draft := self.folder / f"{_FILE}.new").write_text(text, "utf-8")
-        draft.replace(self.folder / _FILE)
+        write_atomically(self.folder / _FILE, text.encode())

@@ -7,7 +7,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from dmt_loc_ros.core.errors import ModelError
-from dmt_loc_ros.core.files import drafting
+from dmt_loc_ros.core.files import write_atomically
 
 
 def encode_tensors(tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> bytes:
@@ -16,7 +16,6 @@ def encode_tensors(tensors: Mapping[str, Tensor], metadata: dict[str, str] | Non
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
     try:
-        with drafting(path) as draft:
-            draft.write_bytes(encode_tensors(tensors))
+        write_atomically(path, encode_tensors(tensors))
     except OSError as error:
         raise ModelError(f"cannot write {path} ({error.strerror}): free some space, or choose another place") from error

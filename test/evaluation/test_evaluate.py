@@ -17,7 +17,7 @@ from dmt_loc_ros.demo.laser_map import occupancy_grid
 from dmt_loc_ros.evaluation.evaluation import evaluate_map
 from dmt_loc_ros.evaluation.score_report import score_report
 from dmt_loc_ros.localization.localizer import Localizer
-from dmt_loc_ros.mapping.recordings import open_recording
+from dmt_loc_ros.mapping.ingest.recordings import open_recording
 
 
 @pytest.fixture(scope="module")

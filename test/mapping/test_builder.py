@@ -7,7 +7,7 @@ from dmt_loc_ros import BuildSettings, Localizer, MapError, Reason, SourceError,
 from dmt_loc_ros.core.transforms import invert, mahalanobis_squared, planar_pose, pose_error, separation
 from dmt_loc_ros.demo.robot import CAMERA
 from dmt_loc_ros.localization.covariance import CHI2_95
-from dmt_loc_ros.mapping import reconstruction
+from dmt_loc_ros.mapping.reconstruct import reconstruction
 from dmt_loc_ros.maps.stored import StoredMap
 
 QUICK = BuildSettings(train=False)

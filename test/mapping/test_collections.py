@@ -15,7 +15,7 @@ from dmt_loc_ros import BuildSettings, Localizer, SettingsError, build_map
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.demo.robot import CAMERA
-from dmt_loc_ros.mapping.export import export_colmap, export_ply
+from dmt_loc_ros.mapping.export.formats import export_colmap, export_ply
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.sources.reconstructions.colmap_files import read_cameras, read_images
 

@@ -16,8 +16,8 @@ from dmt_loc_ros.core.transforms import invert, planar_pose, quaternion_xyzw, se
 from dmt_loc_ros.demo.robot import BASE_FROM_CAMERA, CAMERA
 from dmt_loc_ros.doctor.map_checks import check_fit
 from dmt_loc_ros.doctor.sample import Sample
-from dmt_loc_ros.mapping import loops
-from dmt_loc_ros.mapping.edits import remove_keyframes
+from dmt_loc_ros.mapping.edit.edits import remove_keyframes
+from dmt_loc_ros.mapping.link import loops
 from dmt_loc_ros.maps.journal import JournalSource, JournalWriter
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.maps.writer import MapWriter

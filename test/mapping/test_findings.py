@@ -8,34 +8,42 @@ from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.progress import no_progress
 from dmt_loc_ros.core.settings import BuildSettings
 from dmt_loc_ros.core.transforms import planar_pose
-from dmt_loc_ros.mapping import findings
-from dmt_loc_ros.mapping.cache import CachedKeyframe, KeyframeCache
-from dmt_loc_ros.mapping.ingestion import Ingestion
-from dmt_loc_ros.mapping.keyframes import KeyframeSelector
+from dmt_loc_ros.mapping.ingest.cache import CachedKeyframe, KeyframeCache
+from dmt_loc_ros.mapping.ingest.ingestion import Ingestion
+from dmt_loc_ros.mapping.ingest.keyframes import KeyframeSelector
+from dmt_loc_ros.mapping.validate import findings
 
 STRAIGHT = [planar_pose(0.15 * step, 0, 0) for step in range(30)]
 
 
-def route(poses, odometry=None, landmarks=None):
-    odometry, landmarks = odometry or [None] * len(poses), landmarks or [200] * len(poses)
-    return [
-        CachedKeyframe(None, float(i), pose, pose, pose, odometry[i], None, (1, 1), False, None, None, landmarks[i])
-        for i, pose in enumerate(poses)
+def jumps(poses, odometry=None, first=0):
+    odometry = odometry or [None] * len(poses)
+    route = [
+        CachedKeyframe(None, float(i), pose, pose, odometry[i], None, (1, 1), None) for i, pose in enumerate(poses)
     ]
+    return findings.pose_jumps(route, np.array(poses), first)
+
+
+def turns(poses):
+    return findings.turns_on_the_spot(np.arange(len(poses)), np.array(poses), np.zeros(len(poses), bool), 0)
+
+
+def weak(landmarks):
+    return findings.weak_stretches(np.arange(len(landmarks)), np.array(landmarks), 0)
 
 
 def shifted(start, metres):
     return STRAIGHT[:start] + [planar_pose(0, metres, 0) @ pose for pose in STRAIGHT[start:]]
 
 
-def ingested(frames, folder):
+def ingested(frames, folder, number=0):
     class Source:
         name, count, warnings = "drive", None, []
 
         def frames(self):
             return iter(frames)
 
-    return Ingestion(Source(), BuildSettings(tokens_only=True), KeyframeCache(folder), no_progress).runs()[0]
+    return Ingestion(Source(), BuildSettings(tokens_only=True), KeyframeCache(folder), no_progress).runs()[number]
 
 
 def frames(poses):
@@ -44,27 +52,25 @@ def frames(poses):
 
 
 def test_a_plain_route_has_no_findings():
-    plain = route(STRAIGHT, STRAIGHT)
-    checks = findings.pose_jumps, findings.turns_on_the_spot, findings.weak_stretches
-    assert [check(plain, 0) for check in checks] == [[], [], []]
+    assert [jumps(STRAIGHT, STRAIGHT), turns(STRAIGHT), weak([200] * 30)] == [[], [], []]
 
 
 def test_a_jump_is_found_with_odometry_and_without():
     for odometry in (STRAIGHT, None):
-        (jump,) = findings.pose_jumps(route(shifted(20, 0.8), odometry), 100)
+        (jump,) = jumps(shifted(20, 0.8), odometry, 100)
         assert jump.keyframes == (119, 120)
         assert "at 20.00 s" in jump.message
 
 
 def test_a_turn_on_the_spot_is_found():
     turn = [planar_pose(4.35, 0, angle) for angle in np.radians(np.arange(6, 96, 6))]
-    (finding,) = findings.turns_on_the_spot(route(STRAIGHT + turn), 0)
+    (finding,) = turns(STRAIGHT + turn)
     assert "90°" in finding.message
     assert finding.keyframes == tuple(range(29, 45))
 
 
 def test_a_weak_stretch_is_found():
-    (finding,) = findings.weak_stretches(route(STRAIGHT, landmarks=[200] * 10 + [5] * 4 + [200] * 16), 0)
+    (finding,) = weak([200] * 10 + [5] * 4 + [200] * 16)
     assert finding.keyframes == (10, 11, 12, 13)
 
 
@@ -75,10 +81,9 @@ def test_frames_of_an_unsure_localizer_are_left_out(tmp_path):
     assert [note.kind for note in run.notes] == ["unconverged"]
 
 
-def test_the_start_before_a_large_jump_is_left_out(tmp_path):
-    run = ingested(frames(shifted(6, 3.0)), tmp_path)
-    assert run.route[0].stamp == 6
-    assert "first 6 keyframes" in run.notes[0].message
+def test_the_start_before_a_large_jump_keeps_only_its_odometry(tmp_path):
+    start, rest = (ingested(frames(shifted(6, 3.0)), tmp_path, number) for number in (0, 1))
+    assert (start.on_odometry, len(start.route), rest.on_odometry, rest.route[0].stamp) == (True, 6, False, 6)
 
 
 def test_an_unreadable_image_is_skipped_and_reported(tmp_path):

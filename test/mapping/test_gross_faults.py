@@ -16,8 +16,8 @@ from dmt_loc_ros.demo.renderer import render
 from dmt_loc_ros.demo.robot import BASE_FROM_CAMERA, CAMERA, LINK_FROM_OPTICAL
 from dmt_loc_ros.geometry.mount_slip import likeliest_slip
 from dmt_loc_ros.geometry.self_calibration import FINEST_NOISE
-from dmt_loc_ros.mapping.gross_faults import SLIP_SIGMAS, require_explained
-from dmt_loc_ros.mapping.self_calibration import Sample
+from dmt_loc_ros.mapping.calibrate.gross_faults import SLIP_SIGMAS, require_explained
+from dmt_loc_ros.mapping.calibrate.self_calibration import Sample
 
 
 @pytest.mark.parametrize(("size", "steps"), [((240, 180), range(0, 30, 2)), ((960, 720), [0, 2, 4])])

@@ -5,8 +5,8 @@ from support import recordings as r
 
 from dmt_loc_ros import BuildSettings
 from dmt_loc_ros.core.progress import no_progress
-from dmt_loc_ros.mapping.cache import KeyframeCache
-from dmt_loc_ros.mapping.ingestion import Ingestion
+from dmt_loc_ros.mapping.ingest.cache import KeyframeCache
+from dmt_loc_ros.mapping.ingest.ingestion import Ingestion
 from dmt_loc_ros.sources.opening import open_source
 
 make = r.Messages()

@@ -8,8 +8,8 @@ from dmt_loc_ros import BuildSettings
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.transforms import planar_pose
 from dmt_loc_ros.demo import robot
-from dmt_loc_ros.mapping import novelty
-from dmt_loc_ros.mapping.novelty import Novelty
+from dmt_loc_ros.mapping.ingest import novelty
+from dmt_loc_ros.mapping.ingest.novelty import Novelty
 
 TOWARDS_A_FAR_WALL = [planar_pose(5.4 - 0.11 * step, 4.2, np.pi) for step in range(11)]
 PAST_A_NEAR_WALL = [planar_pose(2.5 + 0.11 * step, 4.65, np.pi / 2) for step in range(11)]

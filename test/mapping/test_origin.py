@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from dmt_loc_ros.core.transforms import planar_pose
-from dmt_loc_ros.mapping.appending import other_origin
-from dmt_loc_ros.mapping.revisits import Revisit
+from dmt_loc_ros.mapping.link.origins import other_origin
+from dmt_loc_ros.mapping.link.revisits import Revisit
 
 POSES = np.array([planar_pose(step / 2, y, 0) for y in (0, 30) for step in range(20)])
 

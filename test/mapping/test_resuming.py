@@ -5,7 +5,7 @@ import numpy as np
 from support.scenes import write_scene
 
 from dmt_loc_ros import BuildSettings, build_map
-from dmt_loc_ros.mapping import reconstruction
+from dmt_loc_ros.mapping.reconstruct import reconstruction
 from dmt_loc_ros.maps.stored import StoredMap
 
 KILLED_BUILD = """

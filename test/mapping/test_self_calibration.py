@@ -11,7 +11,7 @@ from dmt_loc_ros.core.errors import SourceError
 from dmt_loc_ros.core.transforms import compose, interpolate, invert, pose_from, quaternion_xyzw, separation
 from dmt_loc_ros.demo.robot import BASE_FROM_CAMERA, CAMERA, LINK_FROM_OPTICAL
 from dmt_loc_ros.geometry.self_calibration import OFFSET, TERMS
-from dmt_loc_ros.mapping.self_calibration import Sample
+from dmt_loc_ros.mapping.calibrate.self_calibration import Sample
 
 TRUTH = np.array([camera_pose(step) for step in STEPS])
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from dmt_loc_ros.core.transforms import planar_pose
-from dmt_loc_ros.mapping.stretches import Stretches
+from dmt_loc_ros.mapping.ingest.stretches import Stretches
 
 STEP_M = 0.25
 

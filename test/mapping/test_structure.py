@@ -11,8 +11,8 @@ from dmt_loc_ros.demo.robot import CAMERA
 from dmt_loc_ros.features.sift import Sift
 from dmt_loc_ros.geometry.bundle import Bundle, Observations
 from dmt_loc_ros.geometry.priors import PosePriors
-from dmt_loc_ros.mapping.structure import UNTOLD_DEG, Sighting, reconstruct
-from dmt_loc_ros.mapping.tracks import Tracks
+from dmt_loc_ros.mapping.reconstruct.structure import UNTOLD_DEG, Sighting, reconstruct
+from dmt_loc_ros.mapping.reconstruct.tracks import Tracks
 
 KIND = Sift()
 STEPS = range(16)
@@ -52,7 +52,7 @@ def test_exact_poses_stay_and_points_lie_on_the_walls():
 
 @pytest.mark.parametrize("drawn_points", [40_000, 2_000])
 def test_noisy_poses_become_consistent_in_the_users_frame(drawn_points, monkeypatch):
-    monkeypatch.setattr("dmt_loc_ros.mapping.structure.DRAWN_POINTS", drawn_points)
+    monkeypatch.setattr("dmt_loc_ros.mapping.reconstruct.structure.DRAWN_POINTS", drawn_points)
     given = jittered(TRUTH)
     structure = reconstruct(views(given), KIND, NOTHING_SETTLED, 0)
 

@@ -10,8 +10,8 @@ from dmt_loc_ros.core.transforms import invert, planar_pose, separation
 from dmt_loc_ros.demo import robot
 from dmt_loc_ros.demo.world import World, building
 from dmt_loc_ros.evaluation.staleness import Staleness
-from dmt_loc_ros.mapping.edits import transform_map
-from dmt_loc_ros.mapping.updating import update_map
+from dmt_loc_ros.mapping.edit.edits import transform_map
+from dmt_loc_ros.mapping.edit.updating import update_map
 from dmt_loc_ros.maps.misses import GONE, Misses
 from dmt_loc_ros.maps.stored import StoredMap
 
@@ -44,14 +44,14 @@ def test_a_map_learns_a_new_wall_once_and_then_forgets_the_old_one(path, tmp_pat
     drive = record(tmp_path / "later", ROUTE, repainted, believed=wrong_amcl)
 
     first = update_map(path, drive)
-    assert first.confirmed == len(ROUTE) and 0 < first.added < len(ROUTE) and not first.retired_points
+    assert first.confirmed == len(ROUTE) and 0 < first.outcome.added < len(ROUTE) and not first.outcome.retired_points
     assert Staleness.of(StoredMap(path)).missed[0] > 0.15
     after = Localizer(path).localize(image, robot.CAMERA)
     assert after.accepted and after.explained > 1.2 * before.explained
     assert separation(after.pose, base @ robot.BASE_FROM_CAMERA)[0] < 0.03
 
     later = [update_map(path, drive) for _ in range(GONE - 1)]
-    assert sum(one.added for one in later) <= 1 and later[-1].retired_points > 100
+    assert sum(one.outcome.added for one in later) <= 1 and later[-1].outcome.retired_points > 100
     stored = StoredMap(path)
     assert [run.learned for run in stored.info.runs] == [False, True]
     assert [run.keyframes for run in stored.info.runs] == np.bincount(stored.runs).tolist()
@@ -61,7 +61,7 @@ def test_nothing_is_learned_where_nothing_changed_or_after_a_kidnap(path, tmp_pa
     office = [planar_pose(5.6 + 0.22 * step, 6.8, 0.3) for step in range(6)]
     odometry = [*ROUTE[:6], *(ROUTE[6] @ invert(office[0]) @ pose for pose in office)]
     update = update_map(path, record(tmp_path / "carried", [*ROUTE[:6], *office], None, odometry, odometry))
-    assert (update.views, update.confirmed, update.added, update.retired) == (12, 6, 0, 0)
+    assert (update.views, update.confirmed, update.outcome.added, update.outcome.retired) == (12, 6, 0, 0)
     files = files_of(path)
     assert not update_map(path, record(tmp_path / "lost", office)).confirmed and files_of(path) == files
 
@@ -72,7 +72,7 @@ def test_an_update_that_changes_nothing_leaves_the_last_edit_to_undo(path, tmp_p
     with pytest.raises(MapError, match="has changed since"):
         update_map(path, tmp_path / "first", fingerprint=built.manifest.fingerprint)
     update = update_map(path, tmp_path / "first")
-    assert update.confirmed == len(ROUTE) and not update.changed
+    assert update.confirmed == len(ROUTE) and not update.outcome.changed
     np.testing.assert_array_equal(undo(path).poses, built.poses)
 
 

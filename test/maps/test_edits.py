@@ -73,7 +73,7 @@ def test_a_run_has_several_cameras(tmp_path):
 )
 def test_undo_brings_back_the_old_map_and_a_second_undo_the_new(folder, change):
     old, new = StoredMap(folder), change(folder)
-    assert len(StoredMap(folder, previous=True)) == 5
+    assert len(StoredMap(folder, earlier="")) == 5
     for expected in (old, new):
         restored = undo(folder)
         restored.verify()

@@ -69,7 +69,7 @@ def test_a_kill_at_every_step_leaves_the_old_map_or_the_new(folder, job, size):
         for step in itertools.count(1):
             print(step, file=killer.stdin, flush=True)
             status = int(killer.stdout.readline())
-            generations = StoredMap(folder), StoredMap(folder, previous=True)
+            generations = StoredMap(folder), StoredMap(folder, earlier="")
             for generation in generations:
                 generation.verify()
             sizes.append(tuple(map(len, generations)))

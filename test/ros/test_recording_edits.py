@@ -11,7 +11,7 @@ from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.core.progress import no_progress
 from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings
 from dmt_loc_ros.core.transforms import planar_pose
-from dmt_loc_ros.mapping.edits import remove_keyframes, transform_map
+from dmt_loc_ros.mapping.edit.edits import remove_keyframes, transform_map
 from dmt_loc_ros.maps.journal import JournalWriter, journal_path
 from dmt_loc_ros.maps.misses import MISSES_TABLE, Misses
 from dmt_loc_ros.maps.writer import MapWriter

@@ -18,7 +18,7 @@ from dmt_loc_ros.demo.laser_map import occupancy_grid
 from dmt_loc_ros.demo.recording import write_bag
 from dmt_loc_ros.evaluation.map_report import map_report
 from dmt_loc_ros.laser.registration import walls_of
-from dmt_loc_ros.mapping.edits import transform_map
+from dmt_loc_ros.mapping.edit.edits import transform_map
 from dmt_loc_ros.maps.journal import JournalSource, JournalWriter, journal_path
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.ros.common.messages import LATCHED

@@ -14,9 +14,9 @@ from dmt_loc_ros.core.frame import Frame, FrameNames
 from dmt_loc_ros.core.progress import no_progress
 from dmt_loc_ros.core.settings import BuildSettings
 from dmt_loc_ros.demo import robot
-from dmt_loc_ros.mapping.cache import KeyframeCache
-from dmt_loc_ros.mapping.camera_setup import mend_camera
-from dmt_loc_ros.mapping.ingestion import Ingestion
+from dmt_loc_ros.mapping.calibrate.camera_setup import mend_camera
+from dmt_loc_ros.mapping.ingest.cache import KeyframeCache
+from dmt_loc_ros.mapping.ingest.ingestion import Ingestion
 
 STEPS = range(0, 30, 2)
 SECONDS_PER_STEP = 0.25
@@ -40,12 +40,11 @@ def drive(*, camera=robot.CAMERA, image=picture, pose=camera_pose, late_s=0.0, m
 
 
 def mended(frames, folder, *, known=None, painted=None, **settings):
-    """The run, after the stage of a build that checks its camera."""
+    """The run, after the step of a build that checks its camera."""
     source = SimpleNamespace(name="drive", count=None, warnings=[], frames=lambda: iter(frames))
     settings = BuildSettings(**settings)
     (run,) = Ingestion(source, settings, KeyframeCache(folder), no_progress).runs()
-    mend_camera(run, known or Correction(), painted, settings)
-    return run
+    return mend_camera(run, known or Correction(), painted, settings)[0]
 
 
 def with_deck(image):

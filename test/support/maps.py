@@ -11,6 +11,7 @@ from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.frame import Frame, FrameNames
 from dmt_loc_ros.core.transforms import compose
 from dmt_loc_ros.maps.contents import Keyframe, MapInfo, Run, RunCamera
+from dmt_loc_ros.maps.edits import Edits
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.maps.writer import MapWriter
 
@@ -62,16 +63,14 @@ def rig_map(path):
 
 def keep_keyframes(path, indices):
     with MapWriter(path, append=True) as writer:
-        writer.clear()
-        for index in indices:
-            writer.add(writer.existing.keyframe(index))
+        writer.edit(Edits(np.isin(np.arange(len(writer)), indices)))
         writer.commit(writer.existing.info, None)
     return StoredMap(path)
 
 
-def undo(path):
+def undo(path, to=""):
     with MapWriter(path) as writer:
-        writer.undo()
+        writer.undo(to)
     return StoredMap(path)
 
 

@@ -2,15 +2,14 @@
 
 import hashlib
 import logging
-import tempfile
 from functools import lru_cache, partial
-from pathlib import Path
 
 import numpy as np
 import onnxruntime
 from platformdirs import user_cache_path
 
 from dmt_loc_ros.core.arrays import Array, Image
+from dmt_loc_ros.core.files import write_atomically
 from dmt_loc_ros.networks.backbone import IMAGENET_DEVIATION, IMAGENET_MEAN, Backbone
 from dmt_loc_ros.networks.config import NetworkConfig
 from dmt_loc_ros.networks.dinov2 import POSITIONS, DinoV2Weights, patch_positions
@@ -56,14 +55,7 @@ class OnnxBackbone(Backbone):
 
         graph = onnx_model(DinoV2Weights.of(self.spec, read_weights(self.path)))
         try:
-            _store(folder / f"{stem}-{hashlib.sha256(graph).hexdigest()}.onnx", graph)
+            write_atomically(folder / f"{stem}-{hashlib.sha256(graph).hexdigest()}.onnx", graph)
         except OSError as error:
             _log.warning("cannot write to %s (%s), so each start is slow: set XDG_CACHE_HOME", folder, error.strerror)
         return graph
-
-
-def _store(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        (unfinished := Path(folder) / path.name).write_bytes(data)
-        unfinished.replace(path)

@@ -28,6 +28,11 @@ class GridWatch:
         """For a grid to compare the journal's with."""
         return self._recorded is not None and self._grid is None and time.monotonic() - self._started < _PATIENCE_S
 
+    @property
+    def absent(self) -> bool:
+        """The robot has no grid, so no localizer is about to give it a pose."""
+        return not self._inbox.published and self._grid is None and time.monotonic() - self._started > _PATIENCE_S
+
     def update(self) -> None:
         for grid in filter(None, map(OccupancyGrid.from_message, self._inbox.take())):
             # Only the first is compared: SLAM bends its own grid as it closes loops.

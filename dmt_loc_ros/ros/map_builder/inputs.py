@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
 from rclpy.node import Node
+from sensor_msgs.msg import LaserScan
 
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.ros.common.camera_feed import LOSS_ADVICE, CameraFeed
@@ -16,7 +17,7 @@ from dmt_loc_ros.sources.transports import DEPTH_TRANSPORTS
 
 
 class MappingInputs(Inputs):
-    """What a map needs: every image, with its pose and, for the first camera, its depth."""
+    """What a map needs: every image, with its pose and, for the first camera, its depth and a scan."""
 
     PATIENCE_S = 7.0
     IMAGES_QUEUED = 120
@@ -34,6 +35,7 @@ class MappingInputs(Inputs):
         self._depths = ImageInbox(node, "depth", DEPTH_TRANSPORTS, self.IMAGES_QUEUED) if depth else None
         if self._depths:
             self._feeds[self._depths] = self.assembler.add_depth
+            self._feeds[Inbox(node, ["scan"], [LaserScan], 100)] = self.assembler.add_scan
 
     @property
     def warning(self) -> str:

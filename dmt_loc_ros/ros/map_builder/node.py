@@ -11,8 +11,8 @@ from visualization_msgs.msg import MarkerArray
 from dmt_loc_ros.core.errors import DmtLocError, MapError
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings
-from dmt_loc_ros.mapping.jumps import breaks_off, jump_between
-from dmt_loc_ros.mapping.keyframes import KeyframeSelector
+from dmt_loc_ros.mapping.ingest.jumps import breaks_off, jump_between
+from dmt_loc_ros.mapping.ingest.keyframes import KeyframeSelector
 from dmt_loc_ros.ros.common.managed import Answer, ManagedNode
 from dmt_loc_ros.ros.common.messages import LATCHED
 from dmt_loc_ros.ros.common.parameters import read_settings
@@ -24,6 +24,7 @@ from dmt_loc_ros.ros.map_builder.inputs import MappingInputs
 from dmt_loc_ros.ros.map_builder.recorder import Recorder
 from dmt_loc_ros.ros.map_builder.recording import Recording
 from dmt_loc_ros.ros.map_builder.settings import MAP_BUILDER, RecordSettings
+from dmt_loc_ros.sources.frame_roles import is_odom
 
 _JUMP_SHOWN_S = 20.0
 _NEW_GRID = (
@@ -77,6 +78,7 @@ class MapBuilder(ManagedNode):
 
     def step(self) -> tuple[Status, Mapping[str, object]]:
         self._grid.update()
+        self._inputs.assembler.allow_odometry(self._grid.absent)
         self._record(self._inputs.frames())
         self._coverage.publish()
         if self._saving and self._saving[0].done():
@@ -149,7 +151,8 @@ class MapBuilder(ManagedNode):
         warning = "the disk cannot keep up: drive more slowly" * self._recorder.overloaded
         warning = warning or self._jump[1] * (time.monotonic() - self._jump[0] < _JUMP_SHOWN_S)
         warning = warning or self._recorder.warning or self._inputs.warning
-        detail = f"{self._recorder.keyframes} keyframes" + f"; {warning}" * bool(warning)
+        on_odometry = ", on odometry alone" * bool(self._last and is_odom(self._last.names.map))
+        detail = f"{self._recorder.keyframes} keyframes{on_odometry}" + f"; {warning}" * bool(warning)
         return Status("recording", detail, WARN if warning else OK)
 
     def _pause(self, paused: bool) -> Answer:

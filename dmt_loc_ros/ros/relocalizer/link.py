@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 
-import numpy as np
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from rclpy.node import Node
 from sensor_msgs.msg import LaserScan
@@ -10,11 +9,10 @@ from sensor_msgs.msg import LaserScan
 from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.errors import SourceError
 from dmt_loc_ros.handoff import Policy
-from dmt_loc_ros.laser.scan import Scan
 from dmt_loc_ros.ros.common.inbox import Inbox
 from dmt_loc_ros.ros.common.inputs import Inputs
 from dmt_loc_ros.ros.common.messages import read_pose, seconds
-from dmt_loc_ros.sources.messages import frame_of
+from dmt_loc_ros.sources.messages import frame_of, scan_of
 
 
 class Link(ABC):
@@ -70,10 +68,7 @@ class Link(ABC):
             except SourceError as error:
                 self._scan_problem = f"the laser is not used: {error}"
                 return
-            ranges = np.array(message.ranges, dtype=np.float64)
-            ranges[~((ranges >= message.range_min) & (ranges < message.range_max))] = np.inf
-            angles = message.angle_min + message.angle_increment * np.arange(len(ranges))
-            self.policy.odometry.add_scan(stamp, Scan.from_ranges(base_from_laser, angles, ranges), self._at(stamp))
+            self.policy.odometry.add_scan(stamp, scan_of(message, base_from_laser), self._at(stamp))
             self._scan_problem = ""
 
     def close(self) -> None:

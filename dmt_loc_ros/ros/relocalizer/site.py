@@ -34,6 +34,8 @@ class Site:
         self.paths = dict(zip(names, paths, strict=True))
         self.maps = {name: StoredMap(path) for name, path in self.paths.items()}
         """As they were when the site was opened, whatever has been written since."""
+        for stored in self.maps.values():
+            stored.require_metric()
         frames = sorted({one.info.frame_id for one in self.maps.values()})
         if len(frames) > 1 and not frame_id:
             raise SettingsError(f"the maps are in the frames {', '.join(frames)}: set global_frame_id to AMCL's")

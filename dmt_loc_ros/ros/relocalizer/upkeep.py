@@ -17,7 +17,7 @@ from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.moment import Moment
 from dmt_loc_ros.core.motion import Motion
 from dmt_loc_ros.core.transforms import invert
-from dmt_loc_ros.mapping.keyframes import UPDATE_SPACING, KeyframeSelector
+from dmt_loc_ros.mapping.ingest.keyframes import UPDATE_SPACING, KeyframeSelector
 from dmt_loc_ros.maps.journal import JournalWriter
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.ros.relocalizer.settings import UpkeepSettings

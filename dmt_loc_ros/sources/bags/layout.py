@@ -17,8 +17,8 @@ from dmt_loc_ros.sources.topic_choice import TopicChoice
 from dmt_loc_ros.sources.transform_buffer import TransformBuffer, frame_name
 
 DRIFT = (
-    "poses are in the odometry frame, which drifts and starts anew at each boot, so a map of them will not match "
-    "Nav2's: record while AMCL or SLAM publishes the map frame"
+    "poses are in the odometry frame, which drifts and starts anew at each boot, so a map of them gets an origin of "
+    "its own. For a map in an existing grid, record while AMCL or SLAM publishes the map frame"
 )
 
 
@@ -32,6 +32,7 @@ class Layout:
     odometry: str | None = None
     pose: str | None = None
     """Gives the poses if `settings.pose_topic` names it, and otherwise only their uncertainty."""
+    scan: str | None = None
     settings: SourceSettings = field(default_factory=SourceSettings)
     """The user's, with the frames filled in."""
     ancestry: list[str] = field(default_factory=list)
@@ -43,7 +44,7 @@ class Layout:
     @property
     def topics(self) -> list[str]:
         topics = self.image, self.camera_info, self.depth, self.tf, self.tf_static, self.odometry, self.pose
-        return list(dict.fromkeys(filter(None, topics)))
+        return list(dict.fromkeys(filter(None, [*topics, self.scan])))
 
 
 class MissingMount(SourceError):
@@ -77,6 +78,7 @@ class _Survey:
         frames = self._map_source() if self._poses else {}
         layout.settings = settings.model_copy(update=frames | {"base_frame_id": self._base()})
         if depth:
+            layout.scan = choice.scan(layout.image)
             view = ColourView(layout.ancestry[0], choice.first(layout.image), layout.first_info)
             layout.depth = choose_depth(choice, settings.depth_topic, view, self._tree, self._bag.warnings)
         for child, (first, second) in self._tree.second_parents.items():

@@ -24,6 +24,7 @@ IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage", *VIDEO)
 CAMERA_INFO = ("sensor_msgs/msg/CameraInfo",)
 TF = ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
 ODOMETRY = ("nav_msgs/msg/Odometry",)
+SCANS = ("sensor_msgs/msg/LaserScan",)
 POSES = (
     "geometry_msgs/msg/PoseWithCovarianceStamped",
     "geometry_msgs/msg/PoseStamped",

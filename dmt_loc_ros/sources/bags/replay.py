@@ -66,7 +66,12 @@ class Replay:
         opening = []
         for received in islice(messages, _LOOK_AHEAD):
             opening.append(received)
-            if received.topic not in (self._layout.tf_static, self._layout.camera_info, self._layout.pose):
+            if received.topic not in (
+                self._layout.tf_static,
+                self._layout.camera_info,
+                self._layout.pose,
+                self._layout.scan,
+            ):
                 for part in getattr(received.message, "transforms", [received.message]):
                     if stamp_of(part):
                         self.clocks.stamp(received.topic, stamp_of(part), received.time)
@@ -77,6 +82,9 @@ class Replay:
         layout, topic = self._layout, received.topic
         if topic == layout.tf_static:
             self._hold(received, received.time)
+            return
+        if topic == layout.scan:
+            self.assembler.add_scan(received.message, received.time if layout.settings.stamps == "receive" else None)
             return
         for part in received.message.transforms if topic == layout.tf else [received.message]:
             stream = f"{topic} ({child_of(part)})" if topic == layout.tf else topic

@@ -1,0 +1,1 @@
+"""Recordings in, runs of keyframes out."""

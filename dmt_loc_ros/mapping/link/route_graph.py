@@ -1,0 +1,82 @@
+"""The pose graph of the drives that have only odometry: their steps, and the loops that have been closed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from dmt_loc_ros.belief.hypothesis import coincidence
+from dmt_loc_ros.core.arrays import Array, Covariance, Pose
+from dmt_loc_ros.core.fix import PLANAR
+from dmt_loc_ros.core.transforms import invert, mahalanobis_squared, pose_error
+from dmt_loc_ros.geometry.planar import LEVEL_DEG, on_the_level
+from dmt_loc_ros.geometry.pose_graph import Edges, relative_covariances, relax
+from dmt_loc_ros.geometry.priors import ALL_AXES, VERTICAL
+from dmt_loc_ros.mapping.draft import Draft, Drive
+from dmt_loc_ros.mapping.link.revisits import Revisit, edges_of
+from dmt_loc_ros.mapping.reconstruct.reconstruction import ground_from_camera
+
+FEWEST_TIES = 60
+"""The images have measured a step if that many points were seen on both sides of it."""
+BLIND_STEP = 5.0
+"""One that only the wheels have measured is that many times less sure."""
+_CHI2_999 = 16.27
+"""The squared Mahalanobis distance that bounds 99.9% of a Gaussian in three dimensions."""
+
+
+@dataclass(frozen=True, eq=False)
+class RouteGraph:
+    poses: Pose
+    free: Array
+    """(n, 6), the axes along which each keyframe may move. Those with given poses stay."""
+    edges: Edges
+
+    @classmethod
+    def of(cls, poses: Pose) -> "RouteGraph":
+        return cls(poses.copy(), np.zeros((len(poses), 6), dtype=bool), Edges.along(np.zeros(1, int), poses[:1]))
+
+    def with_drive(self, draft: Draft, drive: Drive, tie: Revisit | None) -> "RouteGraph":
+        """It is hung from `tie`, or else from its first keyframe. A robot on a level floor stays on it."""
+        poses, free, own = self.poses.copy(), self.free.copy(), drive.keyframes
+        level = all(ground_from_camera(draft, run) is not None for run in drive.runs)
+        motion = np.eye(4) if tie is None else tie.pose @ invert(poses[tie.keyframe])
+        level = level and motion[2, 2] > np.cos(np.radians(LEVEL_DEG))
+        if tie and level:
+            motion = on_the_level(motion, poses[tie.keyframe])
+        edges = _steps(draft, drive, poses)
+        poses[own], free[own if tie else own[1:]] = motion @ poses[own], ~VERTICAL if level else ALL_AXES
+        graph = RouteGraph(poses, free, Edges.join([self.edges, edges]))
+        return (graph.with_loop(tie) if tie else graph).relaxed()
+
+    def with_loop(self, revisit: Revisit) -> "RouteGraph":
+        return replace(self, edges=Edges.join([self.edges, edges_of([revisit], self.poses)]))
+
+    def relaxed(self) -> "RouteGraph":
+        return replace(self, poses=relax(self.poses, self.free, self.edges))
+
+    def evidence_for(self, revisit: Revisit) -> float:
+        """The nats by which the route makes that pose likelier than just any. Far beyond its drift, it rules it out."""
+        gap = pose_error(revisit.pose, self.poses[revisit.keyframe])[~VERTICAL]
+        spread = (self._covariances(revisit.anchor, revisit.keyframe) + np.diag(revisit.sigmas**2))[PLANAR]
+        return coincidence(gap, spread) if mahalanobis_squared(gap, spread) < _CHI2_999 else -np.inf
+
+    @cached_property
+    def _covariances(self) -> Callable[[int, int], Covariance]:
+        return relative_covariances(self.poses, self.free, self.edges)
+
+
+def seen_steps(draft: Draft, drive: Drive) -> list[tuple[int, int]]:
+    """The pairs of keyframes between which the images have measured the motion."""
+    routes = (np.intersect1d(run.keyframes, drive.keyframes).tolist() for run in drive.runs)
+    steps = (step for route in routes for step in pairwise(route))
+    return [(a, b) for a, b in steps if a in draft.adjusted and draft.adjusted[a].ties >= FEWEST_TIES]
+
+
+def _steps(draft: Draft, drive: Drive, poses: Pose) -> Edges:
+    """The wheels fill in where the images do not reach, and hold a rig's cameras together."""
+    seen = seen_steps(draft, drive)
+    blind = sorted(set(pairwise(drive.keyframes.tolist())).difference(seen))
+    by_images, by_wheels = Edges.between(seen, poses), Edges.between(blind, draft.given)
+    return Edges.join([by_images, replace(by_wheels, sigmas=BLIND_STEP * by_wheels.sigmas)])

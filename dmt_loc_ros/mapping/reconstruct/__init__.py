@@ -1,0 +1,1 @@
+"""Each keyframe's landmarks, refined pose and token."""

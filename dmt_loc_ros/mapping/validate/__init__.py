@@ -1,0 +1,1 @@
+"""What a draft makes of its own keyframes, and what its maker should be told."""
