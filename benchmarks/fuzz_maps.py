@@ -30,6 +30,7 @@ from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.transforms import planar_pose
 from dmt_loc_ros.maps.blocks import pack, unpack
 from dmt_loc_ros.maps.contents import Finding, Keyframe, LookAlike, MapInfo, Run, RunCamera
+from dmt_loc_ros.maps.edits import Edits, Similarity
 from dmt_loc_ros.maps.files import Damage
 from dmt_loc_ros.maps.journal import JournalSource, JournalWriter, frame_record
 from dmt_loc_ros.maps.journal_entry import Entry
@@ -92,6 +93,8 @@ class MapTarget:
             runs += (Run(name="drive", keyframes=30, cameras=cameras, findings=(finding,)),)
             hashes = {"backbone_sha256": "", "tokenizer_sha256": ""}
             with MapWriter(self.path, append=run > 0) as writer:
+                if run:
+                    writer.edit(Edits(np.arange(30) < 29, similarity=Similarity(planar_pose(1, 2, 3))))
                 for i, token in enumerate(np.random.default_rng(run).normal(size=(30, TOKEN_SIZE))):
                     pose = planar_pose(i, run, i)
                     unit = token / np.linalg.norm(token)
@@ -147,11 +150,11 @@ class MapTarget:
             data = rng.choice([damage_bytes, damage_arrays, damage_arrays])(data, rng)
             entries = manifest["graph"], manifest["heads"], *manifest["tables"].values()
             next(entry for entry in entries if entry["name"] == name).update(size=len(data), crc32=zlib.crc32(data))
-        return {name: data, "manifest.json": signed_manifest(manifest, 2)}
+        return {name: data, "manifest.json": signed_manifest(manifest, 3)}
 
 
 class Version1Target:
-    """The manifest is all that differs. What is read must be fit to write as version 2."""
+    """The manifest is all that differs. What is read must be fit to write as the present version."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder

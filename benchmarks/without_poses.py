@@ -115,20 +115,22 @@ def built(name: str, source: Path, path: Path, truths, settings: BuildSettings =
     ]
 
 
-def query_errors(path: Path, folder: Path, similarity: Similarity, *, calibrated: bool = True) -> np.ndarray:
-    """Metres and degrees, which are infinite for a rejected query."""
-    localizer, errors = Localizer(path), []
+def answers(path: Path, folder: Path, *, calibrated: bool = True) -> Pose:
+    """For each query, the pose that it was given, or NaN, and its true one."""
+    localizer, pairs = Localizer(path), []
     for frame in open_source(folder, depth=False).frames():
         estimate = localizer.localize_frame(frame if calibrated else localizer.calibrated(replace(frame, camera=None)))
-        placed = estimate.accepted
-        errors.append(separation(similarity.of(estimate.pose), frame.map_from_camera) if placed else (np.inf, np.inf))
-    return np.array(errors)
+        pairs.append((estimate.pose if estimate.accepted else np.full((4, 4), np.nan), frame.map_from_camera))
+    return np.array(pairs)
 
 
-def counted(errors: np.ndarray) -> str:
-    right, wrong = (errors < RIGHT).all(axis=1), (errors > WRONG).any(axis=1) & np.isfinite(errors[:, 0])
-    rms_cm = 100 * np.sqrt(np.mean(errors[right, 0] ** 2))
-    return f"{right.sum()} of {len(errors)} placed, {wrong.sum()} wrong, {rms_cm:.1f} cm RMS"
+def counted(pairs: Pose, similarity: Similarity | None) -> str:
+    """Without a similarity, after the one that fits these queries best. The RMS error is of all that are not wrong."""
+    poses, truths = pairs[np.isfinite(pairs[:, 0, 0, 0])].swapaxes(0, 1)
+    errors = np.transpose(separation((similarity or best_similarity(poses, truths)[0]).of(poses), truths))
+    right, wrong = (errors < RIGHT).all(axis=1), (errors > WRONG).any(axis=1)
+    rms_cm = 100 * np.sqrt(np.mean(errors[~wrong, 0] ** 2))
+    return f"{right.sum()} of {len(pairs)} placed, {wrong.sum()} wrong, {rms_cm:.1f} cm RMS"
 
 
 def free_cells(path: Path, similarity: Similarity, truth: OccupancyGrid) -> str:
@@ -154,7 +156,7 @@ def worlds(work: Path, shared: Path) -> None:
         row(*cells, free_cells(path, similarity, read_grid(scene / "grid.yaml")))
         build_map([scene / "map"], posed := work / f"{world}_with_poses")
         for own, motion in ((path, similarity), (posed, Similarity())):
-            row(own.name, counted(np.concatenate([query_errors(own, scene / name, motion) for name in HEADINGS])))
+            row(own.name, counted(np.concatenate([answers(own, scene / name) for name in HEADINGS]), motion))
 
 
 def laps(work: Path, *folders: Path) -> None:
@@ -191,8 +193,12 @@ def photos(work: Path, shared: Path, scenes: Sequence[str] = ("facade", "kitchen
             f"{100 * done.residual_m:.1f} cm",
         )
         for calibrated in (True, False):
-            errors = query_errors(path, scene / "query", Similarity(), calibrated=calibrated)
-            row(f"queries {'with' if calibrated else 'without'} their calibration", counted(errors))
+            pairs = answers(path, scene / "query", calibrated=calibrated)
+            row(
+                f"queries {'with' if calibrated else 'without'} their calibration",
+                counted(pairs, Similarity()),
+                counted(pairs, None),
+            )
 
 
 def main() -> None:

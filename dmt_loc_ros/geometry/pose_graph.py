@@ -9,7 +9,7 @@ from scipy.sparse import bsr_matrix, csc_matrix, identity
 from scipy.sparse.linalg import splu, spsolve
 
 from dmt_loc_ros.core.arrays import Array, Covariance, Pose
-from dmt_loc_ros.core.transforms import invert, perturb, pose_error, separation, skew
+from dmt_loc_ros.core.transforms import invert, mahalanobis_squared, perturb, pose_error, separation, skew
 
 _ROBUST_SIGMAS = np.inf, np.inf, np.inf, 20.0, 5.0, 5.0
 """For each step. An edge that closes a loop starts far from its measurement, and must not be taken for an outlier."""
@@ -25,8 +25,8 @@ class Edges:
     after: Array
     motions: Pose
     """The pose of each `after` in its `before`."""
-    sigmas: Array
-    """(n, 6), in the axes of `pose_error`."""
+    covariances: Covariance
+    """(n, 6, 6), in the axes of `pose_error`."""
 
     @classmethod
     def along(cls, nodes: Array, poses: Pose) -> "Edges":
@@ -40,7 +40,7 @@ class Edges:
         before, after = np.array(steps, int).reshape(-1, 2).T
         metres, degrees = separation(poses[after], poses[before])
         sigmas = np.sqrt(metres + np.radians(degrees) + 0.01)[:, None] * WALK_SIGMAS
-        return cls(before, after, invert(poses[before]) @ poses[after], sigmas)
+        return cls(before, after, invert(poses[before]) @ poses[after], sigmas[:, None] ** 2 * np.eye(6))
 
     @classmethod
     def join(cls, parts: list["Edges"]) -> "Edges":
@@ -78,12 +78,14 @@ def relative_covariances(poses: Pose, free: Array, edges: Edges) -> Callable[[in
 
 def _normal_equations(poses: Pose, free: Array, edges: Edges, robust_sigmas: float) -> tuple[csc_matrix, Array]:
     errors, *by_node = motion_errors(poses[edges.before], poses[edges.after], edges.motions)
-    excess = np.sum((errors / edges.sigmas) ** 2, axis=1, keepdims=True) / robust_sigmas**2
-    roots = 1 / (edges.sigmas * np.sqrt(1 + excess))
-    blocks = (np.stack(by_node, axis=1) * roots[:, None, :, None]).reshape(-1, 6, 6)
+    excess = mahalanobis_squared(errors, edges.covariances) / robust_sigmas**2
+    roots = np.linalg.inv(np.linalg.cholesky(edges.covariances * (1 + excess)[:, None, None]))
+    blocks = (roots[:, None] @ np.stack(by_node, axis=1)).reshape(-1, 6, 6)
     nodes, rows = np.column_stack([edges.before, edges.after]).ravel(), 2 * np.arange(len(errors) + 1)
     jacobian = bsr_matrix((blocks, nodes, rows), shape=(errors.size, free.size)).tocsc()[:, free.ravel()]
-    return (jacobian.T @ jacobian + 1e-9 * identity(jacobian.shape[1])).tocsc(), jacobian.T @ (errors * roots).ravel()
+    return (jacobian.T @ jacobian + 1e-9 * identity(jacobian.shape[1])).tocsc(), jacobian.T @ (
+        roots @ errors[:, :, None]
+    ).ravel()
 
 
 def motion_errors(before: Pose, after: Pose, motions: Pose) -> tuple[Array, Array, Array]:

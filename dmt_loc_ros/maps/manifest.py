@@ -120,7 +120,7 @@ class Manifest(Record):
         if named and not 0 <= min(named) <= max(named) < self.keyframes:
             raise ValueError("a finding or look-alike names a keyframe that does not exist")
         if not are_poses(np.reshape([pair.pose for pair in self.info.look_alikes], (-1, 7))):
-            raise ValueError("a look-alike's pose is not a rigid transform in range")
+            raise ValueError(f"a look-alike's pose is not a rigid transform within {limits.MAX_COORDINATE_M:g} m")
         return self
 
 

@@ -107,7 +107,8 @@ class RobotPoses:
         else:
             raise MissingInput(
                 f"no transform from {name} to {frame}: TF ends at {ancestry[-1]}. "
-                "Run AMCL or SLAM, or set global_frame_id or pose_topic"
+                "Run AMCL or SLAM, or set global_frame_id or pose_topic. "
+                "With global_frame_id:=odom, odometry alone is used"
             )
         self._map = name
         return name, pose

@@ -11,6 +11,8 @@ def run(monkeypatch, capsys):
         monkeypatch.setattr(sys, "argv", ["dmt-loc", *map(str, arguments)])
         with pytest.raises(SystemExit) as stop:
             main()
-        return stop.value.code, capsys.readouterr().err
+        printed = capsys.readouterr()
+        run.out = printed.out
+        return stop.value.code, printed.err
 
     return run

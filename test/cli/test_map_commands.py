@@ -54,6 +54,19 @@ def test_removing_a_run_renumbers_what_names_keyframes_and_can_be_undone(run, tw
     assert run("map", "undo", two_runs.path)[0] == 0 and StoredMap(two_runs.path).info == two_runs.info
 
 
+def test_the_history_names_each_change_and_an_undo_goes_to_any(run, two_runs):
+    run("map", "transform", two_runs.path, "--x", 2)
+    run("map", "remove", two_runs.path, "--run", 0)
+    assert run("map", "history", two_runs.path)[0] == 0
+    removed, moved, appended, _ = run.out.splitlines()
+    assert "remove 6 keyframes (present)" in removed and "transform --x 2.000" in moved and "10 keyframes" in appended
+    assert run("map", "undo", two_runs.path, "--to", appended[:6])[0] == 0
+    np.testing.assert_array_equal(StoredMap(two_runs.path).poses, two_runs.poses)
+    code, text = run("map", "undo", two_runs.path, "--to", "zz")
+    assert code == 1 and "map history" in text
+    assert run("map", "undo", two_runs.path)[0] == 0 and len(StoredMap(two_runs.path)) == 4
+
+
 def test_removing_an_area_takes_its_corners_in_any_order(run, two_runs):
     assert run("map", "remove", two_runs.path, "--area", 0, 50, -50, -50)[0] == 0
     assert StoredMap(two_runs.path).keyframe_ids.tolist() == np.flatnonzero(two_runs.poses[:, 0, 3] > 0).tolist()
@@ -112,11 +125,14 @@ def test_grids_that_fit_in_two_ways_or_not_at_all_are_refused(run, two_runs, tmp
 def test_a_merged_map_is_aligned_and_serves_both_parts(run, halves, tmp_path):
     path = shutil.copytree(halves / "east", tmp_path / "map")
     code, text = run("map", "merge", path, halves / "west")
-    assert code == 0 and "Added the 9 keyframes" in text and "were moved" in text, text
+    assert code == 0 and "added 9 keyframes" in text and "were moved" in text, text
     localizer = Localizer(path)
     for image, truth in (query(2), query(19)):
         estimate = localizer.localize(image, CAMERA)
         assert estimate.accepted and separation(estimate.pose, truth)[0] < 0.08
+    assert StoredMap(path).info.calibration.held_out > sum(
+        StoredMap(halves / one).info.calibration.held_out for one in ("east", "west")
+    )
     before = files_of(path)
     code, text = run("map", "merge", path, halves / "west")
     assert code == 1 and "already holds the 9 keyframes" in text and files_of(path) == before

@@ -173,6 +173,12 @@ def test_a_loop_closure_of_slam_is_followed(tmp_path):
     assert kinds(info) == ["loop_closure"] and errors_m(tmp_path / "map", range(16)).max() < 0.06
 
 
+def test_the_route_before_an_early_large_correction_is_kept_and_put_right(tmp_path):
+    drive = [frame(step, step, planar_pose(2, 1, 0.7) if step < 7 else SAME) for step in range(24)]
+    info = build_map([journal(tmp_path / "journal", drive)], tmp_path / "map", QUICK)
+    assert kinds(info) == ["odometry"] and errors_m(tmp_path / "map", range(24)).max() < 0.05
+
+
 def test_the_poses_before_a_kidnap_stay(tmp_path):
     steps, carried = [*range(8), *range(14, 20)], camera_pose(8) @ invert(camera_pose(14))
     drive = [frame(step, step, in_odom=carried if step > 8 else SAME) for step in steps]

@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from dmt_loc_ros.demo import robot
 from dmt_loc_ros.demo.world import World, building
 from dmt_loc_ros.evaluation.staleness import Staleness
 from dmt_loc_ros.mapping.edit.edits import transform_map
+from dmt_loc_ros.mapping.edit.merging import merge_maps
 from dmt_loc_ros.mapping.edit.updating import update_map
 from dmt_loc_ros.maps.misses import GONE, Misses
 from dmt_loc_ros.maps.stored import StoredMap
@@ -55,6 +57,21 @@ def test_a_map_learns_a_new_wall_once_and_then_forgets_the_old_one(path, tmp_pat
     stored = StoredMap(path)
     assert [run.learned for run in stored.info.runs] == [False, True]
     assert [run.keyframes for run in stored.info.runs] == np.bincount(stored.runs).tolist()
+
+
+def test_an_updated_copy_merges_back_as_that_copy(path, tmp_path, repainted):
+    copy, drive = shutil.copytree(path, tmp_path / "copy"), record(tmp_path / "later", ROUTE, repainted)
+    for _ in range(GONE):
+        update_map(copy, drive)
+    outcome = merge_maps(path, copy)
+    merged, updated = StoredMap(path), StoredMap(copy)
+    assert outcome.added == updated.learned.sum() > 0 and outcome.retired_points > 100
+    assert [run.keyframes for run in merged.info.runs] == [run.keyframes for run in updated.info.runs]
+    for index in range(len(merged)):
+        ours, theirs = ({row.tobytes() for row in one.arrays(index)["descriptors"]} for one in (merged, updated))
+        assert len(ours ^ theirs) < 0.02 * len(theirs)
+    with pytest.raises(MapError, match="already holds"):
+        merge_maps(path, copy)
 
 
 def test_nothing_is_learned_where_nothing_changed_or_after_a_kidnap(path, tmp_path):

@@ -15,7 +15,6 @@ from support.maps import files_of, forge, random_keyframes, write_map
 
 from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.maps.blocks import pack
-from dmt_loc_ros.maps.keyframe_table import keyframe_table
 from dmt_loc_ros.maps.segment import row_type
 from dmt_loc_ros.maps.stored import StoredMap
 
@@ -161,7 +160,9 @@ def test_a_forged_graph_never_reaches_hnswlib(folder, change, message):
         (lambda contents: contents.update(token_size=10**9), "token_size"),
         (lambda contents: contents.update(segments=contents["segments"] * 2), "named twice"),
         (lambda contents: contents.update(tables={"copy": contents["heads"]}), "named twice"),
-        (lambda contents: contents.update(previous=contents | {"previous": dict(contents)}), "two generations"),
+        (lambda contents: contents.update(history=[contents | {"history": [dict(contents)]}]), "history of its own"),
+        (lambda contents: contents.update(unused_rows=1), "wrong arrays"),
+        (lambda contents: contents.update(unused_rows=60), "no keyframes"),
         (lambda contents: contents["info"]["runs"][0].update(cameras=[]), "cameras"),
         (lambda contents: contents["info"].update(runs=[]), "run that does not exist"),
         (
@@ -180,6 +181,10 @@ def test_false_claims_are_refused_before_memory_is_spent(folder, change, message
         StoredMap(folder)
 
 
+def keyframe_table(ids, cameras):
+    return {"ids": np.array(ids, np.uint32), "cameras": np.array(cameras, np.uint32)}
+
+
 @pytest.mark.parametrize(
     ("table", "message"),
     [
@@ -188,6 +193,7 @@ def test_false_claims_are_refused_before_memory_is_spent(folder, change, message
         (keyframe_table([0] * 60, [0] * 60), "repeated"),
         (keyframe_table(range(1, 61), [0] * 60), "out of order"),
         (keyframe_table(range(60), [1] * 60), "camera that does not exist"),
+        (keyframe_table(range(60), [0] * 60) | {"pose": np.zeros((60, 7))}, "not a rigid transform"),
     ],
 )
 def test_a_forged_keyframe_table_is_refused(folder, table, message):

@@ -1,4 +1,4 @@
-"""Lasting ids, cameras, and the previous generation."""
+"""Lasting ids, cameras, and the history."""
 
 from dataclasses import replace
 
@@ -7,6 +7,9 @@ import pytest
 from support.maps import CAMERA, HEADS, files_of, keep_keyframes, random_keyframes, rig_map, undo, write_map
 
 from dmt_loc_ros.core.errors import MapError
+from dmt_loc_ros.core.transforms import planar_pose
+from dmt_loc_ros.features.landmarks import Landmarks
+from dmt_loc_ros.maps.edits import Edits, Similarity
 from dmt_loc_ros.maps.misses import MISSES_TABLE, Misses
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.maps.writer import MapWriter
@@ -33,18 +36,68 @@ def test_ids_survive_a_removal_and_are_not_given_out_again(folder):
     assert append(folder).keyframe_ids.tolist() == [1, 3, 5, 6]
 
 
-@pytest.mark.parametrize(("kept", "message"), [([3, 1], "out of order"), ([1, 1], "repeated"), ([], "no keyframes")])
-def test_an_edit_that_would_break_the_map_changes_nothing(folder, kept, message):
+def test_an_edit_that_would_empty_the_map_changes_nothing(folder):
     before = files_of(folder)
-    with pytest.raises(MapError, match=message):
-        keep_keyframes(folder, kept)
+    with pytest.raises(MapError, match="no keyframes"):
+        keep_keyframes(folder, [])
     assert files_of(folder) == before
 
 
-def test_clearing_cannot_drop_what_was_just_added(folder):
+def test_an_edit_cannot_drop_what_was_just_added(folder):
     with MapWriter(folder, append=True) as writer, pytest.raises(RuntimeError, match="before the first add"):
         writer.add(random_keyframes(1)[0])
-        writer.clear()
+        writer.edit(Edits(np.ones(5, bool)))
+
+
+def with_points(count):
+    """Each sees 400 points, of which the next sees half."""
+    rows = {name: np.ones((400, 20), np.uint8) for name in Landmarks.ARRAYS} | {"points": np.ones((400, 3), np.float16)}
+    keyframes = enumerate(random_keyframes(count))
+    return [
+        replace(one, arrays=rows | {"point_ids": np.arange(400, dtype=np.uint32) + 200 * i}) for i, one in keyframes
+    ]
+
+
+def edited(path, kept=slice(None), retired=(), similarity=Similarity()):  # noqa: B008
+    with MapWriter(path, append=True) as writer:
+        mask = np.zeros(len(writer), bool)
+        mask[kept] = True
+        writer.edit(Edits(mask, np.array(retired, np.uint64), similarity))
+        writer.commit(writer.existing.info, None)
+    return StoredMap(path)
+
+
+def test_ten_small_edits_share_one_segment_and_each_can_be_brought_back(tmp_path):
+    generations, step = [write_map(tmp_path, with_points(100))], planar_pose(1, 0, 0.1)
+    generations += [edited(tmp_path, slice(1, None), [5000 + number], Similarity(step)) for number in range(10)]
+    first, last = generations[0], generations[-1]
+    assert sum(map(len, files_of(tmp_path).values())) < 1.1 * sum(first.sizes().values())
+    np.testing.assert_allclose(last.poses, np.linalg.matrix_power(step, 10) @ first.poses[10:], atol=1e-9)
+    assert last.nearest(first.tokens(50), 1)[0] == last.load_graph().search(first.tokens(50), 1)[0] == 40
+    assert last.point_keys(15).tolist() == list(range(5010, 5400)) and len(last.arrays(14)["points"]) == 390
+    for wanted in generations[::3]:
+        restored = undo(tmp_path, wanted.manifest.fingerprint[:8])
+        assert restored.manifest.fingerprint == wanted.manifest.fingerprint and len(restored.manifest.history) == 10
+        np.testing.assert_equal([restored.poses, restored.arrays(20)], [wanted.poses, wanted.arrays(20)])
+
+
+@pytest.mark.parametrize(
+    "edit", [{"kept": slice(0, 5)}, {"retired": range(0, 2000, 2)}, {"similarity": Similarity(scale=2.0)}], ids=str
+)
+def test_keyframes_are_written_anew_where_much_is_gone_or_the_unit_changes(tmp_path, edit):
+    before, after = write_map(tmp_path, with_points(10)), edited(tmp_path, **edit)
+    assert not set(before.manifest.segments) & set(after.manifest.segments)
+    assert not after.manifest.unused_rows and not len(after.retired) and after.keyframe_ids[-1] == len(after) - 1
+    scale, points = 2 if "similarity" in edit else 1, after.arrays(3)["points"]
+    assert (points == scale).all() and len(points) == (200 if "retired" in edit else 400)
+    np.testing.assert_allclose(after.poses[3, :3, 3], scale * before.poses[3, :3, 3])
+
+
+def test_many_segments_become_one(folder, monkeypatch):
+    monkeypatch.setattr("dmt_loc_ros.maps.writer.MOST_SEGMENTS", 2)
+    before, after = append(folder), edited(folder)
+    assert len(after.manifest.segments) == 1
+    np.testing.assert_array_equal(after.tokens(np.arange(7)), before.tokens(np.arange(7)))
 
 
 def test_point_ids_are_not_given_out_again(folder):
@@ -97,9 +150,9 @@ def test_undo_does_not_free_ids(folder):
     assert append(folder).keyframe_ids.tolist() == [0, 1, 2, 3, 4, 7, 8]
 
 
-def test_only_one_previous_generation_is_kept(folder):
-    second, third = (write_map(folder, random_keyframes(count)).manifest.own_file_names for count in (2, 3))
-    assert files_of(folder).keys() == {"manifest.json"} | second | third
+def test_ten_earlier_generations_are_kept(folder):
+    later = [write_map(folder, random_keyframes(2, seed)).manifest.own_file_names for seed in range(11)]
+    assert files_of(folder).keys() == {"manifest.json"}.union(*later)
 
 
 def test_damage_to_one_generation_spares_the_other(folder):

@@ -131,8 +131,8 @@ def test_a_rebuild_while_opening_gives_the_new_map(folder, monkeypatch):
     def read_then_rebuild(path):
         monkeypatch.undo()
         manifest = stored_module.read_manifest(path)
-        for count in (3, 2):  # The first rebuild keeps the old files, as the previous generation.
-            write_map(folder, random_keyframes(count))
+        for seed in range(limits.MAX_HISTORY + 1):  # Until the last, the history keeps the old files.
+            write_map(folder, random_keyframes(2, seed))
         return manifest
 
     monkeypatch.setattr(stored_module, "read_manifest", read_then_rebuild)
@@ -169,7 +169,7 @@ def test_a_damaged_map_can_be_rebuilt_and_keeps_the_users_files(folder):
 
 
 @pytest.mark.parametrize(
-    "field", [{"tokenizer_sha256": "x"}, {"frame_id": "odom"}, {"kind": "default"}, {"features": "other"}]
+    "field", [{"tokenizer_sha256": "x"}, {"backbone_sha256": "other"}, {"kind": "default"}, {"features": "other"}]
 )
 def test_an_append_must_fit_the_map(folder, field):
     before = files_of(folder)
@@ -205,6 +205,3 @@ def test_the_limits_on_keyframes_and_appends(folder, monkeypatch):
     with pytest.raises(MapError, match="limit of 7 keyframes"):
         write_map(folder, random_keyframes(3, run=1), append=True)
     assert len(write_map(folder, random_keyframes(2, run=1), append=True)) == 7
-    monkeypatch.setattr(limits, "MAX_SEGMENTS", 2)
-    with pytest.raises(MapError, match="limit of 2 builds and appends"):
-        write_map(folder, random_keyframes(1, run=2), append=True)

@@ -62,7 +62,7 @@ def test_the_format_adds_under_400_bytes_to_a_keyframe(tmp_path):
 def test_the_manifest_is_plain_json(tmp_path):
     write_map(tmp_path, random_keyframes(2))
     manifest = json.loads((tmp_path / "manifest.json").read_text())
-    assert (manifest["format"], manifest["version"], manifest["map"]["info"]["frame_id"]) == ("dmt-loc-map", 2, "map")
+    assert (manifest["format"], manifest["version"], manifest["map"]["info"]["frame_id"]) == ("dmt-loc-map", 3, "map")
 
 
 @pytest.mark.parametrize("count", [1, 2, 5])

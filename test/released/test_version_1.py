@@ -41,7 +41,7 @@ def test_a_map_takes_another_run(tmp_path):
     path = shutil.copytree(V1 / "default", tmp_path / "map")
     build_map([write_scene(tmp_path / "drive", range(18, 21))], path, append=True)
     stored = StoredMap(path)
-    assert (stored.manifest.version, stored.keyframe_ids.tolist()) == (2, list(range(18)))
+    assert (stored.manifest.version, stored.keyframe_ids.tolist()) == (3, list(range(18)))
     assert stored.manifest.segments[:2] == StoredMap(V1 / "default").manifest.segments
     assert stored.info.features == "sift" and stored.info.points >= stored.info.first_shared_point == 2**31
     assert len(undo(path)) == 15 and answer(path).accepted

@@ -9,9 +9,11 @@ from pathlib import Path
 
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from support.isolation import on_loopback
+from support.recordings import BASE_FROM_CAMERA
 from support.ros_rig import HALL, Rig, StandingRobot, is_at
 from visualization_msgs.msg import MarkerArray
 
+from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.demo.drives import follow
 from dmt_loc_ros.demo.recording import write_bag
 from dmt_loc_ros.maps.journal import JournalSource, journal_path
@@ -117,3 +119,20 @@ def test_a_rig_is_recorded_into_one_journal(tmp_path):
         drive(rig, Player(rig, bag, map_frame=True), 14)
         assert rig.call("save").success
     assert {run.cameras[0].frame for run in StoredMap(tmp_path / "map").info.runs} == {"camera_optical", "rear_optical"}
+
+
+@on_loopback
+def test_a_robot_with_no_localizer_and_no_grid_is_mapped_on_odometry(rendered, tmp_path):
+    with Rig() as rig:
+        rig.start("map_builder", TOPICS, map=tmp_path / "map", use_sim_time=True, train=False)
+        player = Player(rig, rendered.map_bag, skip=["/map"])
+        rig.until_status("waiting")
+        rig.idle(6)
+        drive(rig, player, 15)
+        assert "on odometry alone" in rig.status
+        answer = rig.call("save")
+    stored = StoredMap(tmp_path / "map")
+    assert answer.success and "origin is where it started" in answer.message and stored.info.frame_id == "map"
+    assert separation(stored.poses[0], BASE_FROM_CAMERA)[0] < 0.01 and any(
+        "beams" in stored.arrays(one) for one in range(5)
+    )

@@ -21,7 +21,7 @@ from dmt_loc_ros.core.mask import Mask
 from dmt_loc_ros.core.transforms import compose, invert, unit
 from dmt_loc_ros.mapping.checkpoints import Arrays
 from dmt_loc_ros.mapping.ingest.cache import CachedKeyframe
-from dmt_loc_ros.mapping.ingest.novelty import Outlook
+from dmt_loc_ros.mapping.ingest.novelty import ALWAYS_TAKEN, PARALLAX_DEG, Outlook
 from dmt_loc_ros.mapping.ingest.recordings import map_from_start
 from dmt_loc_ros.mapping.ingest.run import IngestedRun
 from dmt_loc_ros.mapping.workshop import Workshop
@@ -35,10 +35,13 @@ from dmt_loc_ros.sources.reconstructions.colmap_cameras import from_colmap, mode
 from dmt_loc_ros.sources.source import Source
 
 MOST_VIEWS, FEWEST_VIEWS, POSED_SHARE = 1000, 3, 0.5
+SHIFT_DEG = PARALLAX_DEG / 2
+"""Views lie closer than a drive's keyframes, since nothing else links them."""
 MOST_FEATURES, NEIGHBOURS, MOST_ALIKE = 2000, (1, 2, 3, 5, 8), 8
 """A view is matched to those that many before it, and to that many of the others that look most like it."""
-LEAST_PARALLAX_DEG = 2.0
-"""Of the typical point. A camera that only turns gives less, and no depth."""
+IN_DEPTH_SHARE = 0.05
+"""Of the pairs that match, at least that many must show more than a plane. A camera that only turns gives none, and
+COLMAP would make up a depth and a lens to fit."""
 TYPICAL_RANGE = 3.0
 """Until the map is aligned, the typical point is taken to be that many metres away."""
 _UNKNOWN_LENS = model_called("SIMPLE_RADIAL")
@@ -60,13 +63,11 @@ def posed_by_colmap(sources: Sequence[Source], mask: Mask | None, workshop: Work
     if mask and views:
         require_fit(mask, views[0][1].size)
     inputs = ["colmap", *((one.fingerprint(), lens) for lens, one in views)]
-    found = workshop.checkpoints.result(inputs, lambda: _structure_from_motion(views, workshop))
+    found = workshop.checkpoints.result(inputs, lambda: _structure_from_motion(name, views, workshop))
     if (count := len(found["views"])) < max(FEWEST_VIEWS, POSED_SHARE * len(views)):
         raise SourceError(
             f"{name} cannot be reconstructed: only {count} of its {len(views)} distinct views fit together. {ADVICE}"
         )
-    if found["parallax_deg"] < LEAST_PARALLAX_DEG:
-        raise SourceError(f"{name} cannot be reconstructed: the camera hardly moves from its place. {ADVICE}")
 
     poses = Similarity(_upright(found["poses"], scale := TYPICAL_RANGE / float(found["range"])), scale).of(
         found["poses"]
@@ -105,7 +106,7 @@ _Views = Sequence[tuple[_Lens, CachedKeyframe]]
 
 
 def _views(source: Source, workshop: Workshop) -> Iterator[tuple[_Lens, CachedKeyframe]]:
-    """Those that differ from the one before."""
+    """Those that differ from the one before, or all of a few."""
     last, count = None, 0
     for done, frame in enumerate(read_frames(source), 1):
         workshop.progress(f"Reading {source.name}", done, source.count)
@@ -113,7 +114,7 @@ def _views(source: Source, workshop: Workshop) -> Iterator[tuple[_Lens, CachedKe
             image = frame.read_image()
             size = image.shape[1], image.shape[0]
             outlook = Outlook.of(image, frame.camera or assumed_camera(*size), np.eye(4))
-            if last is None or outlook.adds_to(last, workshop.settings):
+            if last is None or (source.count or np.inf) <= ALWAYS_TAKEN or outlook.differs_from(last, SHIFT_DEG):
                 if (count := count + 1) > MOST_VIEWS:
                     raise SourceError(
                         f"{source.name} has over {MOST_VIEWS:,} distinct views, which is the limit without "
@@ -126,7 +127,7 @@ def _views(source: Source, workshop: Workshop) -> Iterator[tuple[_Lens, CachedKe
                 )
 
 
-def _structure_from_motion(views: _Views, workshop: Workshop) -> Arrays:
+def _structure_from_motion(name: str, views: _Views, workshop: Workshop) -> Arrays:
     """COLMAP gets features and no files, so that not even a kill leaves images behind."""
     import pycolmap
 
@@ -144,6 +145,14 @@ def _structure_from_motion(views: _Views, workshop: Workshop) -> Arrays:
         listed.write_text("".join(f"{a} {b}\n" for a, b in pairs[start : start + batch]))
         pycolmap.match_image_pairs(database, matching, pycolmap.ImportedPairingOptions(match_list_path=listed))
         workshop.progress("Matching views", min(start + batch, len(pairs)), len(pairs))
+    with pycolmap.Database.open(database) as matched:
+        kinds = [
+            pycolmap.TwoViewGeometryConfiguration(one.config).name for one in matched.read_two_view_geometries()[1]
+        ]
+    if sum(kind.endswith("CALIBRATED") for kind in kinds) < IN_DEPTH_SHARE * len(kinds):
+        raise SourceError(
+            f"{name} cannot be reconstructed: the camera stays in one place, or sees only a flat surface. {ADVICE}"
+        )
 
     options = pycolmap.IncrementalPipelineOptions(
         num_threads=workshop.threads,
@@ -166,19 +175,15 @@ def _structure_from_motion(views: _Views, workshop: Workshop) -> Arrays:
     if (model := max(models.values(), key=lambda one: one.num_reg_images(), default=None)) is None:
         return {"views": np.empty(0, int)}
     images = sorted((model.images[number] for number in model.reg_image_ids()), key=lambda image: int(image.name))
-    centres = {image.image_id: image.projection_center() for image in images}
-    sights = [
-        point.xyz - np.array([centres[one.image_id] for one in point.track.elements])
+    ranges = [
+        np.linalg.norm(point.xyz - model.images[point.track.elements[0].image_id].projection_center())
         for point in model.points3D.values()
     ]
     return {
         "views": np.array([int(image.name) for image in images]),
         "poses": invert(np.array([np.vstack([image.cam_from_world().matrix(), [0, 0, 0, 1]]) for image in images])),
         "lenses": np.array([model.cameras[image.camera_id].params[:4] for image in images]),
-        "range": np.array(np.median([np.linalg.norm(own[0]) for own in sights])),
-        "parallax_deg": np.array(
-            np.median([np.degrees(np.arccos((unit(own) @ unit(own).T).min().clip(-1, 1))) for own in sights])
-        ),
+        "range": np.array(np.median(ranges)),
     }
 
 

@@ -67,19 +67,24 @@ class Outlook:
             or not same_camera(self.camera, last.camera)
         ):
             return True
-        return len(last.corners) < _FEWEST_CORNERS or self._shifted_share(last) >= SHIFTED_SHARE
+        return self.differs_from(last, PARALLAX_DEG)
+
+    def differs_from(self, last: "Outlook", degrees: float) -> bool:
+        if len(last.corners) < _FEWEST_CORNERS or self.grey.shape != last.grey.shape:
+            return True
+        return self._shifted_share(last, degrees) >= SHIFTED_SHARE
 
     @cached_property
     def corners(self) -> Array:
         found = cv2.goodFeaturesToTrack(self.grey, _CORNERS, 0.02, 8)
         return np.empty((0, 2), np.float32) if found is None else found[:, 0]
 
-    def _shifted_share(self, last: "Outlook") -> float:
+    def _shifted_share(self, last: "Outlook", degrees: float) -> float:
         there = _followed(last.grey, self.grey, last.corners)
         found = np.linalg.norm(_followed(self.grey, last.grey, there) - last.corners, axis=1) < _ROUND_TRIP_PX
         there[~found] = last.corners[~found]  # A lost one may be far outside the image, where a lens has no bearing.
         before, after = (self.camera.bearings(pixels.astype(float)) for pixels in (last.corners, there))
-        return 1 - float(np.mean(found & (np.sum(before * after, axis=1) > np.cos(np.radians(PARALLAX_DEG)))))
+        return 1 - float(np.mean(found & (np.sum(before * after, axis=1) > np.cos(np.radians(degrees)))))
 
 
 def _followed(first: Array, second: Array, pixels: Array) -> Array:

@@ -91,7 +91,9 @@ def _route(drive: Drive, draft: Draft) -> Edges:
     poses, given = draft.poses[drive.keyframes], draft.given[drive.keyframes]
     edges = Edges.along(drive.keyframes, poses)
     contradiction = np.linalg.norm(np.diff(pose_error(poses, given), axis=0).reshape(-1, 2, 3), axis=2)
-    return replace(edges, sigmas=edges.sigmas + contradiction.repeat(3, axis=1))
+    return replace(
+        edges, covariances=(np.sqrt(edges.covariances) + contradiction.repeat(3, axis=1)[:, None] * np.eye(6)) ** 2
+    )
 
 
 def _finding(wrong: list[Revisit], moved: int) -> Finding:

@@ -86,7 +86,7 @@ def _place_of(draft: Draft, graph: RouteGraph, drive: Drive, revisits: Revisits)
     left = found = list(recognitions(revisits, drive, lambda _: usable))
     places = []
     while left:
-        hung = graph.with_drive(draft, drive, tie := min(left, key=lambda one: one.sigmas.sum()))
+        hung = graph.with_drive(draft, drive, tie := min(left, key=lambda one: np.trace(one.covariance)))
         fitting = [one for one in found if one is tie or np.isfinite(hung.evidence_for(one))]
         left = [one for one in left if one not in fitting]
         if len(fitting) >= FEWEST_RECOGNITIONS:

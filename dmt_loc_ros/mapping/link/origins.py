@@ -25,7 +25,7 @@ def of_one_origin(draft: Draft, drives: list[Drive]) -> list[Drive]:
         if not (problem := other_origin(drive.name, draft.poses, trials)):
             continue
         if draft.old or not all(later.resumed for later in drives[number:]):
-            raise MapError(f"cannot add {drive.name}: {problem}")
+            raise MapError(f"cannot {'add to the map' if draft.old else 'build'}: {problem}")
         message = (
             f"the recording is left out from its restart at {draft.stamps[drive.keyframes[0]]:.2f} s on: {problem}"
         )

@@ -8,12 +8,15 @@ import numpy as np
 from dmt_loc_ros.belief.filter import Belief
 from dmt_loc_ros.belief.hypothesis import CLEAR
 from dmt_loc_ros.core.arrays import Array
+from dmt_loc_ros.core.transforms import position_sigma_m
 from dmt_loc_ros.localization.answer import observed, unexamined_odds
 from dmt_loc_ros.mapping.draft import Drive
 from dmt_loc_ros.mapping.link.revisits import Revisit, Revisits
 
 KEYFRAMES_PER_VIEW, FEWEST_VIEWS = 4, 20
-"""Every fourth keyframe is looked at, or more of a short run, and every one while a place is in doubt."""
+"""Every fourth keyframe is looked at, or more of a short run, and every one at its end or while in doubt."""
+PRECISE_M = 0.25
+"""A view of distant things alone has a larger sigma, and corrects nothing."""
 WORST_REPEATS = 1.0
 """How much a site repeats itself cannot be measured until its loops are closed."""
 
@@ -31,7 +34,7 @@ def recognitions(
         stride, belief, due = np.clip(len(route) // FEWEST_VIEWS, 1, KEYFRAMES_PER_VIEW), Belief(), 0
         for place, (keyframe, odometry) in enumerate(zip(route.tolist(), draft.poses[route], strict=True)):
             draft.workshop.progress(name, place + 1, len(route))
-            if place < min(due, len(route) - 1):
+            if place < min(due, len(route) - stride):
                 continue
             belief, mask = belief.predicted(draft.stamps[keyframe], odometry), usable(keyframe)
             followed = [*([draft.poses[keyframe]] if prior else []), *(one.fix.pose for one in belief.hypotheses)]
@@ -45,8 +48,9 @@ def recognitions(
             belief = belief.weighed(list(seen))
             sure = belief.read(unexamined_odds(answers)).accepted
             due = place + (1 if not sure and any(one.recognised for one in belief.hypotheses) else stride)
-            if sure and sure.recognised and sure.observation:
-                yield seen[sure.observation]
+            found = seen[sure.observation] if sure and sure.recognised and sure.observation else None
+            if found and position_sigma_m(found.covariance) < PRECISE_M:
+                yield found
                 belief = Belief() if prior else belief
 
 

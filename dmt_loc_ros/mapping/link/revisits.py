@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dmt_loc_ros.core.arrays import Array, Pose
+from dmt_loc_ros.core.arrays import Array, Covariance, Pose
 from dmt_loc_ros.core.estimate import Estimate, Reason
 from dmt_loc_ros.core.transforms import invert, separation
 from dmt_loc_ros.geometry.pose_graph import Edges
@@ -41,7 +41,7 @@ class Revisit:
     anchor: int
     """The earlier keyframe that supports `pose` most."""
     pose: Pose
-    sigmas: Array
+    covariance: Covariance
     gap: tuple[float, float]
     """The metres and degrees from the keyframe's own pose."""
     whole_view: bool
@@ -54,7 +54,7 @@ class Revisit:
 
     @property
     def disagrees(self) -> bool:
-        metres, radians = CLEAR_SIGMAS * np.linalg.norm(self.sigmas.reshape(2, 3), axis=1)
+        metres, radians = CLEAR_SIGMAS * np.sqrt(np.diag(self.covariance).reshape(2, 3).sum(axis=1))
         return bool(self.gap[0] > max(CLEAR_M, metres) or self.gap[1] > max(CLEAR_DEG, np.degrees(radians)))
 
     @property
@@ -140,10 +140,12 @@ class Revisits:
         return Answer(guess, found.places, terms, found.unexamined, Reporting(solver, _ERRORS, {}))
 
     def at(self, keyframe: int, sighting: Sighting) -> Revisit:
-        place, sigmas = sighting.place, np.sqrt(np.diag(calibrated(sighting.raw_covariance, _ERRORS)))
+        place, covariance = sighting.place, calibrated(sighting.raw_covariance, _ERRORS)
         metres, degrees = separation(place.pose, self.draft.poses[keyframe])
         anchor = int(np.bincount(place.support.anchors).argmax())
-        return Revisit(keyframe, anchor, place.pose, sigmas, (float(metres), float(degrees)), place.fit.reaches_the_rim)
+        return Revisit(
+            keyframe, anchor, place.pose, covariance, (float(metres), float(degrees)), place.fit.reaches_the_rim
+        )
 
     def _located(self, keyframe: int, ranked: list[int], usable: Array) -> Revisit | None:
         """As a query would be, so that a moved object closes no loop. Repeats are for the caller to tell."""
@@ -154,7 +156,7 @@ class Revisits:
 def edges_of(revisits: Sequence[Revisit], poses: Pose) -> Edges:
     anchors, keyframes = np.array([(one.anchor, one.keyframe) for one in revisits]).T
     measured = invert(poses[anchors]) @ np.array([one.pose for one in revisits])
-    return Edges(anchors, keyframes, measured, np.array([one.sigmas for one in revisits]))
+    return Edges(anchors, keyframes, measured, np.array([one.covariance for one in revisits]))
 
 
 def sample(keyframes: int) -> list[int]:

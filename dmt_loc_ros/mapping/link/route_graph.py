@@ -59,7 +59,7 @@ class RouteGraph:
     def evidence_for(self, revisit: Revisit) -> float:
         """The nats by which the route makes that pose likelier than just any. Far beyond its drift, it rules it out."""
         gap = pose_error(revisit.pose, self.poses[revisit.keyframe])[~VERTICAL]
-        spread = (self._covariances(revisit.anchor, revisit.keyframe) + np.diag(revisit.sigmas**2))[PLANAR]
+        spread = (self._covariances(revisit.anchor, revisit.keyframe) + revisit.covariance)[PLANAR]
         return coincidence(gap, spread) if mahalanobis_squared(gap, spread) < _CHI2_999 else -np.inf
 
     @cached_property
@@ -79,4 +79,4 @@ def _steps(draft: Draft, drive: Drive, poses: Pose) -> Edges:
     seen = seen_steps(draft, drive)
     blind = sorted(set(pairwise(drive.keyframes.tolist())).difference(seen))
     by_images, by_wheels = Edges.between(seen, poses), Edges.between(blind, draft.given)
-    return Edges.join([by_images, replace(by_wheels, sigmas=BLIND_STEP * by_wheels.sigmas)])
+    return Edges.join([by_images, replace(by_wheels, covariances=BLIND_STEP**2 * by_wheels.covariances)])

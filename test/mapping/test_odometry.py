@@ -1,0 +1,120 @@
+"""Maps from odometry alone, in the rendered building. Its two aisles are alike, and 2.8 m apart."""
+
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support.maps import files_of
+from support.scenes import camera_pose, write_scene
+
+from dmt_loc_ros import BuildSettings, Localizer, MapError, build_map
+from dmt_loc_ros.core.transforms import invert, planar_pose, separation, transform_points
+from dmt_loc_ros.demo import robot
+from dmt_loc_ros.demo.drives import TICK_HZ, follow
+from dmt_loc_ros.demo.laser_map import occupancy_grid
+from dmt_loc_ros.demo.recording import START_S, write_bag
+from dmt_loc_ros.geometry.pose_graph import Edges
+from dmt_loc_ros.mapping.export.formats import export_grid
+from dmt_loc_ros.mapping.link.revisits import Revisit
+from dmt_loc_ros.mapping.link.route_graph import RouteGraph
+from dmt_loc_ros.maps.stored import StoredMap
+from dmt_loc_ros.sources.grids import read_grid
+
+QUICK = BuildSettings(train=False, self_calibrate=False)
+ROUND = follow([(1.3, 1.3), (8.5, 1.3), (4.6, 1.3), (4.6, 4.1), (1.3, 4.1), (1.3, 1.3), (3.5, 1.3)], seed=1)
+"""Into the south aisle and out again, round the hall, and along its first metres again."""
+BUILDING_FROM_MAP = ROUND.map_from_base[0]
+
+
+def errors_m(stored, drive, run=0):
+    """The wheels are 1.5% too large, and so is the map."""
+    own = stored.runs == run
+    truths = drive.map_from_base[np.round((stored.stamps[own] - START_S) * TICK_HZ).astype(int)]
+    positions = transform_points(BUILDING_FROM_MAP, stored.poses[own, :3, 3] / [1.015, 1.015, 1])
+    return np.linalg.norm(positions - (truths @ robot.BASE_FROM_CAMERA)[:, :3, 3], axis=1)
+
+
+def kinds(info):
+    return [finding.kind for run in info.runs for finding in run.findings]
+
+
+@pytest.fixture(scope="module")
+def round_map(tmp_path_factory):
+    """Odometry starts elsewhere, and turns 2.5° too far in each metre."""
+    folder, steps = tmp_path_factory.mktemp("odometry"), invert(ROUND.odom_from_base[:-1]) @ ROUND.odom_from_base[1:]
+    odometry = [planar_pose(30, -7, 2)]
+    for step in steps:
+        odometry.append(odometry[-1] @ step @ planar_pose(0, 0, np.radians(2.5) * step[0, 3]))
+    drive = replace(ROUND, odom_from_base=np.array(odometry))
+    assert separation(BUILDING_FROM_MAP @ invert(odometry[0]) @ odometry[-1], ROUND.map_from_base[-1])[0] > 1
+    build_map([write_bag(drive, folder / "bag", image_hz=2, localized=False)], folder / "map", QUICK)
+    return folder / "map"
+
+
+def test_the_loop_is_closed_and_the_origin_is_the_start(round_map):
+    stored, base = StoredMap(round_map), planar_pose(3.6, 4.2, np.pi)
+    assert stored.info.frame_id == "map" and errors_m(stored, ROUND).max() < 0.15
+    assert "views showed a place again" in stored.info.runs[0].findings[0].message
+    estimate = Localizer(round_map).localize(robot.photograph(base, np.random.default_rng(0))[0], robot.CAMERA)
+    assert estimate.accepted and separation(BUILDING_FROM_MAP @ estimate.pose, base @ robot.BASE_FROM_CAMERA)[0] < 0.2
+
+
+def test_an_appended_drive_finds_its_place_though_it_starts_in_an_unmapped_twin(round_map, tmp_path):
+    path, drive = shutil.copytree(round_map, tmp_path / "map"), follow([(8.5, 4.1), (1.3, 4.1), (1.3, 2)], seed=2)
+    build_map([write_bag(drive, tmp_path / "bag", image_hz=2, localized=False)], path, QUICK, append=True)
+    before, after = StoredMap(round_map), StoredMap(path)
+    np.testing.assert_array_equal(after.poses[: len(before)], before.poses)
+    assert errors_m(after, drive, run=1).max() < 0.25
+
+
+def test_a_drive_that_the_map_does_not_recognise_is_refused(round_map, tmp_path):
+    path, office = shutil.copytree(round_map, tmp_path / "map"), follow([(5.6, 6.8), (8.3, 6.8)])
+    with pytest.raises(MapError, match="was not recognised"):
+        build_map([write_bag(office, tmp_path / "bag", image_hz=2, localized=False)], path, QUICK, append=True)
+    assert files_of(path) == files_of(round_map)
+
+
+def test_the_grid_of_the_scans_is_the_buildings(round_map, tmp_path):
+    grid, truth = read_grid(export_grid(round_map, tmp_path / "my grid.yaml", 0.2)[0]), occupancy_grid()
+
+    def clearances_m(state):
+        rows, columns = np.nonzero(grid.cells == state)
+        points = transform_points(grid.map_from_grid, grid.resolution_m * (np.c_[columns, rows, rows * 0] + 0.5))
+        return truth.clearance_m(
+            transform_points(invert(truth.map_from_grid) @ BUILDING_FROM_MAP, points / 1.015) @ [1, 1j, 0]
+        )
+
+    assert len(clearances_m(0)) > 10_000 and np.mean(clearances_m(0) == 0) < 0.02 and (grid.cells < 0).any()
+    assert len(clearances_m(100)) > 500 and np.mean(clearances_m(100) < 0.15) > 0.9
+
+
+def test_a_folder_with_only_odometry_is_mapped_and_shows_only_sure_floor(tmp_path):
+    folder = write_scene(
+        tmp_path / "drive", range(20), poses=[planar_pose(5, 5, 1) @ camera_pose(one) for one in range(20)]
+    )
+    (folder / "groundtruth.txt").rename(folder / "odometry.txt")
+    info = build_map([folder], tmp_path / "map", QUICK)
+    poses, truths = StoredMap(tmp_path / "map").poses, np.array([camera_pose(step) for step in range(20)])
+    assert kinds(info) == ["odometry"] and np.abs(poses[0, :2, 3]).max() < 1e-6 and poses[0, 0, 2] > 0.9
+    assert separation(invert(poses[0]) @ poses, invert(truths[0]) @ truths)[0].max() < 0.03
+    written, grid = export_grid(tmp_path / "map", tmp_path / "grid", 0.2)
+    assert set(np.unique(read_grid(written).cells)) == {-1, 0}
+    columns, rows = ((poses[:, :2, 3] - grid.map_from_grid[:2, 3]) // grid.resolution_m).astype(int).T
+    assert not grid.cells[rows, columns].any()
+
+
+def test_what_follows_a_kidnap_is_not_joined_where_the_wheels_say(tmp_path):
+    drive = follow([(4.6, 4.1), (1.3, 4.1)]).then(follow([(5.6, 6.8), (7.6, 6.8)]))
+    info = build_map([write_bag(drive, tmp_path / "bag", image_hz=2, localized=False)], tmp_path / "map", QUICK)
+    assert "unplaced" in kinds(info) and StoredMap(tmp_path / "map").stamps.max() < START_S + drive.kidnaps_s[0]
+
+
+@pytest.mark.parametrize(("lap_m", "possible"), [(20, False), (500, True)])
+def test_a_look_alike_3_m_away_is_ruled_out_by_a_short_route_and_made_unlikely_by_a_long_one(lap_m, possible):
+    turns = np.linspace(0, 2 * np.pi, 200)
+    poses = np.array([planar_pose(0, 0, turn) @ planar_pose(0, -lap_m / 2 / np.pi, 0) for turn in turns])
+    graph = RouteGraph(poses, np.repeat(turns[:, None] > 0, 6, axis=1), Edges.along(np.arange(200), poses))
+    here, twin = (Revisit(199, 0, planar_pose(x, 0, 0) @ poses[0], 1e-4 * np.eye(6), (x, 0), True) for x in (0, 3))
+    assert np.isfinite(graph.evidence_for(twin)) == possible and graph.evidence_for(twin) < -2
+    assert (graph.evidence_for(here) > 0) != possible
