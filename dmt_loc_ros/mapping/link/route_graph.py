@@ -6,11 +6,12 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+from scipy.optimize import least_squares
 
 from dmt_loc_ros.belief.hypothesis import coincidence
 from dmt_loc_ros.core.arrays import Array, Covariance, Pose
 from dmt_loc_ros.core.fix import PLANAR
-from dmt_loc_ros.core.transforms import invert, mahalanobis_squared, pose_error
+from dmt_loc_ros.core.transforms import invert, mahalanobis_squared, perturb, pose_error
 from dmt_loc_ros.geometry.planar import LEVEL_DEG, on_the_level
 from dmt_loc_ros.geometry.pose_graph import Edges, relative_covariances, relax
 from dmt_loc_ros.geometry.priors import ALL_AXES, VERTICAL
@@ -22,6 +23,8 @@ FEWEST_TIES = 60
 """The images have measured a step if that many points were seen on both sides of it."""
 BLIND_STEP = 5.0
 """One that only the wheels have measured is that many times less sure."""
+_BIAS_PULL, _NOISE_MEDIANS = 0.05, 3.0
+"""Towards no bias, for a drive that shows little of it. And the wheels' noise, in medians of what the bias leaves."""
 _CHI2_999 = 16.27
 """The squared Mahalanobis distance that bounds 99.9% of a Gaussian in three dimensions."""
 
@@ -75,8 +78,37 @@ def seen_steps(draft: Draft, drive: Drive) -> list[tuple[int, int]]:
 
 
 def _steps(draft: Draft, drive: Drive, poses: Pose) -> Edges:
-    """The wheels fill in where the images do not reach, and hold a rig's cameras together."""
+    """The wheels fill in where the images do not reach, and hold a rig's cameras together.
+
+    A step on which the two disagree beyond the wheels' bias and noise is in doubt by that much: either may be wrong.
+    """
     seen = seen_steps(draft, drive)
     blind = sorted(set(pairwise(drive.keyframes.tolist())).difference(seen))
     by_images, by_wheels = Edges.between(seen, poses), Edges.between(blind, draft.given)
-    return Edges.join([by_images, replace(by_wheels, covariances=BLIND_STEP**2 * by_wheels.covariances)])
+    if not seen:
+        return replace(by_wheels, covariances=BLIND_STEP**2 * by_wheels.covariances)
+    wheeled = Edges.between(seen, draft.given)
+    misses = _turns(by_images, poses) - _turns(wheeled, draft.given)
+    fit = least_squares(
+        lambda bias: [*(_causes(wheeled, draft.given) @ bias - misses), *(_BIAS_PULL * bias)],
+        np.zeros(3),
+        loss="soft_l1",
+        f_scale=0.002,
+    )
+    residuals = np.abs(fit.fun[:-3])
+    by_images.covariances[:, 5, 5] += (residuals**2 - (_NOISE_MEDIANS * np.median(residuals)) ** 2).clip(0)
+    ups = draft.given[by_wheels.before, 2, :3] * (_causes(by_wheels, draft.given) @ fit.x)[:, None]
+    motions = perturb(by_wheels.motions, np.hstack([0 * ups, ups])) if blind else by_wheels.motions
+    return Edges.join(
+        [by_images, replace(by_wheels, motions=motions, covariances=BLIND_STEP**2 * by_wheels.covariances)]
+    )
+
+
+def _turns(steps: Edges, poses: Pose) -> Array:
+    """About the vertical."""
+    return pose_error(poses[steps.after], poses[steps.before])[:, 5]
+
+
+def _causes(steps: Edges, odometry: Pose) -> Array:
+    """What the wheels' error of heading grows with: the turn, and the metres along the camera's x and z."""
+    return np.column_stack([_turns(steps, odometry), steps.motions[:, [0, 2], 3]])
