@@ -1,9 +1,12 @@
 """A wheeled robot in Gazebo steers by the node's transform alone, both ways round a world's loop, and is kidnapped.
 
-    python benchmarks/gazebo_navigation.py SHARED WORLD MAP --env ENV [--metres 200] [--weights FILE]
+    python benchmarks/gazebo_navigation.py SHARED WORLD MAP --env ENV [--metres 200] [--weights FILE] [--map-first]
 
 ENV is the Gazebo environment of gazebo_views.py. The robot has one camera, no laser, and odometry that drifts. While it
 has no transform, it turns on the spot. It turns round half way, and is carried off once on each leg.
+
+With --map-first, it is first steered round the loop and a little further, while map_builder makes MAP on odometry.
+Its route is then given, and its poses are scored, through the similarity that fits that map to the world.
 """
 
 import argparse
@@ -17,13 +20,18 @@ from pathlib import Path
 
 import numpy as np
 from navigation_rig import NavigatingRobot, accuracy, held, packed, row
-from node_rig import init_as_camera_driver, stay_on_loopback
+from node_rig import init_as_camera_driver, running, stay_on_loopback
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
+from without_poses import best_similarity, free_cells
+from world_episodes import BASE_FROM_CAMERA
 
 from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.transforms import invert, planar_pose, separation, yaw_rad
+from dmt_loc_ros.maps.edits import Similarity
 from dmt_loc_ros.maps.stored import StoredMap
+from dmt_loc_ros.sources.grids import read_grid
+from dmt_loc_ros.sources.opening import open_source
 
 SPEED_M_S, TURN_RAD_S, AHEAD_POINTS = 0.5, 0.8, 45
 """The route's points are a centimetre apart."""
@@ -33,6 +41,7 @@ KIDNAPS_AT = 0.25, 0.75
 HELD_S = 2.0
 """The robot is stopped to be carried, and released that long after it was set down."""
 GIVES_UP_S = 60.0
+OVERLAP_M = 4.0
 START_S = 1000.0
 
 
@@ -76,7 +85,10 @@ def simulator(arguments: argparse.Namespace) -> Iterator[Connection]:
 
 
 class Run:
-    def __init__(self, robot: NavigatingRobot, gazebo: Connection, metres: float, seed: int) -> None:
+    def __init__(
+        self, robot: NavigatingRobot, gazebo: Connection, metres: float, seed: int, to_world: Similarity
+    ) -> None:
+        self._to_world = to_world
         self._robot, self._gazebo, self._metres, self._rng = robot, gazebo, metres, np.random.default_rng(seed)
         route, clearance, self._reach_m, self._radius_m = gazebo.recv()
         self._route, self._clearance, self._wheels = np.array(route), np.array(clearance), Wheels(self._rng)
@@ -113,6 +125,9 @@ class Run:
         self._clock.publish(Clock(clock=Time(seconds=now).to_msg()))
         self._robot.send_odometry(now, self._wheels.odom_from_base)
         pose = self._robot.pose(now, self._wheels.odom_from_base)
+        self._steer(None if pose is None else self._to_world.of(pose), truth, now)
+
+    def _steer(self, pose: Pose | None, truth: Pose, now: float) -> None:
         self._score(pose, truth)
         way = 1 if self.driven_m < self._metres / 2 else -1
         command = (0.0, TURN_RAD_S) if pose is None else pursuit(self._route, pose, way)
@@ -136,6 +151,32 @@ class Run:
             self._found_at = self._found_at if pose is None else self.now
 
 
+class MappingRun(Run):
+    """An operator, who knows where the robot is, steers it."""
+
+    def __init__(self, robot: NavigatingRobot, gazebo: Connection, seed: int) -> None:
+        super().__init__(robot, gazebo, 0.0, seed, Similarity())
+        self._metres = len(self._route) / 100 + OVERLAP_M
+
+    def _steer(self, pose: Pose | None, truth: Pose, now: float) -> None:
+        self._score(truth, truth)
+        self._gazebo.send(("drive", *map(float, pursuit(self._route, truth, 1))))
+
+
+def map_first(robot: NavigatingRobot, arguments: argparse.Namespace, size: tuple[int, int]) -> Similarity:
+    with running("map_builder", {}, map=arguments.map, use_sim_time=True), simulator(arguments) as gazebo:
+        run = MappingRun(robot, gazebo, arguments.day + 1)
+        run.drive(size)
+    stored, (times, _, truths) = StoredMap(arguments.map), map(np.array, zip(*run.steps, strict=True))
+    true = truths[np.abs(times - stored.stamps[:, None]).argmin(axis=1)] @ BASE_FROM_CAMERA
+    to_world, rms_m = best_similarity(stored.poses, true)
+    grid = read_grid(arguments.shared / "data" / "scenes" / arguments.world / "grid.yaml")
+    figures = f"{len(stored)} keyframes", f"{100 * rms_m:.1f} cm RMS", f"scale {1 / to_world.scale - 1:+.1%}"
+    row(f"Mapped {run.driven_m:.0f} m", *figures, free_cells(arguments.map, to_world, grid))
+    print(*(finding.message for run in stored.info.runs for finding in run.findings), sep="\n")
+    return to_world
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("shared", type=Path)
@@ -145,16 +186,20 @@ def main() -> None:
     parser.add_argument("--metres", type=float, default=200.0)
     parser.add_argument("--day", type=int, default=0, help="as in gazebo_views.py; it also seeds drift and kidnaps")
     parser.add_argument("--weights", type=Path, help="of the belief, other than the shipped ones")
+    parser.add_argument("--map-first", action="store_true")
     arguments = parser.parse_args()
     stay_on_loopback()
     init_as_camera_driver()
-    robot = NavigatingRobot(camera := StoredMap(arguments.map).info.runs[0].camera)
+    camera = next(open_source(arguments.shared / "data" / "scenes" / arguments.world / "map").frames()).camera
+    robot, size = NavigatingRobot(camera), (camera.width, camera.height)
+    to_world = map_first(robot, arguments, size) if arguments.map_first else Similarity()
     with robot.relocalizer(arguments.map, arguments.weights, use_sim_time=True), simulator(arguments) as gazebo:
-        run = Run(robot, gazebo, arguments.metres, arguments.day)
-        run.drive((camera.width, camera.height))
+        run = Run(robot, gazebo, arguments.metres, arguments.day, to_world)
+        run.drive(size)
     times, poses, truths = zip(*run.steps, strict=True)
     nearest = ((np.abs(np.subtract(times, stamp)), pose, covariance) for stamp, pose, covariance in robot.poses)
-    claims = [(pose, covariance, truths[gaps.argmin()]) for gaps, pose, covariance in nearest if gaps.min() < 0.01]
+    to_map = Similarity(Similarity(scale=1 / to_world.scale).of(invert(to_world.new_from_old)), 1 / to_world.scale).of
+    claims = [(pose, spread, to_map(truths[gaps.argmin()])) for gaps, pose, spread in nearest if gaps.min() < 0.01]
     row("Driven", "Right", "Wrong", "RMS error", "Worst", "In the 95% region", "Least clearance", "Stopped, recovered")
     clearance, kidnaps = f"{100 * run.least_clearance_m:.0f} cm", "; ".join(run.recoveries)
     row(f"{run.driven_m:.0f} m", *accuracy(list(poses), list(truths)), held(claims), clearance, kidnaps)

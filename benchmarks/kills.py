@@ -123,10 +123,11 @@ def prepare(folder: Path, output: Path) -> list[Job]:
 
 
 def contents(path: Path) -> object:
-    """Raises MapError unless every byte of both generations is sound."""
+    """Raises MapError unless every byte of every generation is sound."""
     stored = StoredMap(path)
     stored.verify()
-    StoredMap(path, earlier="").verify()
+    for earlier in stored.manifest.history:
+        StoredMap(path, earlier=earlier.fingerprint).verify()
     return stored.runs.tolist(), stored.given_poses.round(1).tolist()
 
 

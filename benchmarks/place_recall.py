@@ -21,7 +21,7 @@ from dmt_loc_ros.cli.console import progress_bars
 from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.files import ResultKind, replacing, require_replaceable, starts_like
 from dmt_loc_ros.core.transforms import compose
-from dmt_loc_ros.mapping.builder import build_from
+from dmt_loc_ros.mapping.builder import build_map
 from dmt_loc_ros.sources.picture_source import PictureSource, Shot
 from dmt_loc_ros.sources.pictures import read_picture
 
@@ -44,8 +44,8 @@ def rankings(places: PlaceSet, arguments: argparse.Namespace, stored: Path) -> t
     with progress_bars() as progress:
         if not (stored / "manifest.json").exists():
             every_image = settings.model_copy(update={"keyframe_distance_m": _APART_M / 2})
-            build_from(
-                [PictureSource(str(arguments.folder), shots, [])], stored, every_image, runtime, progress=progress
+            build_map(
+                [PictureSource(str(arguments.folder), shots, [])], stored, every_image, None, runtime, progress=progress
             )
         localizer, pointed, similar = Localizer(stored, QuerySettings(anchors=max(RANKS)), runtime), [], []
         for done, query in enumerate(places.queries, 1):

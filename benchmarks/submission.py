@@ -17,7 +17,7 @@ from dmt_loc_ros import DmtLocError, Localizer
 from dmt_loc_ros.cli.console import progress_bars
 from dmt_loc_ros.core.files import ResultKind, replacing, starts_like
 from dmt_loc_ros.core.transforms import invert, quaternion_xyzw
-from dmt_loc_ros.mapping.builder import build_from
+from dmt_loc_ros.mapping.builder import build_map
 
 DATA_SETS = {"aachen": aachen, "inloc": inloc}
 SUBMISSION = ResultKind("a submission", starts_like(rb"\S+\.\w+[a-zA-Z]( [-+.\de]+){7}\n"))
@@ -28,7 +28,7 @@ def submit(arguments: argparse.Namespace, stored: Path) -> str:
     settings, runtime = network_settings(arguments, tokens_only=arguments.tokens_only)
     with replacing(arguments.output, SUBMISSION) as lines, progress_bars() as progress:
         if not (stored / "manifest.json").exists():
-            build_from([benchmark.database], stored, settings, runtime, progress=progress)
+            build_map([benchmark.database], stored, settings, None, runtime, progress=progress)
         localizer = Localizer(stored, runtime=runtime)
         for done, query in enumerate(benchmark.queries, 1):
             estimate = localizer.localize(query.read_image(), query.camera)

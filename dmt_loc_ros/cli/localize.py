@@ -39,6 +39,7 @@ def localize(
         require_replaceable(output, POSES)
 
     from dmt_loc_ros.localization.localizer import Localizer
+    from dmt_loc_ros.maps.stored import no_scale
     from dmt_loc_ros.sources.opening import open_source
     from dmt_loc_ros.tracking.playback import Playback
 
@@ -46,6 +47,8 @@ def localize(
     localizer = Localizer(map_path, settings, runtime)
     localizer.warm_up()
     console.print(f"Running on {localizer.device}")
+    if not localizer.map.info.metric:
+        console.print(f"warning: {no_scale(map_path)}")
 
     outcomes: Counter[str] = Counter()
     playback = Playback(localizer, recording, frame, sequence)

@@ -58,6 +58,7 @@ def open_map(path: Path) -> tuple[Check, StoredMap | None]:
     try:
         stored = StoredMap(path)
         stored.verify()
+        stored.require_metric()
     except DmtLocError as error:
         return Check("error", "map", str(error)), None
     return Check("ok", "map", f"{stored.info.kind}, {len(stored)} keyframes in {stored.info.frame_id}, intact"), stored

@@ -49,7 +49,7 @@ def _without_poses(error: SourceError, needs_poses: bool) -> Check:
     if isinstance(error, TwoPublishers):  # Nav2 suffers from that too, whatever the recording is for.
         return Check("error", "poses", str(error))
     status: Status = "error" if needs_poses else "skipped"
-    return Check(status, "poses", f"needed to build a map, not to relocalize: {error}")
+    return Check(status, "poses", f"needed to build a map in an existing grid, not to relocalize: {error}")
 
 
 def _camera_alone(

@@ -12,7 +12,7 @@ from dmt_loc_ros.mapping.calibrate.camera_setup import mend_cameras
 from dmt_loc_ros.mapping.draft import Draft
 from dmt_loc_ros.mapping.ingest.colmap_poses import posed_by_colmap
 from dmt_loc_ros.mapping.ingest.ingestion import Ingestion
-from dmt_loc_ros.mapping.ingest.recordings import ImagesAlone, open_for_mapping
+from dmt_loc_ros.mapping.ingest.recordings import MappingSource
 from dmt_loc_ros.mapping.ingest.run import IngestedRun
 from dmt_loc_ros.mapping.pipeline import finish
 from dmt_loc_ros.mapping.workshop import Workshop
@@ -26,7 +26,7 @@ from dmt_loc_ros.sources.source import Source
 
 
 def build_map(
-    sources: Sequence[str | PathLike[str]],
+    sources: Sequence[str | PathLike[str] | Source],
     output: str | PathLike[str],
     settings: BuildSettings | None = None,
     source_settings: SourceSettings | None = None,
@@ -39,30 +39,14 @@ def build_map(
 ) -> MapInfo:
     """Build a map from recordings with poses, with odometry, or with images alone. A failure leaves the old map.
 
-    `poses` is a TUM trajectory or a bag, whose poses replace those of the sources.
+    `poses` is a TUM trajectory or a bag, whose poses replace those of the sources. `_once_locked` may refuse the
+    build for what the map holds, which no other writer can change from then on.
     """
     settings, runtime = settings or BuildSettings(), runtime or RuntimeSettings()
     if isinstance(sources, str) or not sources:
         raise SourceError("build_map needs a list of one or more sources")
-    reading, final_poses = source_settings or SourceSettings(), None if poses is None else Path(poses)
-    opened = [open_for_mapping(Path(source), reading, settings.depth, final_poses) for source in sources]
-    return build_from(
-        opened, Path(output), settings, runtime, append=append, progress=progress, once_locked=_once_locked
-    )
-
-
-def build_from(
-    opened: Sequence[Source],
-    output: Path,
-    settings: BuildSettings,
-    runtime: RuntimeSettings,
-    *,
-    append: bool = False,
-    progress: Progress = no_progress,
-    once_locked: Callable[[], None] = lambda: None,
-) -> MapInfo:
-    """`once_locked` may refuse the build for what the map holds, which no other writer can change from then on."""
-    painted, unposed = read_masks(settings.mask), [source for source in opened if isinstance(source, ImagesAlone)]
+    opened = [MappingSource.of(source, source_settings, settings.depth, poses) for source in sources]
+    painted, unposed = read_masks(settings.mask), [source for source in opened if not source.posed]
     if unposed and (append or settings.tokens_only or len(unposed) < len(opened)):
         raise SourceError(
             f"{unposed[0].name} has neither poses nor odometry, so it can only make a default map of its own. "
@@ -71,8 +55,8 @@ def build_from(
     if (settings.train or settings.heads) and not append:
         require_torch("training, which --no-train leaves out,", limit_threads(runtime))
 
-    with MapWriter(output, append=append) as writer:
-        once_locked()
+    with MapWriter(Path(output), append=append) as writer:
+        _once_locked()
         old = writer.existing
         workshop = Workshop(writer, settings if old is None else _settings_for(old, settings), runtime, progress)
         progress(f"Running on {workshop.network.device}", 1, 1)

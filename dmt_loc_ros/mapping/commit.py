@@ -1,11 +1,10 @@
 """The last step: a draft becomes the map."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from dmt_loc_ros.core.arrays import Array
+from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.transforms import invert, pose_from
 from dmt_loc_ros.mapping.draft import Draft, NewRun
 from dmt_loc_ros.maps.contents import MASK_TABLE, LookAlike, MapInfo, Run
@@ -27,12 +26,16 @@ def commit(draft: Draft, change: str) -> MapInfo:
             writer.add(replace(made, run=number, id=None))
             numbers.append(number)
 
-    indices, counts = np.cumsum(draft.kept) - 1, np.bincount(numbers, minlength=len(records)).tolist()
-    runs = tuple(_renumbered(record, count, draft.kept, indices) for record, count in zip(records, counts, strict=True))
-    info = draft.info.model_copy(update={"runs": runs, "look_alikes": tuple(_look_alikes(draft, indices))})
+    indices = {one: index for index, one in enumerate(np.flatnonzero(draft.kept).tolist())}
+    runs = tuple(
+        record.renumbered(indices).model_copy(update={"keyframes": count} | ({} if count else {"findings": ()}))
+        for record, count in zip(records, np.bincount(numbers, minlength=len(records)).tolist(), strict=True)
+    )
+    pairs = (_followed(pair, then, draft).renumbered(indices) for pair, then in draft.look_alikes)
+    draft.describe(runs=runs, look_alikes=tuple(filter(None, pairs)))
     tables = draft.tables | ({MASK_TABLE: (old.table(MASK_TABLE) if old else {}) | mask_table(masks)} if masks else {})
-    writer.commit(info, None if old else draft.workshop.network.heads(), tables, change)
-    return info
+    writer.commit(draft.info, None if old else draft.workshop.network.heads(), tables, change)
+    return draft.info
 
 
 def _number_of(draft: Draft, run: NewRun, records: list[Run]) -> int:
@@ -46,22 +49,9 @@ def _number_of(draft: Draft, run: NewRun, records: list[Run]) -> int:
     return len(records) - 1
 
 
-def _renumbered(record: Run, count: int, kept: Array, indices: Array) -> Run:
-    """With the findings that still concern a keyframe, or the whole run."""
-    findings = (
-        one.model_copy(update={"keyframes": tuple(int(indices[own]) for own in one.keyframes if kept[own])})
-        for one in record.findings
-        if count and (kept[list(one.keyframes)].any() or not one.keyframes)
-    )
-    return record.model_copy(update={"keyframes": count, "findings": tuple(findings)})
-
-
-def _look_alikes(draft: Draft, indices: Array) -> Iterator[LookAlike]:
-    """Each follows the keyframe that shows its other place."""
-    for pair, then in draft.look_alikes:
-        if draft.kept[pair.keyframe] and draft.kept[pair.other]:
-            update: dict[str, object] = {"keyframe": int(indices[pair.keyframe]), "other": int(indices[pair.other])}
-            if draft.similarity.moves or not np.array_equal(draft.poses[pair.other], then):
-                now, fit = draft.poses[pair.other], pose_from(pair.pose[:3], pair.pose[3:])
-                update["pose"] = tuple(pose_vector(draft.similarity.of(now @ invert(then) @ fit)).tolist())
-            yield pair.model_copy(update=update)
+def _followed(pair: LookAlike, then: Pose, draft: Draft) -> LookAlike:
+    """It moves with the keyframe that shows its other place."""
+    if np.array_equal(now := draft.poses[pair.other], then) and not draft.similarity.moves:
+        return pair
+    pose = draft.similarity.of(now @ invert(then) @ pose_from(pair.pose[:3], pair.pose[3:]))
+    return pair.model_copy(update={"pose": tuple(pose_vector(pose).tolist())})

@@ -42,7 +42,7 @@ class Drive:
     travel_m: Array
     """Up to each of them."""
     resumed: bool = False
-    """It is only a part of its recording."""
+    """It is not the first of its recording."""
 
     @property
     def on_odometry(self) -> bool:
@@ -124,6 +124,10 @@ class Draft:
         travel = np.interp(self.stamps[keyframes], self.stamps[lead], travel_m(self.given[lead]))
         self.drives.append(Drive(recorded[0].name, runs, keyframes, travel, resumed))
 
+    def describe(self, **fields: object) -> None:
+        """Changes these fields of `info`."""
+        self.info = self.info.model_copy(update=fields)
+
     def add_look_alikes(self, pairs: Iterable[LookAlike]) -> None:
         self.look_alikes += [(pair, self.poses[pair.other].copy()) for pair in pairs]
 
@@ -138,9 +142,8 @@ class Draft:
         """New ones. They lose their landmarks too, which would pass for repeats of the site."""
         self.kept[keyframes] = False
         for keyframe in keyframes.tolist():
-            self.store(
-                keyframe, {name: rows[:0] for name, rows in self.arrays(keyframe).items() if name in Landmarks.ARRAYS}
-            )
+            arrays = self.arrays(keyframe)
+            self.store(keyframe, {name: arrays[name][:0] for name in Landmarks.ARRAYS if name in arrays})
 
     def store(self, keyframe: int, arrays: dict[str, Array], token: Array | None = None) -> None:
         """Beside the arrays that a new keyframe has. They wait on disk, so that memory stays flat."""

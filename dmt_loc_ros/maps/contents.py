@@ -1,5 +1,6 @@
 """What a map holds, apart from how it is stored."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
@@ -96,6 +97,12 @@ class Run(Record):
         """The first camera's calibration."""
         return self.cameras[0].calibration
 
+    def renumbered(self, indices: Mapping[int, int]) -> "Run":
+        """With these new indices for its findings' keyframes. A finding whose keyframes are all gone goes too."""
+        left = ((one, tuple(indices[own] for own in one.keyframes if own in indices)) for one in self.findings)
+        findings = tuple(one.model_copy(update={"keyframes": own}) for one, own in left if own or not one.keyframes)
+        return self.model_copy(update={"findings": findings})
+
 
 class ErrorModel(Record):
     """Covariance and acceptance, fitted on held-out stretches of the map itself."""
@@ -108,6 +115,16 @@ class ErrorModel(Record):
     gate: dict[str, float] = {}
     """Acceptance thresholds, by name."""
 
+    def covering(self, new: "ErrorModel") -> "ErrorModel":
+        """One model serves all runs, so it must cover the noisiest. A run that was not validated may be that one."""
+        return ErrorModel(
+            held_out=self.held_out + new.held_out,
+            covariance_scale=max(self.covariance_scale, new.covariance_scale),
+            position_floor_m=max(self.position_floor_m, new.position_floor_m),
+            rotation_floor_deg=max(self.rotation_floor_deg, new.rotation_floor_deg),
+            gate=self.gate | {name: max(value, self.gate.get(name, value)) for name, value in new.gate.items()},
+        )
+
 
 class LookAlike(Record):
     """A keyframe whose view also fits another place."""
@@ -117,6 +134,12 @@ class LookAlike(Record):
     """A keyframe that shows the other place, or `keyframe` itself if that place has been removed."""
     pose: tuple[float, float, float, float, float, float, float]
     """Where the view fits there: x y z qx qy qz qw."""
+
+    def renumbered(self, indices: Mapping[int, int]) -> "LookAlike | None":
+        """None unless both its keyframes have a new index."""
+        if self.keyframe not in indices or self.other not in indices:
+            return None
+        return self.model_copy(update={"keyframe": indices[self.keyframe], "other": indices[self.other]})
 
 
 class MapInfo(Record):

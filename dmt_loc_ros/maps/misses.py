@@ -42,10 +42,5 @@ class Misses:
         counts = np.minimum(self.of(points).astype(int) + np.isin(points, missed), 255).astype(np.uint8)
         return Misses(points, counts).where(np.sort(np.argsort(255 - counts, kind="stable")[:MOST_POINTS]))
 
-    def with_gone(self, gone: Array) -> "Misses":
-        """These points are known to be gone, however often they were missed."""
-        points = np.union1d(self.points, gone)
-        return Misses(points, np.where(np.isin(points, gone), GONE, self.of(points)).astype(np.uint8))
-
     def where(self, keep: Array) -> "Misses":
         return Misses(self.points[keep], self.counts[keep])

@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.errors import MapError
+from dmt_loc_ros.core.fix import same_place
 from dmt_loc_ros.core.frame import Frame
-from dmt_loc_ros.core.transforms import pose_from, separation
+from dmt_loc_ros.core.transforms import pose_from
 from dmt_loc_ros.maps.blocks import unpack
 from dmt_loc_ros.maps.contents import FEATURE_TABLE, MASK_TABLE, Keyframe, MapInfo
 from dmt_loc_ros.maps.corrections import Corrections, Masks, read_masks
@@ -163,11 +164,12 @@ class StoredMap:
 
     def keyframes_of(self, frame: Frame) -> list[int]:
         """The keyframes made from this frame. Stamps alone would not tell: under simulated time, runs share them."""
-        if frame.map_from_camera is None:
-            return []
-        indices = np.flatnonzero(np.abs(self.stamps - frame.stamp) < 1e-6)
-        metres, degrees = separation(self.given_poses[indices], frame.map_from_camera)
-        return indices[(metres < 0.01) & (degrees < 0.1)].tolist()
+        found = []
+        for index in np.flatnonzero(np.abs(self.stamps - frame.stamp) < 1e-6).tolist():
+            by_wheels = self.info.runs[self.runs[index]].on_odometry and frame.odom_from_camera is not None
+            pose = frame.odom_from_camera if by_wheels else frame.map_from_camera
+            found += [index] * (pose is not None and same_place(self.given_poses[index], pose, 0.01, 0.1))
+        return found
 
     def require_metric(self) -> None:
         if not self.info.metric:

@@ -7,14 +7,18 @@ import numpy as np
 import pytest
 from support.maps import files_of
 from support.scenes import camera_pose, write_scene
+from support.tracking import tracker_of
 
 from dmt_loc_ros import BuildSettings, Localizer, MapError, build_map
+from dmt_loc_ros.core.frame import Frame
+from dmt_loc_ros.core.moment import Moment
 from dmt_loc_ros.core.transforms import invert, planar_pose, separation, transform_points
 from dmt_loc_ros.demo import robot
 from dmt_loc_ros.demo.drives import TICK_HZ, follow
 from dmt_loc_ros.demo.laser_map import occupancy_grid
 from dmt_loc_ros.demo.recording import START_S, write_bag
 from dmt_loc_ros.geometry.pose_graph import Edges
+from dmt_loc_ros.mapping.export.floor_plan import floor_plan
 from dmt_loc_ros.mapping.export.formats import export_grid
 from dmt_loc_ros.mapping.link.revisits import Revisit
 from dmt_loc_ros.mapping.link.route_graph import RouteGraph
@@ -73,6 +77,20 @@ def test_a_drive_that_the_map_does_not_recognise_is_refused(round_map, tmp_path)
     with pytest.raises(MapError, match="was not recognised"):
         build_map([write_bag(office, tmp_path / "bag", image_hz=2, localized=False)], path, QUICK, append=True)
     assert files_of(path) == files_of(round_map)
+
+
+def test_a_drive_with_poses_must_show_that_it_has_the_origin_of_such_a_map(round_map, tmp_path):
+    path, office = shutil.copytree(round_map, tmp_path / "map"), follow([(5.6, 6.8), (7.3, 6.8)])
+    with pytest.raises(MapError, match="origin of its own"):
+        build_map([write_bag(office, tmp_path / "bag", image_hz=2)], path, QUICK, append=True)
+
+
+def test_a_grid_without_obstacles_does_not_keep_the_robot_from_being_placed(round_map):
+    grid, base = floor_plan(StoredMap(round_map), 0.2), planar_pose(3.6, 4.2, np.pi)
+    tracker = tracker_of({"": round_map}, {"": replace(grid, cells=np.where(grid.cells == 0, 0, -1).astype(np.int8))})
+    image = robot.photograph(base, np.random.default_rng(0))[0]
+    frame = Frame(0.0, image.copy, robot.CAMERA, None, None, robot.BASE_FROM_CAMERA, robot.BASE_FROM_CAMERA)
+    assert tracker.update(Moment((frame,))).accepted
 
 
 def test_the_grid_of_the_scans_is_the_buildings(round_map, tmp_path):

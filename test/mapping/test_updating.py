@@ -11,7 +11,7 @@ from dmt_loc_ros.core.transforms import invert, planar_pose, separation
 from dmt_loc_ros.demo import robot
 from dmt_loc_ros.demo.world import World, building
 from dmt_loc_ros.evaluation.staleness import Staleness
-from dmt_loc_ros.mapping.edit.edits import transform_map
+from dmt_loc_ros.mapping.edit.edits import remove_keyframes, transform_map
 from dmt_loc_ros.mapping.edit.merging import merge_maps
 from dmt_loc_ros.mapping.edit.updating import update_map
 from dmt_loc_ros.maps.misses import GONE, Misses
@@ -70,6 +70,13 @@ def test_an_updated_copy_merges_back_as_that_copy(path, tmp_path, repainted):
     for index in range(len(merged)):
         ours, theirs = ({row.tobytes() for row in one.arrays(index)["descriptors"]} for one in (merged, updated))
         assert len(ours ^ theirs) < 0.02 * len(theirs)
+    with pytest.raises(MapError, match="already holds"):
+        merge_maps(path, copy)
+
+
+def test_an_older_copy_does_not_bring_back_what_the_map_has_dropped(path, tmp_path):
+    copy = shutil.copytree(path, tmp_path / "copy")
+    remove_keyframes(path, area=(4, 0, 5, 5))
     with pytest.raises(MapError, match="already holds"):
         merge_maps(path, copy)
 

@@ -137,7 +137,7 @@ def test_undo_brings_back_the_old_map_and_a_second_undo_the_new(folder, change):
 def test_a_commit_that_changes_nothing_leaves_the_last_change_to_undo(folder):
     write_map(folder, random_keyframes(2))
     write_map(folder, random_keyframes(2))
-    misses = Misses().with_gone(np.array([7], np.uint64)).table
+    misses = Misses(np.array([7], np.uint64), np.ones(1, np.uint8)).table
     with MapWriter(folder, append=True) as writer:
         writer.commit(writer.existing.info, None, {MISSES_TABLE: misses})
     np.testing.assert_equal(StoredMap(folder).table(MISSES_TABLE), misses)

@@ -34,7 +34,9 @@ def save(path, frames):
 
 def update(path):
     with MapWriter(path, append=True) as writer:
-        writer.commit(writer.existing.info, None, {MISSES_TABLE: Misses().with_gone(np.array([7], np.uint64)).table})
+        writer.commit(
+            writer.existing.info, None, {MISSES_TABLE: Misses(np.array([7], np.uint64), np.ones(1, np.uint8)).table}
+        )
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ from dmt_loc_ros.localization.localizer import Localizer
 from dmt_loc_ros.mapping.draft import Draft
 from dmt_loc_ros.mapping.ingest.jumps import breaks_off
 from dmt_loc_ros.mapping.ingest.keyframes import UPDATE_SPACING, KeyframeSelector
-from dmt_loc_ros.mapping.ingest.recordings import ImagesAlone, map_from_start, open_for_mapping
+from dmt_loc_ros.mapping.ingest.recordings import MappingSource, map_from_start
 from dmt_loc_ros.mapping.pipeline import finish
 from dmt_loc_ros.mapping.workshop import Workshop
 from dmt_loc_ros.maps.edits import Similarity
@@ -52,8 +52,8 @@ def align_map(
     runtime: RuntimeSettings | None = None,
     progress: Progress = no_progress,
 ) -> Alignment:
-    drive = open_for_mapping(source, source_settings or SourceSettings())
-    if isinstance(drive, ImagesAlone):
+    drive = MappingSource.of(source, source_settings)
+    if not drive.posed:
         raise SourceError(f"{source} has neither poses nor odometry, so it cannot give a scale: record a robot's drive")
     with MapWriter(path, append=True) as writer:
         draft = Draft(Workshop(writer))
@@ -64,7 +64,7 @@ def align_map(
         model, draft.similarity = draft.info.calibration, found.similarity
         scaled_m = model.position_floor_m * (found.similarity.scale if model.held_out else 1.0)
         model = model.model_copy(update={"position_floor_m": max(scaled_m, found.residual_m / np.sqrt(3))})
-        draft.info = draft.info.model_copy(update={"frame_id": frame_id, "metric": True, "calibration": model})
+        draft.describe(frame_id=frame_id, metric=True, calibration=model)
         finish(draft, f"align to {drive.name}")
     return found
 

@@ -19,7 +19,6 @@ from dmt_loc_ros.mapping.edit.outcome import Outcome
 from dmt_loc_ros.mapping.ingest.jumps import travel_m
 from dmt_loc_ros.mapping.link.linking import already_held, same_keyframe
 from dmt_loc_ros.mapping.pipeline import finish
-from dmt_loc_ros.mapping.validate.validation import wider
 from dmt_loc_ros.mapping.workshop import Workshop
 from dmt_loc_ros.maps.contents import Keyframe
 from dmt_loc_ros.maps.stored import StoredMap
@@ -31,11 +30,7 @@ def merge_maps(path: Path, other_path: Path, progress: Progress = no_progress) -
     with MapWriter(path, append=True) as writer:
         old, other, draft = writer.edited, StoredMap(other_path), Draft(Workshop(writer, progress=progress))
         _require_compatible(old, other)
-        found = (
-            same_keyframe(other.keyframe(one), old.stamps, old.given_poses, old.tokens) for one in range(len(other))
-        )
-        held = {theirs: ours for theirs, ours in enumerate(found) if ours is not None}
-        writer.require_room(len(other) - len(held))
+        held = _held(other, old)
         add_runs_of(other, draft, held)
         if draft.kind and held:
             _retire_as(other, old, draft, held)
@@ -65,45 +60,43 @@ def _require_compatible(old: StoredMap, other: StoredMap) -> None:
         )
 
 
+def _held(other: StoredMap, old: StoredMap) -> dict[int, int]:
+    """For each of its keyframes that the map has too, the index there."""
+    found = (same_keyframe(other.keyframe(one), old.stamps, old.given_poses, old.tokens) for one in range(len(other)))
+    return {theirs: ours for theirs, ours in enumerate(found) if ours is not None}
+
+
 def add_runs_of(other: StoredMap, draft: Draft, held: Mapping[int, int]) -> None:
-    """As one drive, with landmarks in the draft's terms. `held` gives our index of each keyframe that both have."""
-    new = [one for one in np.argsort(other.runs, kind="stable").tolist() if one not in held]
-    if not new:
+    """As one drive, with landmarks in the draft's terms. What the map has dropped of a run that both have stays out."""
+    writer, kind = draft.workshop.writer, load_feature_kind(other)
+    shared = np.isin(other.runs, other.runs[list(held)]) & ~other.learned
+    known = shared & (other.keyframe_ids < writer.edited.manifest.next_keyframe_id)
+    if not (new := [one for one in np.argsort(other.runs, kind="stable").tolist() if not (known[one] or one in held)]):
         return
-    indices, masks, kind = (
-        {**held, **{one: index for index, one in enumerate(new, len(draft.poses))}},
-        other.masks(),
-        load_feature_kind(other),
-    )
+    writer.require_room(len(new))
+    indices = {**held, **{one: index for index, one in enumerate(new, draft.first_new)}}
     points = np.unique(np.concatenate([other.point_keys(one) for one in new]) if kind else [])
 
     def taken(index: int) -> Keyframe:
-        keyframe = other.keyframe(index)
-        if not (kind and draft.kind):
-            return keyframe
-        ids = (draft.info.points + np.searchsorted(points, other.point_keys(index))).astype(np.uint32)
-        if checksum(kind.table) != checksum(draft.kind.table):
-            landmarks = Landmarks.from_arrays(keyframe.arrays, kind)
-            keyframe.arrays.update(
-                replace(landmarks, descriptors=converted(landmarks, kind, draft.kind)).to_arrays(draft.kind)
-            )
-        return replace(keyframe, arrays=keyframe.arrays | {"point_ids": ids})
+        arrays = (keyframe := other.keyframe(index)).arrays
+        if kind and draft.kind:
+            if checksum(kind.table) != checksum(draft.kind.table):
+                own = Landmarks.from_arrays(arrays, kind)
+                arrays |= replace(own, descriptors=converted(own, kind, draft.kind)).to_arrays(draft.kind)
+            ids = draft.info.points + np.searchsorted(points, other.point_keys(index))
+            arrays["point_ids"] = ids.astype(np.uint32)
+        return keyframe
 
     for number, own in groupby(new, key=other.runs.__getitem__):
-        record = other.info.runs[number]
-        findings = tuple(
-            one.model_copy(update={"keyframes": tuple(map(indices.get, one.keyframes))}) for one in record.findings
-        )
-        own_masks = {camera: mask for (run, camera), mask in masks.items() if run == number}
-        draft.add_run(record.model_copy(update={"findings": findings}), map(taken, own), own_masks)
+        masks = {camera: mask for (run, camera), mask in other.masks().items() if run == number}
+        draft.add_run(other.info.runs[number].renumbered(indices), map(taken, own), masks)
     keyframes = np.arange(draft.first_new, len(draft.poses))
     draft.drives.append(Drive(str(other.path), draft.runs, keyframes, travel_m(draft.poses[keyframes])))
-    pairs = (one for one in other.info.look_alikes if not {one.keyframe, one.other} <= held.keys())
-    draft.add_look_alikes(
-        one.model_copy(update={"keyframe": indices[one.keyframe], "other": indices[one.other]}) for one in pairs
-    )
-    calibration = wider(draft.info.calibration, other.info.calibration)
-    draft.info = draft.info.model_copy(update={"points": draft.info.points + len(points), "calibration": calibration})
+    pairs = (one.renumbered(indices) for one in other.info.look_alikes if not {one.keyframe, one.other} <= held.keys())
+    draft.add_look_alikes(filter(None, pairs))
+    draft.describe(points=draft.info.points + len(points))
+    if not other.learned[new].all():
+        draft.describe(calibration=draft.info.calibration.covering(other.info.calibration))
 
 
 def _retire_as(copy: StoredMap, old: StoredMap, draft: Draft, held: Mapping[int, int]) -> None:

@@ -47,19 +47,15 @@ def update_map(
             raise MapError(f"{path} is a tokens-only map, whose poses are too coarse to learn from: use --append.")
         old.require_metric()
         localizer = Localizer(path, settings, runtime, _stored=old)
-        stretches, workshop.network = (
-            ConfirmedStretches(localizer, recording, workshop.cache, progress),
-            localizer.network,
-        )
+        workshop.network = localizer.network
+        stretches = ConfirmedStretches(localizer, recording, workshop.cache, progress)
         for run in stretches.runs():
             draft.add_drive([run])
         if draft.runs:
             limit_threads(workshop.runtime)
             misses = stretches.visit.added_to(Misses.from_table(old.table(MISSES_TABLE)))
-            draft.retired, draft.tables[MISSES_TABLE] = (
-                misses.points[misses.counts >= GONE],
-                misses.where(misses.counts < GONE).table,
-            )
+            draft.retired = misses.points[misses.counts >= GONE]
+            draft.tables[MISSES_TABLE] = misses.where(misses.counts < GONE).table
             finish(draft, f"update from {recording.name}")
         outcome = Outcome.of(draft, recording.warnings)
         return Update(read_manifest(writer.path).fingerprint, stretches.views, stretches.confirmed, outcome)

@@ -6,14 +6,14 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from dmt_loc_ros.core.arrays import Array, Pose
+from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.core.transforms import invert, planar_pose, pose_from, transform_points, unit
-from dmt_loc_ros.features.landmarks import Landmarks
 from dmt_loc_ros.geometry.planar import mount_of
 from dmt_loc_ros.laser.grid import OccupancyGrid
 from dmt_loc_ros.localization.map_network import load_feature_kind
-from dmt_loc_ros.mapping.reconstruct.beams import HIGHEST_M, LOWEST_M
+from dmt_loc_ros.localization.scene import MapLandmarks, Scene
+from dmt_loc_ros.mapping.reconstruct.beams import HIGHEST_M, LOWEST_M, floor_level_m
 from dmt_loc_ros.maps.stored import StoredMap
 
 CELL_M, MARGIN_M, MOST_CELLS = 0.05, 2.0, 50_000_000
@@ -31,23 +31,22 @@ LONGEST_STEP_M = 1.0
 
 
 def floor_plan(stored: StoredMap, robot_radius_m: float) -> OccupancyGrid:
-    """The floor is the map's plane z = 0."""
     stored.require_metric()
-    plan, sights = _Plan(stored), []
+    plan = _Plan(stored)
     passes, hits = np.zeros((2, *plan.shape), np.uint16)
     crossings, marks = np.zeros((len(LAYERS_M) - 1, *plan.shape), np.uint16), np.zeros(plan.shape, np.uint16)
     with_beams = set()
     for keyframe, pose in enumerate(stored.poses):
         if beams := _beams(stored.arrays(keyframe)):
             origin, ends = np.split(transform_points(pose, beams[0]), [1])
-            plan.count(passes, _along(origin[0], ends, 1.5 * CELL_M * beams[1])[0])
+            plan.count(passes, _along(origin[0], ends, 1.5 * CELL_M * beams[1]))
             plan.count(hits, ends[beams[1]])
             with_beams.add(stored.runs[keyframe])
     if kind := load_feature_kind(stored):
-        sights = [one for one in range(len(stored)) if stored.runs[one] not in with_beams and not stored.learned[one]]
-    for keyframe in sights:
-        assert kind is not None
-        _carve(plan, stored.poses[keyframe], Landmarks.from_arrays(stored.arrays(keyframe), kind), crossings, marks)
+        scene = Scene(stored, kind)
+        lowered = [0, 0, floor_level_m(scene, np.arange(len(stored)))]
+        for keyframe in np.flatnonzero(~np.isin(stored.runs, list(with_beams)) & ~stored.learned).tolist():
+            _carve(plan, stored.poses[keyframe, :3, 3] - lowered, scene.landmarks(keyframe), crossings, marks)
 
     occupied = hits > HIT_SHARE * (hits.astype(np.float32) + passes)
     clear = (crossings >= FEWEST_SIGHTS).all(axis=0) & ~ndimage.binary_dilation(marks > 0)
@@ -94,20 +93,17 @@ def _beams(arrays: dict[str, Array]) -> tuple[Array, Array] | None:
     return beams.astype(float), np.unpackbits(hits, count=len(beams) - 1) > 0
 
 
-def _along(origin: Array, ends: Array, short_m: Array) -> tuple[Array, Array]:
-    """Points on the way to each end, up to that far before it, and which end each leads to."""
+def _along(origin: Array, ends: Array, short_m: Array) -> Array:
+    """Points on the way to each end, up to that far before it."""
     steps_m, ranges = np.arange(0, SIGHT_M + MARGIN_M, CELL_M / 2), np.linalg.norm(ends - origin, axis=1)
     lines, steps = np.nonzero(steps_m < (ranges - short_m)[:, None])
-    return origin + unit(ends - origin)[lines] * steps_m[steps, None], lines
+    return origin + unit(ends - origin)[lines] * steps_m[steps, None]
 
 
-def _carve(plan: _Plan, pose: Pose, landmarks: Landmarks, crossings: Array, marks: Array) -> None:
-    points, doubts_m = (
-        transform_points(pose, landmarks.points),
-        landmarks.range_sigmas * np.linalg.norm(landmarks.points, axis=1),
-    )
-    way = _along(pose[:3, 3], points, SHORT_M + SHORT_SIGMAS * doubts_m)[0]
-    way = way[np.linalg.norm(way - pose[:3, 3], axis=1) < SIGHT_M]
+def _carve(plan: _Plan, camera: Array, landmarks: MapLandmarks, crossings: Array, marks: Array) -> None:
+    points, doubts_m = camera + landmarks.sights, np.linalg.norm(landmarks.slides, axis=1)
+    way = _along(camera, points, SHORT_M + SHORT_SIGMAS * doubts_m)
+    way = way[np.linalg.norm(way - camera, axis=1) < SIGHT_M]
     for layer, (low, high) in zip(crossings, pairwise(LAYERS_M), strict=True):
         plan.count(layer, way[(way[:, 2] >= low) & (way[:, 2] < high)])
     plan.count(marks, points[(doubts_m < SURE_M) & (points[:, 2] > LOWEST_M) & (points[:, 2] < HIGHEST_M)])

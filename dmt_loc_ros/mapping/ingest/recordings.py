@@ -1,7 +1,9 @@
 """Opens a recording with the best poses that it has. A journal is one like any other."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -35,48 +37,40 @@ def open_recording(
     return open_source(path, settings or SourceSettings(), poses=poses, depth=depth, odometry=odometry)
 
 
-def open_for_mapping(
-    path: Path, settings: SourceSettings, depth: bool = False, final_poses: Path | None = None
-) -> Source:
-    """With poses in a map, or else in odometry's frame, or else as `ImagesAlone`."""
-    if final_poses:
-        return WithFinalPoses(
-            open_recording(path, settings, poses=False, depth=depth, odometry=True), final_poses, settings
-        )
-    try:
-        source = open_recording(path, settings, depth=depth)
-    except NoPoses:
-        source = open_recording(path, settings, poses=False, depth=depth, odometry=True)
-        if not (path / ODOMETRY_FILE).exists():
-            return ImagesAlone(source)
-    return _Posed(source, frame_name(settings.odom_frame_id))
+class MappingSource:
+    """Unless it has images alone, it is `posed`: in a map, or else in the frame `ODOM`."""
 
+    def __init__(self, source: Source, posed: bool, odom_frame: str = "") -> None:
+        self.name, self.count, self.warnings, self.posed = source.name, source.count, source.warnings, posed
+        self._source, self._odom_frame = source, odom_frame
 
-class ImagesAlone:
-    def __init__(self, source: Source) -> None:
-        self.name, self.count, self.warnings, self._source = source.name, source.count, source.warnings, source
-
-    def frames(self) -> Iterator[Frame]:
-        return self._source.frames()
-
-
-class _Posed:
-    def __init__(self, source: Source, odom_frame: str) -> None:
-        self.name, self.count, self.warnings, self._source = source.name, source.count, source.warnings, source
-        self._odom_frame = odom_frame
+    @classmethod
+    def of(
+        cls,
+        source: str | PathLike[str] | Source,
+        settings: SourceSettings | None,
+        depth: bool = False,
+        final_poses: str | PathLike[str] | None = None,
+    ) -> "MappingSource":
+        if not isinstance(source, str | PathLike):
+            return cls(source, True)
+        path, settings = Path(source), settings or SourceSettings()
+        with suppress(NoPoses):
+            if final_poses is None:
+                return cls(open_recording(path, settings, depth=depth), True, frame_name(settings.odom_frame_id))
+        unposed = open_recording(path, settings, poses=False, depth=depth, odometry=True)
+        if final_poses is None:
+            return cls(unposed, (path / ODOMETRY_FILE).exists())
+        return cls(WithFinalPoses(unposed, Path(final_poses), settings), True)
 
     def frames(self) -> Iterator[Frame]:
         for frame in self._source.frames():
-            if frame.map_from_camera is None:
-                yield _on_odometry(frame, frame.odom_from_camera)
-            elif is_odom(frame.names.map) or frame.names.map == self._odom_frame:
-                yield _on_odometry(frame, frame.map_from_camera)
-            else:
-                yield frame
-
-
-def _on_odometry(frame: Frame, pose: Pose | None) -> Frame:
-    return replace(frame, map_from_camera=pose, odom_from_camera=pose, names=replace(frame.names, map=ODOM))
+            pose = frame.odom_from_camera if frame.map_from_camera is None else frame.map_from_camera
+            if frame.map_from_camera is None or is_odom(frame.names.map) or frame.names.map == self._odom_frame:
+                frame = replace(
+                    frame, map_from_camera=pose, odom_from_camera=pose, names=replace(frame.names, map=ODOM)
+                )
+            yield frame
 
 
 def map_from_start(odom_from_camera: Pose, base_from_camera: Pose | None) -> Pose:

@@ -63,7 +63,7 @@ def _unbroken(draft: Draft, drive: Drive) -> Iterator[Drive]:
     for before, after in seen_steps(draft, drive):  # By another camera of a rig.
         cuts = [stamp for stamp in cuts if not draft.stamps[before] < stamp <= draft.stamps[after]]
     for part in np.split(np.arange(len(own)), np.unique(np.searchsorted(draft.stamps[own], cuts))):
-        yield replace(drive, keyframes=own[part], travel_m=drive.travel_m[part], resumed=drive.resumed or bool(cuts))
+        yield replace(drive, keyframes=own[part], travel_m=drive.travel_m[part])
 
 
 def _next_placed(
@@ -137,7 +137,7 @@ def _leave_out(draft: Draft, drive: Drive, placed: list[Drive]) -> None:
         if draft.kind
         else "which cannot be placed in a tokens-only map"
     )
-    if not (rest := [one for one in placed if one.name == drive.name and drive.resumed]):
+    if not (rest := [one for one in placed if one.name == drive.name]):
         raise MapError(f"cannot {'append' if draft.old else 'build'}: {drive.name} has only odometry, {why}")
     start, end = draft.stamps[drive.keyframes[[0, -1]]]
     part = f"the {len(drive.keyframes)} keyframes from {start:.2f} s to {end:.2f} s were left out"

@@ -1,6 +1,6 @@
 """Tells a drive whose poses have another origin from one that passes through look-alikes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from dmt_loc_ros.laser.registration import as_flags
 from dmt_loc_ros.mapping.draft import Draft, Drive
 from dmt_loc_ros.mapping.ingest.jumps import LOST_M, distance_m
 from dmt_loc_ros.mapping.link.revisits import REACH_DEG, REACH_M, Revisit, Revisits
-from dmt_loc_ros.maps.contents import Finding
+from dmt_loc_ros.maps.contents import Finding, Run
 
 FEWEST_VIEWS, NEARLY_ALL = 3, 0.8
 
@@ -22,7 +22,15 @@ def of_one_origin(draft: Draft, drives: list[Drive]) -> list[Drive]:
     for number, drive in list(enumerate(drives))[0 if draft.old else 1 :]:
         trials = revisits.anywhere(drive.keyframes, revisits.before(drive))
         draft.workshop.progress("Comparing with earlier drives", number + 1, len(drives))
-        if not (problem := other_origin(drive.name, draft.poses, trials)):
+        problem = other_origin(drive.name, draft.poses, trials)
+        if not any(trials.values()) and (
+            _has_own_origin(draft.info.runs) or _has_own_origin([run.record for run in drive.runs])
+        ):
+            problem = (
+                f"the map recognises no view of {drive.name}, and one of the two was mapped on odometry, from an "
+                "origin of its own. Append a recording that starts along a mapped route"
+            )
+        if not problem:
             continue
         if draft.old or not all(later.resumed for later in drives[number:]):
             raise MapError(f"cannot {'add to the map' if draft.old else 'build'}: {problem}")
@@ -33,6 +41,10 @@ def of_one_origin(draft: Draft, drives: list[Drive]) -> list[Drive]:
         draft.leave_out(np.concatenate([later.keyframes for later in drives[number:]]))
         return drives[:number]
     return drives
+
+
+def _has_own_origin(runs: Sequence[Run]) -> bool:
+    return bool(runs) and all(run.on_odometry or run.learned for run in runs)
 
 
 def other_origin(name: str, poses: Pose, trials: Mapping[int, Revisit | None]) -> str | None:

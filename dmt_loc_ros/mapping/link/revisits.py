@@ -129,13 +129,9 @@ class Revisits:
         guess = Estimate(self.draft.stamps[keyframe], Reason.UNCONFIRMED)
         if not usable.any() or len(self.scene.landmarks(keyframe).points) < WEAK_LANDMARKS:
             return Answer(guess)
-        solver = PlaceSolver(
-            view_matchers([(self.scene.as_features(keyframe), np.eye(4))], self.scene), self.scene, usable
-        )
-        found, patches = (
-            find_places(solver, ranked, self._no_look_alikes, followed),
-            Patches.of_keyframe(read_layout(self.draft, keyframe)),
-        )
+        features, patches = self.scene.as_features(keyframe), Patches.of_keyframe(read_layout(self.draft, keyframe))
+        solver = PlaceSolver(view_matchers([(features, np.eye(4))], self.scene), self.scene, usable)
+        found = find_places(solver, ranked, self._no_look_alikes, followed)
         terms = [terms_of(place, solver, [patches], repeats) for place in found.places]
         return Answer(guess, found.places, terms, found.unexamined, Reporting(solver, _ERRORS, {}))
 

@@ -6,6 +6,8 @@ import numpy as np
 from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.settings import BuildSettings
 from dmt_loc_ros.core.transforms import invert, transform_points
+from dmt_loc_ros.features.features import FLOOR
+from dmt_loc_ros.localization.scene import Scene
 from dmt_loc_ros.mapping.draft import Draft
 from dmt_loc_ros.mapping.ingest.keyframes import far_enough
 from dmt_loc_ros.mapping.reconstruct.reconstruction import ground_from_camera
@@ -21,10 +23,19 @@ FEWEST_PIXELS = 3
 def store_beams(draft: Draft) -> None:
     for run in (run for run in draft.runs if run.recorded and not run.record.learned):
         mount, last = ground_from_camera(draft, run), None
+        if mount is not None and draft.kind:
+            mount[2, 3] -= floor_level_m(Scene(draft, draft.kind), run.keyframes)
         for one in draft.kept_of([run]):
             if far_enough(last, draft.poses[one], SPACING) and (beams := _beams(draft, one, mount)):
                 last = draft.poses[one]
                 draft.store(one, {"beams": beams[0].astype(np.float16), "hits": np.packbits(beams[1])})
+
+
+def floor_level_m(scene: Scene, keyframes: Array) -> float:
+    """The z of their landmarks on the floor, or else zero. A robot's base may lie above the floor."""
+    sample = map(scene.landmarks, keyframes[:: len(keyframes) // 20 + 1].tolist())
+    heights = np.concatenate([one.points[one.families == FLOOR, 2] for one in sample])
+    return float(np.median(heights)) if len(heights) else 0.0
 
 
 def _beams(draft: Draft, index: int, mount: Pose | None) -> tuple[Array, Array] | None:

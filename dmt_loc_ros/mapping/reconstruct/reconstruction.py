@@ -39,10 +39,8 @@ def reconstruct_runs(draft: Draft, runs: Sequence[NewRun]) -> None:
         return
     if draft.kind is None:
         draft.kind = _fitted_features(list(draft.images.values()), draft.workshop)
-        draft.info, draft.tables[FEATURE_TABLE] = (
-            draft.info.model_copy(update={"features": draft.kind.name}),
-            draft.kind.table,
-        )
+        draft.describe(features=draft.kind.name)
+        draft.tables[FEATURE_TABLE] = draft.kind.table
     draft.kind.match_on(draft.workshop.network.device)
     for run in runs:
         _Reconstruction(draft, draft.kind, run).run()
@@ -111,10 +109,11 @@ class _Reconstruction:
         inputs += [self._workshop.network.backbone_sha256, draft.given[stretch].tolist()]
         inputs += [(draft.images[one].fingerprint(), one in draft.interpolated) for one in stretch]
         found = self._workshop.checkpoints.result(inputs, lambda: self._structure(list(map(see, stretch)), settled))
-        draft.info = draft.info.model_copy(update={"points": draft.info.points + int(found["points"])})
+        draft.describe(points=draft.info.points + int(found["points"]))
         poses = found["poses"]
         if self._on_odometry and carried:  # Only one pose ties it, so that each stretch has the wheels' scale.
-            poses = self._level(draft.poses[stretch[first]] @ invert(poses[first]), poses[first]) @ poses
+            motion = draft.poses[stretch[first]] @ invert(poses[first])
+            poses = (motion if self._mount is None else on_the_level(motion, poses[first])) @ poses
         draft.poses[stretch[first:]] = poses[first:]
         for index, keyframe in list(enumerate(stretch))[first:]:
             draft.store(
@@ -134,9 +133,6 @@ class _Reconstruction:
                 "depth",
                 "depth disagrees with triangulation and was not used: check its unit and its alignment to colour",
             )
-
-    def _level(self, motion: Pose, at: Pose) -> Pose:
-        return motion if self._mount is None else on_the_level(motion, at)
 
     def _structure(self, views: list[Sighting], settled: Pose) -> Arrays:
         held = (VERTICAL if self._mount is not None else NO_AXES) if self._on_odometry else ALL_AXES

@@ -17,16 +17,15 @@ _PER_CHECKPOINT = 100
 
 
 def describe_keyframes(draft: Draft) -> None:
-    route, workshop = list(draft.images), draft.workshop
+    route, workshop, heads = (
+        list(draft.images),
+        draft.workshop,
+        (draft.info.tokenizer_sha256, draft.info.trained_stages),
+    )
     for start in range(0, len(route), _PER_CHECKPOINT):
         batch = route[start : start + _PER_CHECKPOINT]
         images = [draft.images[keyframe] for keyframe in batch]
-        inputs = [
-            "tokens",
-            draft.info.tokenizer_sha256,
-            draft.info.trained_stages,
-            *(one.fingerprint() for one in images),
-        ]
+        inputs = ["tokens", heads, *(one.fingerprint() for one in images)]
         found = workshop.checkpoints.result(inputs, partial(_describe, workshop.network, images, workshop.threads))
         for keyframe, token, layout in zip(batch, found["tokens"], found["layouts"], strict=True):
             draft.store(keyframe, {"layout": np.trim_zeros(layout, "b")}, token)
@@ -49,8 +48,8 @@ def train(draft: Draft) -> None:
     folder = workshop.checkpoints.path(["training", settings, backbone.sha256, *keyframes])
     fit = fit_heads(learner := TrainableNetwork(config, backbone), views, settings, workshop.progress, folder)
     workshop.network = open_network(config, backbone, learner.heads())
-    trained = {"trained_stages": fit.stages, "calibration": fit.calibration}
-    draft.info = draft.info.model_copy(update=trained | {"tokenizer_sha256": workshop.network.tokenizer_sha256()})
+    tokenizer = workshop.network.tokenizer_sha256()
+    draft.describe(tokenizer_sha256=tokenizer, trained_stages=fit.stages, calibration=fit.calibration)
     describe_keyframes(draft)
 
 

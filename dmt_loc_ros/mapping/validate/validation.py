@@ -5,9 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Pose
+from dmt_loc_ros.core.fix import same_place
 from dmt_loc_ros.core.parallel import in_parallel
 from dmt_loc_ros.core.settings import QuerySettings
-from dmt_loc_ros.core.transforms import pose_error, separation
+from dmt_loc_ros.core.transforms import pose_error
 from dmt_loc_ros.core.view import View
 from dmt_loc_ros.features.kind import FeatureKind
 from dmt_loc_ros.localization.answer import Answer
@@ -22,7 +23,7 @@ from dmt_loc_ros.mapping.ingest.jumps import LOST_DEG, LOST_M
 from dmt_loc_ros.mapping.link.revisits import Revisits
 from dmt_loc_ros.mapping.reconstruct.reconstruction import ground_from_camera
 from dmt_loc_ros.mapping.validate import findings
-from dmt_loc_ros.maps.contents import ErrorModel, LookAlike
+from dmt_loc_ros.maps.contents import LookAlike
 from dmt_loc_ros.maps.pose_vectors import pose_vector
 
 MARGIN = 1.4
@@ -41,53 +42,36 @@ def validate(draft: Draft) -> None:
         run.notes.extend(findings.of_route(draft, run))
     if not (draft.kind and (route := draft.kept_of(draft.runs))):
         return
-    count, (repeats, ask) = min(len(route), max(_TRIALS, len(route) // _KEYFRAMES_PER_TRIAL)), _query(draft, draft.kind)
+    repeats, ask = _query(draft, draft.kind)
+    count = min(len(route), max(_TRIALS, len(route) // _KEYFRAMES_PER_TRIAL))
     tried = [route[place] for place in np.linspace(0, len(route) - 1, count).round().astype(int)]
 
     def trial(number: int) -> Answer | None:
-        usable = draft.kept & (
-            np.abs(np.arange(len(draft.poses)) - tried[number]) > min((number + 1) % 3, len(route) // 10)
-        )
+        hidden = min((number + 1) % 3, len(route) // 10)
+        usable = draft.kept & (np.abs(np.arange(len(draft.poses)) - tried[number]) > hidden)
         return ask(tried[number], usable) if usable.any() else None
 
     errors, covariances, look_alikes, accepted = [], [], [], []
-    for done, (keyframe, answer) in enumerate(
-        zip(tried, in_parallel(trial, range(count), draft.workshop.threads), strict=True), 1
-    ):
+    for number, answer in enumerate(in_parallel(trial, range(count), draft.workshop.threads)):
         if answer is not None:
-            standing = answer.alone.standing
+            keyframe, standing = tried[number], answer.alone.standing
+            look_alikes += _look_alikes([one.place for one in standing], keyframe, draft.poses[keyframe])
             own = next((one for one in standing if not _elsewhere(one.place.pose, draft.poses[keyframe])), None)
+            accepted += [] if draft.learned[keyframe] else [own is not None and answer.estimate.accepted]
             if own and not draft.learned[keyframe]:
                 errors.append(pose_error(own.place.pose, draft.given[keyframe]))
                 covariances.append(own.raw_covariance)
-            accepted += [] if draft.learned[keyframe] else [own is not None and answer.estimate.accepted]
-            look_alikes += _look_alikes([one.place for one in standing], keyframe, draft.poses[keyframe])
-        draft.workshop.progress("Validating", done, count)
+        draft.workshop.progress("Validating", number + 1, count)
 
     # A learned keyframe has its pose from the map, so it says nothing of the map's errors.
     model = draft.info.calibration.model_copy(update={"held_out": 0})
     if not draft.learned[route].all():
         model = fit_error_model(np.array(errors), np.array(covariances), MARGIN, _disagreement_floors(draft, route))
     model = model.model_copy(update={"gate": {"repeat_share": repeats}})
-    draft.info = draft.info.model_copy(
-        update={"calibration": wider(draft.info.calibration, model) if draft.old else model}
-    )
+    draft.describe(calibration=draft.info.calibration.covering(model) if draft.old else model)
     draft.add_look_alikes(look_alikes)
-    last = next(run for run in draft.runs if route[-1] in run.keyframes)
-    last.notes.extend(
-        filter(None, [findings.look_alike_places(look_alikes), findings.self_rejection(sum(accepted), len(accepted))])
-    )
-
-
-def wider(old: ErrorModel, new: ErrorModel) -> ErrorModel:
-    """One error model serves all runs, so it must cover the noisiest. A run that was not validated may be that one."""
-    return ErrorModel(
-        held_out=old.held_out + new.held_out,
-        covariance_scale=max(old.covariance_scale, new.covariance_scale),
-        position_floor_m=max(old.position_floor_m, new.position_floor_m),
-        rotation_floor_deg=max(old.rotation_floor_deg, new.rotation_floor_deg),
-        gate=old.gate | {name: max(value, old.gate.get(name, value)) for name, value in new.gate.items()},
-    )
+    found = findings.look_alike_places(look_alikes), findings.self_rejection(sum(accepted), len(accepted))
+    next(run for run in draft.runs if route[-1] in run.keyframes).notes.extend(filter(None, found))
 
 
 def _query(draft: Draft, kind: FeatureKind) -> tuple[float, Callable[[int, Array], Answer]]:
@@ -108,8 +92,7 @@ def _query(draft: Draft, kind: FeatureKind) -> tuple[float, Callable[[int, Array
 
 
 def _elsewhere(pose: Pose, own: Pose) -> bool:
-    metres, degrees = separation(pose, own)
-    return bool(metres > LOST_M or degrees > LOST_DEG)
+    return not same_place(pose, own, LOST_M, LOST_DEG)
 
 
 def _look_alikes(standing: list[Place], own: int, pose: Pose) -> list[LookAlike]:

@@ -33,7 +33,7 @@ class Recording:
         self._first = journal_path(map_path)
         self._aside: list[Path] = []
         if append:
-            self._held()
+            StoredMap(map_path).require_metric()
         elif self._replaced() is None:
             with MapWriter(map_path):  # Says now, not after the drive, if no map can be written there.
                 pass
