@@ -30,7 +30,7 @@ def test_a_folder_is_read_in_the_order_of_its_names(tmp_path):
         (1, "IMG_10.PNG", None),
     ]
     np.testing.assert_array_equal(frames_of(tmp_path / "IMG_10.PNG")[0].read_image(), r.picture(10))
-    with pytest.raises(SourceError, match=r"photos without poses.*COLMAP"):
+    with pytest.raises(SourceError, match=r"photos without poses.*build"):
         open_source(tmp_path)
 
 
@@ -173,7 +173,7 @@ def test_joined_transport_streams_follow_each_other(tmp_path):
 def test_a_video_without_its_trajectory_says_where_to_put_one(drive, tmp_path):
     path = formats.write_video(tmp_path, drive)
     path.with_suffix(".txt").unlink()
-    with pytest.raises(SourceError, match=r"walk\.txt.*--poses"):
+    with pytest.raises(SourceError, match=r"walk\.txt.*timestamp"):
         open_source(path)
 
 

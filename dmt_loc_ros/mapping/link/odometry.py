@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
 from dmt_loc_ros.core.errors import MapError
+from dmt_loc_ros.core.glance import Glance
 from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.mapping.draft import Draft, Drive
 from dmt_loc_ros.mapping.ingest.recordings import map_from_start
@@ -48,22 +50,23 @@ def map_on_odometry(draft: Draft, posed: Sequence[Drive], drives: Sequence[Drive
 
 
 def _unbroken(draft: Draft, drive: Drive) -> Iterator[Drive]:
-    """Its parts. The robot was carried where two clear views share nothing, though the wheels hardly turned."""
-    own, cuts = drive.keyframes, []
-    for run in drive.runs if draft.kind else ():
-        landmarks, ties = np.array(
-            [(draft.adjusted[one].landmarks, draft.adjusted[one].ties) for one in run.keyframes]
-        ).T
-        metres, degrees = separation(draft.given[run.keyframes[1:]], draft.given[run.keyframes[:-1]])
-        clear, short = (
-            np.minimum(landmarks[1:], landmarks[:-1]) >= CLEAR_VIEW,
-            (metres < SHORT_M) & (degrees < SHORT_DEG),
-        )
-        cuts += draft.stamps[run.keyframes[1:][clear & short & (ties[:-1] == 0)]].tolist()
+    """Its parts, between the places where the robot was carried."""
+    own, steps = drive.keyframes, (step for run in drive.runs for step in pairwise(run.keyframes.tolist()))
+    cuts = [draft.stamps[after] for before, after in steps if draft.kind and _carried(draft, before, after)]
     for before, after in seen_steps(draft, drive):  # By another camera of a rig.
         cuts = [stamp for stamp in cuts if not draft.stamps[before] < stamp <= draft.stamps[after]]
     for part in np.split(np.arange(len(own)), np.unique(np.searchsorted(draft.stamps[own], cuts))):
         yield replace(drive, keyframes=own[part], travel_m=drive.travel_m[part])
+
+
+def _carried(draft: Draft, before: int, after: int) -> bool:
+    """The view has changed to another, though the wheels hardly turned."""
+    first, second = draft.adjusted[before], draft.adjusted[after]
+    metres, degrees = separation(draft.given[before], draft.given[after])
+    if first.ties or min(first.landmarks, second.landmarks) < CLEAR_VIEW or metres > SHORT_M or degrees > SHORT_DEG:
+        return False
+    earlier, later = (Glance.at(draft.images[one].read_image()) for one in (before, after))
+    return later.follows(earlier, float(metres)) is False
 
 
 def _next_placed(

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from dmt_loc_ros.belief.filter import Belief
-from dmt_loc_ros.belief.hypothesis import CLEAR
+from dmt_loc_ros.belief.hypothesis import CLEAR, SURE_NATS
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.transforms import position_sigma_m
 from dmt_loc_ros.localization.answer import observed, unexamined_odds
@@ -27,7 +27,10 @@ Prior = Callable[[Revisit], float]
 def recognitions(
     revisits: Revisits, drive: Drive, usable: Callable[[int], Array], prior: Prior | None = None
 ) -> Iterator[Revisit]:
-    """Those that the belief is sure of. With a `prior`, the drive is in the map's frame, and each may move it."""
+    """Those that both the belief and their own view are sure of: along a repeating wall, faint likenesses add up.
+
+    With a `prior`, the drive is in the map's frame, and each may move it.
+    """
     draft, name = revisits.draft, "Closing loops" if prior else f"Finding {drive.name} in the map"
     for run in drive.runs:
         route = np.intersect1d(run.keyframes, drive.keyframes)
@@ -44,14 +47,15 @@ def recognitions(
                 if sighting and len(sighting.place.support):
                     revisit = revisits.at(keyframe, sighting)
                     if np.isfinite(gain := prior(revisit) if prior else 0.0):
-                        seen[replace(one, prior=one.prior + gain)] = revisit
+                        sure_alone = one.recognition + max(gain, 0.0) > SURE_NATS
+                        precise = position_sigma_m(revisit.covariance) < PRECISE_M
+                        seen[replace(one, prior=one.prior + gain)] = revisit if sure_alone and precise else None
             belief = belief.weighed(list(seen))
             sure = belief.read(unexamined_odds(answers)).accepted
-            due = place + (1 if not sure and any(one.recognised for one in belief.hypotheses) else stride)
-            found = seen[sure.observation] if sure and sure.recognised and sure.observation else None
-            if found and position_sigma_m(found.covariance) < PRECISE_M:
+            if found := seen[sure.observation] if sure and sure.observation else None:
                 yield found
                 belief = Belief() if prior else belief
+            due = place + (1 if not found and any(one.recognised for one in belief.hypotheses) else stride)
 
 
 def contradicts(revisits: Revisits, keyframe: int, usable: Array) -> bool:

@@ -11,7 +11,7 @@ from scipy.optimize import least_squares
 from dmt_loc_ros.belief.hypothesis import coincidence
 from dmt_loc_ros.core.arrays import Array, Covariance, Pose
 from dmt_loc_ros.core.fix import PLANAR
-from dmt_loc_ros.core.transforms import invert, mahalanobis_squared, perturb, pose_error
+from dmt_loc_ros.core.transforms import invert, mahalanobis_squared, perturb, pose_error, unit
 from dmt_loc_ros.geometry.planar import LEVEL_DEG, on_the_level
 from dmt_loc_ros.geometry.pose_graph import Edges, relative_covariances, relax
 from dmt_loc_ros.geometry.priors import ALL_AXES, VERTICAL
@@ -88,16 +88,14 @@ def _steps(draft: Draft, drive: Drive, poses: Pose) -> Edges:
     if not seen:
         return replace(by_wheels, covariances=BLIND_STEP**2 * by_wheels.covariances)
     wheeled = Edges.between(seen, draft.given)
-    misses = _turns(by_images, poses) - _turns(wheeled, draft.given)
+    ahead = unit(np.median(wheeled.motions[:, :3, 3], axis=0))
+    causes, misses = _causes(wheeled, draft.given, ahead), _turns(by_images, poses) - _turns(wheeled, draft.given)
     fit = least_squares(
-        lambda bias: [*(_causes(wheeled, draft.given) @ bias - misses), *(_BIAS_PULL * bias)],
-        np.zeros(3),
-        loss="soft_l1",
-        f_scale=0.002,
+        lambda bias: [*(causes @ bias - misses), *(_BIAS_PULL * bias)], [0, 0], loss="soft_l1", f_scale=0.002
     )
-    residuals = np.abs(fit.fun[:-3])
+    residuals = np.abs(causes @ fit.x - misses)
     by_images.covariances[:, 5, 5] += (residuals**2 - (_NOISE_MEDIANS * np.median(residuals)) ** 2).clip(0)
-    ups = draft.given[by_wheels.before, 2, :3] * (_causes(by_wheels, draft.given) @ fit.x)[:, None]
+    ups = draft.given[by_wheels.before, 2, :3] * (_causes(by_wheels, draft.given, ahead) @ fit.x)[:, None]
     motions = perturb(by_wheels.motions, np.hstack([0 * ups, ups])) if blind else by_wheels.motions
     return Edges.join(
         [by_images, replace(by_wheels, motions=motions, covariances=BLIND_STEP**2 * by_wheels.covariances)]
@@ -109,6 +107,6 @@ def _turns(steps: Edges, poses: Pose) -> Array:
     return pose_error(poses[steps.after], poses[steps.before])[:, 5]
 
 
-def _causes(steps: Edges, odometry: Pose) -> Array:
-    """What the wheels' error of heading grows with: the turn, and the metres along the camera's x and z."""
-    return np.column_stack([_turns(steps, odometry), steps.motions[:, [0, 2], 3]])
+def _causes(steps: Edges, odometry: Pose, ahead: Array) -> Array:
+    """What the wheels' error of heading grows with: the turn, and the metres ahead."""
+    return np.column_stack([_turns(steps, odometry), steps.motions[:, :3, 3] @ ahead])
