@@ -41,7 +41,7 @@
     # ---- How to turn recordings into a map.
     # Store no local features: tiny, coarser, needs no calibration.
     tokens_only: false
-    # Use the recording's depth images, if it has any.
+    # Use the recording's depth images and laser scans, if it has any.
     depth: true
     # An image that is black where the camera sees the robot itself, and white elsewhere.
     mask: ""
