@@ -24,10 +24,8 @@ class Workshop:
         self.writer, self.progress = writer, progress
         self.settings, self.runtime = settings or BuildSettings(), runtime or RuntimeSettings()
         self.threads = limit_threads(self.runtime)
-        self.cache, self.checkpoints = (
-            KeyframeCache(writer.scratch, writer.require_room),
-            Checkpoints(writer.checkpoints),
-        )
+        self.cache = KeyframeCache(writer.scratch, writer.require_room)
+        self.checkpoints = Checkpoints(writer.checkpoints)
 
     @cached_property
     def network(self) -> TokenNetwork:

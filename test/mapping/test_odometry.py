@@ -59,7 +59,7 @@ def round_map(tmp_path_factory):
 def test_the_loop_is_closed_and_the_origin_is_the_start(round_map):
     stored, base = StoredMap(round_map), planar_pose(3.6, 4.2, np.pi)
     assert stored.info.frame_id == "map" and errors_m(stored, ROUND).max() < 0.15
-    assert "views showed a place again" in stored.info.runs[0].findings[0].message
+    assert "Places were seen again" in stored.info.runs[0].findings[0].message
     estimate = Localizer(round_map).localize(robot.photograph(base, np.random.default_rng(0))[0], robot.CAMERA)
     assert estimate.accepted and separation(BUILDING_FROM_MAP @ estimate.pose, base @ robot.BASE_FROM_CAMERA)[0] < 0.2
 

@@ -69,9 +69,8 @@ def posed_by_colmap(sources: Sequence[Source], mask: Mask | None, workshop: Work
             f"{name} cannot be reconstructed: only {count} of its {len(views)} distinct views fit together. {ADVICE}"
         )
 
-    poses = Similarity(_upright(found["poses"], scale := TYPICAL_RANGE / float(found["range"])), scale).of(
-        found["poses"]
-    )
+    poses = Similarity(scale=TYPICAL_RANGE / float(found["range"])).of(found["poses"])
+    poses = _upright(poses) @ poses
     order, route, lenses = route_order(poses), [], dict[Camera | None, int]()
     in_order = order == sorted(order) and (np.diff([views[one][1].stamp for one in found["views"]]) > 0).all()
     for place, index in enumerate(order):
@@ -82,12 +81,8 @@ def posed_by_colmap(sources: Sequence[Source], mask: Mask | None, workshop: Work
         route.append(posed if in_order else replace(posed, stamp=float(place)))
     notes = [Finding(kind="source", message=warning) for source in sources for warning in source.warnings]
     if count < len(views):
-        notes.append(
-            Finding(
-                kind="unplaced",
-                message=f"{len(views) - count} of {len(views)} views fit no others, and were left out. {ADVICE}",
-            )
-        )
+        message = f"{len(views) - count} of {len(views)} views fit no others, and were left out. {ADVICE}"
+        notes.append(Finding(kind="unplaced", message=message))
     run = IngestedRun(
         name, next(iter(lenses)), FrameNames(), None, route, tuple(notes), collection=True, calibrations=tuple(lenses)
     )
@@ -121,10 +116,8 @@ def _views(source: Source, workshop: Workshop) -> Iterator[tuple[_Lens, CachedKe
                         "poses: map it in parts"
                     )
                 last = outlook
-                yield (
-                    _Lens(frame.camera, size, frame.focal_in_diagonals),
-                    workshop.cache.add(replace(frame, map_from_camera=np.eye(4)), image, None),
-                )
+                cached = workshop.cache.add(replace(frame, map_from_camera=np.eye(4)), image, None)
+                yield _Lens(frame.camera, size, frame.focal_in_diagonals), cached
 
 
 def _structure_from_motion(name: str, views: _Views, workshop: Workshop) -> Arrays:
@@ -137,10 +130,8 @@ def _structure_from_motion(name: str, views: _Views, workshop: Workshop) -> Arra
     pycolmap.set_random_seed(workshop.settings.seed)
     database, listed = folder / "colmap.db", folder / "pairs.txt"
     _write_features(views, database, workshop)
-    pairs, matching = (
-        _pairs([one for _, one in views], workshop),
-        pycolmap.FeatureMatchingOptions(num_threads=workshop.threads),
-    )
+    pairs = _pairs([one for _, one in views], workshop)
+    matching = pycolmap.FeatureMatchingOptions(num_threads=workshop.threads)
     for start in range(0, len(pairs), batch := 100):
         listed.write_text("".join(f"{a} {b}\n" for a, b in pairs[start : start + batch]))
         pycolmap.match_image_pairs(database, matching, pycolmap.ImportedPairingOptions(match_list_path=listed))
@@ -191,10 +182,8 @@ def _write_features(views: _Views, path: Path, workshop: Workshop) -> None:
     import pycolmap
 
     options = pycolmap.FeatureExtractionOptions(sift=pycolmap.SiftExtractionOptions(max_num_features=MOST_FEATURES))
-    extractor, numbers = (
-        pycolmap.FeatureExtractor.create(options),
-        {lens: number for number, lens in enumerate(dict(views), 1)},
-    )
+    extractor = pycolmap.FeatureExtractor.create(options)
+    numbers = {lens: number for number, lens in enumerate(dict(views), 1)}
     with pycolmap.Database.open(path) as database:
         for lens, one in dict(views).items():
             diagonal = float(np.hypot(*one.size))
@@ -225,10 +214,10 @@ def _pairs(views: Sequence[CachedKeyframe], workshop: Workshop) -> list[tuple[in
     return [(a, b) for a, b in np.argwhere(np.triu(wanted | wanted.T, 1)).tolist()]
 
 
-def _upright(poses: Pose, scale: float) -> Pose:
+def _upright(poses: Pose) -> Pose:
     """`map_from_model`. People hold a camera with its sides level, but tilt it up and down."""
     sideways, downs = poses[:, :3, 0], poses[:, :3, 1]
     up = unit(np.linalg.solve(sideways.T @ sideways / len(poses) + 0.01 * np.eye(3), -downs.mean(axis=0)))
     turn = compose(Rotation.align_vectors([[0, 0, 1]], [up])[0].as_matrix(), np.zeros(3))
-    first = Similarity(turn, scale).of(poses[0])
+    first = turn @ poses[0]
     return compose(np.eye(3), [0, 0, -first[2, 3]]) @ map_from_start(first, None) @ turn

@@ -121,7 +121,8 @@ def _with_loops(draft: Draft, graph: RouteGraph, placed: list[Drive], own_frame:
         message = f"from {draft.stamps[drive.keyframes[0]]:.2f} s it has only odometry, and was placed by what it saw"
     else:
         loops = (
-            f"{len(gaps_m)} views showed a place again, and corrected the route by up to {max(gaps_m):.2f} m"
+            f"Places were seen again, in {len(gaps_m)} of the views tried, which corrected the route by up to "
+            f"{max(gaps_m):.2f} m"
             if gaps_m
             else "No place was seen again, so nothing has corrected its drift: end a drive along its first metres"
         )

@@ -25,6 +25,7 @@ BLIND_STEP = 5.0
 """One that only the wheels have measured is that many times less sure."""
 _BIAS_PULL, _NOISE_MEDIANS = 0.05, 3.0
 """Towards no bias, for a drive that shows little of it. And the wheels' noise, in medians of what the bias leaves."""
+_TYPICAL_MISS_RAD = 0.002
 _CHI2_999 = 16.27
 """The squared Mahalanobis distance that bounds 99.9% of a Gaussian in three dimensions."""
 
@@ -85,21 +86,22 @@ def _steps(draft: Draft, drive: Drive, poses: Pose) -> Edges:
     seen = seen_steps(draft, drive)
     blind = sorted(set(pairwise(drive.keyframes.tolist())).difference(seen))
     by_images, by_wheels = Edges.between(seen, poses), Edges.between(blind, draft.given)
+    by_wheels = replace(by_wheels, covariances=BLIND_STEP**2 * by_wheels.covariances)
     if not seen:
-        return replace(by_wheels, covariances=BLIND_STEP**2 * by_wheels.covariances)
-    wheeled = Edges.between(seen, draft.given)
-    ahead = unit(np.median(wheeled.motions[:, :3, 3], axis=0))
-    causes, misses = _causes(wheeled, draft.given, ahead), _turns(by_images, poses) - _turns(wheeled, draft.given)
-    fit = least_squares(
-        lambda bias: [*(causes @ bias - misses), *(_BIAS_PULL * bias)], [0, 0], loss="soft_l1", f_scale=0.002
-    )
-    residuals = np.abs(causes @ fit.x - misses)
+        return by_wheels
+    causes, blind_causes = np.split(_causes(draft, drive, [*seen, *blind]), [len(seen)])
+    misses = _turns(by_images, poses) - _turns(by_images, draft.given)
+
+    def errors(bias: Array) -> Array:
+        return np.append(causes @ bias - misses, _BIAS_PULL * bias)
+
+    bias = least_squares(errors, [0, 0], loss="soft_l1", f_scale=_TYPICAL_MISS_RAD).x
+    residuals = np.abs(causes @ bias - misses)
     by_images.covariances[:, 5, 5] += (residuals**2 - (_NOISE_MEDIANS * np.median(residuals)) ** 2).clip(0)
-    ups = draft.given[by_wheels.before, 2, :3] * (_causes(by_wheels, draft.given, ahead) @ fit.x)[:, None]
-    motions = perturb(by_wheels.motions, np.hstack([0 * ups, ups])) if blind else by_wheels.motions
-    return Edges.join(
-        [by_images, replace(by_wheels, motions=motions, covariances=BLIND_STEP**2 * by_wheels.covariances)]
-    )
+    if blind:
+        turns = draft.given[by_wheels.before, 2, :3] * (blind_causes @ bias)[:, None]
+        by_wheels = replace(by_wheels, motions=perturb(by_wheels.motions, np.hstack([0 * turns, turns])))
+    return Edges.join([by_images, by_wheels])
 
 
 def _turns(steps: Edges, poses: Pose) -> Array:
@@ -107,6 +109,11 @@ def _turns(steps: Edges, poses: Pose) -> Array:
     return pose_error(poses[steps.after], poses[steps.before])[:, 5]
 
 
-def _causes(steps: Edges, odometry: Pose, ahead: Array) -> Array:
-    """What the wheels' error of heading grows with: the turn, and the metres ahead."""
-    return np.column_stack([_turns(steps, odometry), steps.motions[:, :3, 3] @ ahead])
+def _causes(draft: Draft, drive: Drive, steps: list[tuple[int, int]]) -> Array:
+    """What the wheels' error of heading grows with: the robot's turn, and its metres ahead."""
+    bodies = draft.given.copy()
+    for run in drive.runs:
+        if run.recorded and run.recorded.base_from_camera is not None:
+            bodies[run.keyframes] = bodies[run.keyframes] @ invert(run.recorded.base_from_camera)
+    shifts = (driven := Edges.between(steps, bodies)).motions[:, :3, 3]
+    return np.column_stack([_turns(driven, bodies), shifts @ unit(np.median(shifts, axis=0))])
