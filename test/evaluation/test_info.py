@@ -46,7 +46,7 @@ def test_info_lists_stages_findings_and_size(stored):
 def test_info_lists_a_rig_and_the_map_that_it_replaced(stored):
     text, summary = info(rig_map(stored.path).path), json.loads(info(stored.path, "--json"))
     assert all(word in text for word in ("front", "rear", "(refined)", "12 keyframes"))
-    assert (summary["format_version"], summary["previous"]) == (2, {"keyframes": 12, "runs": [NASTY]})
+    assert (summary["format_version"], summary["previous"]) == (3, {"keyframes": 12, "runs": [NASTY]})
     [run] = summary["runs"]
     camera = run["cameras"][0]
     assert (camera["frame"], camera["refined"]["fx"], run["length_m"]) == ("front", 9, pytest.approx(0.75))

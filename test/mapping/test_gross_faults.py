@@ -30,7 +30,7 @@ def test_the_matrix_of_another_image_size_is_refused(tmp_path, size, steps):
 def test_images_that_are_cropped_to_one_side_keep_their_principal_point(tmp_path):
     camera = CAMERA.model_copy(update={"width": 330, "height": 250})
     run = mended(drive(camera=camera, image=lambda step: picture(step)[:250, :330].copy()), tmp_path)
-    assert run.notes == []
+    assert run.notes == ()
 
 
 def test_mirrored_images_are_refused_on_level_ground(tmp_path):

@@ -27,7 +27,7 @@ def assert_true_poses(run):
 
 def test_a_sound_camera_is_left_alone(tmp_path):
     run = mended(drive(), tmp_path)
-    assert run.notes == [] and run.camera_record.refined is None
+    assert run.notes == () and run.camera_record.refined is None
     np.testing.assert_allclose([keyframe.given_pose for keyframe in run.route], TRUTH, atol=1e-6)
 
 
@@ -44,7 +44,7 @@ def noisy_pose(seed, late_steps=0.0):
 
 @pytest.mark.parametrize(("seed", "late_steps"), [(0, 0.0), (1, 0.0), (2, 0.5)])
 def test_noisy_poses_are_no_fault_of_the_camera(tmp_path, seed, late_steps):
-    assert mended(drive(pose=noisy_pose(seed, late_steps)), tmp_path).notes == []
+    assert mended(drive(pose=noisy_pose(seed, late_steps)), tmp_path).notes == ()
 
 
 def test_a_fit_that_starts_between_noisy_poses_comes_back_to_no_offset(tmp_path):
@@ -120,7 +120,7 @@ def test_it_can_be_turned_off(tmp_path):
 def test_a_run_too_short_to_tell_keeps_what_is_known_and_a_mended_driver_overrules_it(tmp_path):
     known = Correction(time_offset_s=-0.3)
     assert mended(drive(late_s=0.3, steps=[0, 2]), tmp_path, known=known).correction.time_offset_s == -0.3
-    assert mended(drive(), tmp_path, known=known).notes == []
+    assert mended(drive(), tmp_path, known=known).notes == ()
 
 
 def w_first(pose):
