@@ -27,7 +27,7 @@ def assert_true_poses(run):
 
 def test_a_sound_camera_is_left_alone(tmp_path):
     run = mended(drive(), tmp_path)
-    assert run.notes == () and run.camera_record.refined is None
+    assert run.notes == () and run.record.cameras[0].refined is None
     np.testing.assert_allclose([keyframe.given_pose for keyframe in run.route], TRUTH, atol=1e-6)
 
 
@@ -99,7 +99,7 @@ def test_the_time_offset(tmp_path, late_s, words):
 def test_the_mount(tmp_path, axis, degrees, words):
     mount = turned(BASE_FROM_CAMERA, axis, degrees)
     run = mended(drive(pose=lambda step: turned(camera_pose(step), axis, degrees), mount=mount), tmp_path)
-    refined = run.camera_record.refined_base_from_camera
+    refined = run.record.cameras[0].refined_base_from_camera
     assert separation(pose_from(refined[:3], refined[3:]), BASE_FROM_CAMERA)[1] < 0.6
     assert said(run).keys() == {"mount"} and words in said(run)["mount"]
     assert_true_poses(run)

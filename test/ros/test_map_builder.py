@@ -9,13 +9,13 @@ from pathlib import Path
 
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from support.isolation import on_loopback
-from support.recordings import BASE_FROM_CAMERA
 from support.ros_rig import HALL, Rig, StandingRobot, is_at
 from visualization_msgs.msg import MarkerArray
 
 from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.demo.drives import follow
 from dmt_loc_ros.demo.recording import write_bag
+from dmt_loc_ros.demo.robot import BASE_FROM_CAMERA
 from dmt_loc_ros.maps.journal import JournalSource, journal_path
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.ros.common.messages import LATCHED
@@ -133,6 +133,5 @@ def test_a_robot_with_no_localizer_and_no_grid_is_mapped_on_odometry(rendered, t
         answer = rig.call("save")
     stored = StoredMap(tmp_path / "map")
     assert answer.success and "origin is where it started" in answer.message and stored.info.frame_id == "map"
-    assert separation(stored.poses[0], BASE_FROM_CAMERA)[0] < 0.01 and any(
-        "beams" in stored.arrays(one) for one in range(5)
-    )
+    assert separation(stored.poses[0], BASE_FROM_CAMERA)[0] < 0.01
+    assert any("beams" in stored.arrays(keyframe) for keyframe in range(len(stored)))
