@@ -85,16 +85,22 @@ def on_odometry(folder: Path, copy: Path, times: float = 1.0) -> Path:
 
 def built(name: str, source: Path, path: Path, truths, settings: BuildSettings = QUICK) -> tuple[Similarity, list]:
     """`truths` gives the camera's true poses at some stamps. Returns the similarity to those, and a row of COLUMNS."""
-    loops, recognitions = [], odometry.recognitions
+    loops, recognitions, closed = [], odometry.recognitions, odometry.closed
 
-    def noting(revisits, *arguments):
-        for one in recognitions(revisits, *arguments):
-            pair = [one.anchor, one.keyframe]
-            loops.append((revisits.draft.stamps[pair], invert(revisits.draft.poses[one.anchor]) @ one.pose))
-            yield one
+    def note(draft, found):
+        loops.extend((draft.stamps[[one.anchor, one.keyframe]], one.in_anchor) for one in found)
+
+    def placing(revisits, *arguments):
+        note(revisits.draft, found := list(recognitions(revisits, *arguments)))
+        return found
+
+    def closing(draft, *arguments):
+        graph, found = closed(draft, *arguments)
+        note(draft, found)
+        return graph, found
 
     shutil.rmtree(path, ignore_errors=True)
-    with mock.patch.object(odometry, "recognitions", noting):
+    with mock.patch.multiple(odometry, recognitions=placing, closed=closing):
         info = build_map([source], path, settings)
     stored = StoredMap(path)
     true = truths(stored.stamps)

@@ -108,6 +108,8 @@ class Estimate:
     detail: str = ""
     """Why this view alone gives no pose, where there is more to say than `reason` does."""
     odometry_bias: OdometryBias = field(default_factory=OdometryBias, repr=False, compare=False)
+    bend: Covariance = field(default_factory=lambda: np.zeros((6, 6)), repr=False, compare=False)
+    """The part of `covariance` that stands for how far the map is bent. All poses around here share that error."""
 
     @property
     def explanation(self) -> str:
@@ -122,6 +124,10 @@ class Estimate:
         """Accepted, and borne out by what a sensor has just measured."""
         return self.accepted and self.basis is not Basis.ODOMETRY
 
+    def bent(self, bend: Covariance) -> "Estimate":
+        """As it is given out, once it has been weighed."""
+        return self if self.covariance is None else replace(self, covariance=self.covariance + bend, bend=bend)
+
     def moved(self, frame: str, frame_from_target: Pose) -> "Estimate":
         """The same estimate for another frame of the robot: pass `camera_from_base` to get the base's."""
         if self.pose is None:
@@ -129,7 +135,14 @@ class Estimate:
         pose = self.pose @ frame_from_target
         covariance = None if self.covariance is None else transport_covariance(self.covariance, self.pose, pose)
         rivals = tuple(rival.moved(frame_from_target) for rival in self.rivals)
-        return replace(self, frame=frame, pose=pose, covariance=covariance, rivals=rivals)
+        return replace(
+            self,
+            frame=frame,
+            pose=pose,
+            covariance=covariance,
+            rivals=rivals,
+            bend=transport_covariance(self.bend, self.pose, pose),
+        )
 
     def to_json(self) -> dict[str, Any]:
         """The fields of one line of `dmt-loc localize`."""

@@ -40,6 +40,8 @@ class Fix:
     driven: tuple[float, float] = 0.0, 0.0
     """The metres and degrees over which odometry has carried it."""
     bias: OdometryBias = field(default_factory=OdometryBias)
+    bend: Covariance = field(default_factory=lambda: np.zeros((6, 6)))
+    """The map's. It is no part of `covariance`, since fixes that are compared share it."""
 
     def carried(self, stamp: float, odom_from_base: Pose) -> "Fix":
         """Where that puts the base at another reading of odometry."""
@@ -104,9 +106,12 @@ def fixes_of(estimate: Estimate, odom_from_base: Pose) -> list[Fix]:
     """Its pose and then its rivals, whether or not it was accepted."""
     if estimate.pose is None or estimate.covariance is None:
         return []
-    hypotheses = (UncertainPose(estimate.pose, estimate.covariance, estimate.floor), *estimate.rivals)
+    hypotheses = (UncertainPose(estimate.pose, estimate.covariance - estimate.bend, estimate.floor), *estimate.rivals)
     exposed, bias = estimate.stamp + estimate.time_offset_s, estimate.odometry_bias
-    return [Fix(exposed, one.pose, one.covariance, odom_from_base, one.floor, bias=bias) for one in hypotheses]
+    return [
+        Fix(exposed, one.pose, one.covariance, odom_from_base, one.floor, bias=bias, bend=estimate.bend)
+        for one in hypotheses
+    ]
 
 
 def same_place(a: Pose, b: Pose, reach_m: float = SAME_PLACE_M, reach_deg: float = SAME_PLACE_DEG) -> bool:

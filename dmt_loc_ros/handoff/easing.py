@@ -35,7 +35,7 @@ class EasedPose:
     def covariance(self, now: float) -> Covariance:
         """Of `map_from_base`, in x, y and yaw."""
         covariance = np.zeros((6, 6))
-        covariance[PLANAR] = self.fix.covariance[PLANAR] + np.outer(self._lag(now), self._lag(now))
+        covariance[PLANAR] = (self.fix.covariance + self.fix.bend)[PLANAR] + np.outer(self._lag(now), self._lag(now))
         return covariance
 
     def _lag(self, now: float) -> Array:

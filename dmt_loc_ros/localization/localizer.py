@@ -99,7 +99,7 @@ class Localizer:
         """The pose of the body that carries the cameras."""
         start = time.perf_counter()
         estimate = self.within_sigma(self.answer(self.describe(views), stamp).estimate, np.eye(4))
-        return replace(estimate, latency_ms=(time.perf_counter() - start) * 1e3)
+        return replace(estimate.bent(self.map.bend), latency_ms=(time.perf_counter() - start) * 1e3)
 
     def calibrated(self, frame: Frame) -> Frame:
         """With a calibration, if it has none and one can be found."""

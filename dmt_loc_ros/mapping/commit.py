@@ -45,7 +45,8 @@ def _number_of(draft: Draft, run: NewRun, records: list[Run]) -> int:
             return number
     with_depth = any(map(draft.has_depth, run.keyframes.tolist())) if run.recorded else run.record.used_depth
     findings = () if run.record.learned else (*run.record.findings, *run.notes)
-    records.append(run.record.model_copy(update={"findings": findings, "used_depth": with_depth}))
+    bend = draft.bend if run.recorded and run.record.on_odometry else run.record.bend
+    records.append(run.record.model_copy(update={"findings": findings, "used_depth": with_depth, "bend": bend}))
     return len(records) - 1
 
 

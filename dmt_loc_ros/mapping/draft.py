@@ -12,7 +12,7 @@ from dmt_loc_ros.core.mask import Mask
 from dmt_loc_ros.features.landmarks import Landmarks
 from dmt_loc_ros.localization.map_network import load_feature_kind
 from dmt_loc_ros.mapping.ingest.cache import CachedKeyframe
-from dmt_loc_ros.mapping.ingest.jumps import travel_m
+from dmt_loc_ros.mapping.ingest.jumps import DRIFT, travel_m
 from dmt_loc_ros.mapping.ingest.run import IngestedRun
 from dmt_loc_ros.mapping.workshop import Workshop
 from dmt_loc_ros.maps.contents import Finding, Keyframe, LookAlike, MapInfo, Run
@@ -53,6 +53,10 @@ class Drive:
         """The map itself has given it its poses."""
         return all(run.record.learned for run in self.runs)
 
+    def within_drift(self, place: int, error_m: Array) -> Array:
+        """A mask of its keyframes over which that error, of the one at this place, may have built up."""
+        return np.abs(self.travel_m - self.travel_m[place]) < error_m / DRIFT
+
 
 @dataclass(frozen=True)
 class Adjusted:
@@ -92,6 +96,8 @@ class Draft:
         self.retired: Array = np.empty(0, np.uint64)
         self.similarity = Similarity()
         """Applies to the old keyframes, once the steps are done."""
+        self.bend = 0.0, 0.0
+        """Of the new runs that have only odometry."""
         self.tables: dict[str, dict[str, Array]] = {}
         self.look_alikes: list[tuple[LookAlike, Pose]] = []
         """Each with the pose that its `other` keyframe had then."""

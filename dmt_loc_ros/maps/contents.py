@@ -5,7 +5,16 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.camera import Camera, same_camera
@@ -91,6 +100,8 @@ class Run(Record):
     """It is no recording, but what updates have added from one camera."""
     on_odometry: bool = False
     """Its recording had no poses in a map, so its given poses are odometry's."""
+    bend: tuple[NonNegativeFloat, NonNegativeFloat] = 0.0, 0.0
+    """The drift that is left in such a run, as sigmas: metres along x and y, and degrees of yaw."""
 
     @property
     def camera(self) -> Camera | None:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dmt_loc_ros.core.arrays import Array
+from dmt_loc_ros.core.arrays import Array, Covariance
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.core.fix import same_place
@@ -84,6 +84,12 @@ class StoredMap:
     def learned(self) -> Array:
         """A mask of the keyframes that updates have added."""
         return np.array([run.learned for run in self.info.runs], dtype=bool)[self.runs]
+
+    @cached_property
+    def bend(self) -> Covariance:
+        """That of the most bent run."""
+        metres, degrees = np.max([run.bend for run in self.info.runs if run.keyframes] or [(0, 0)], axis=0)
+        return np.diag(np.square([metres, metres, 0, 0, 0, np.radians(degrees)]))
 
     @cached_property
     def routes(self) -> Array:

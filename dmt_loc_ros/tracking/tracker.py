@@ -98,7 +98,8 @@ class Tracker:
         self._brief_looks = self._brief_looks + 1 if brief else 0
         frame = (lead.names.base or "base") if lead.base_from_camera is not None else lead.names.camera
         latency_ms = (time.perf_counter() - start) * 1e3
-        return replace(outcome.estimate, frame=frame, time_offset_s=lead.time_offset_s, latency_ms=latency_ms)
+        estimate = outcome.estimate.bent(self.floors[outcome.estimate.floor].localizer.map.bend)
+        return replace(estimate, frame=frame, time_offset_s=lead.time_offset_s, latency_ms=latency_ms)
 
     def _predicted(self, moment: Moment, scan: Scan | None, hints: Hints) -> Step:
         stamp, odom = moment.lead.stamp, moment.odom_from_body if self._sequence else None

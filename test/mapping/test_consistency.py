@@ -17,7 +17,6 @@ from dmt_loc_ros.demo.robot import BASE_FROM_CAMERA, CAMERA
 from dmt_loc_ros.doctor.map_checks import check_fit
 from dmt_loc_ros.doctor.sample import Sample
 from dmt_loc_ros.mapping.edit.edits import remove_keyframes
-from dmt_loc_ros.mapping.link import loops
 from dmt_loc_ros.maps.journal import JournalSource, JournalWriter
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.maps.writer import MapWriter
@@ -80,7 +79,7 @@ def test_a_run_that_is_70_cm_off_is_aligned_and_shares_the_maps_points(path, shi
 
 
 def test_such_a_run_is_refused_if_it_goes_too_far_to_be_aligned(path, tmp_path, monkeypatch):
-    monkeypatch.setattr(loops, "DRIFT", 1.0)
+    monkeypatch.setattr("dmt_loc_ros.mapping.draft.DRIFT", 1.0)
     steps, before = [*range(6), *range(6, 34, 2)], files_of(path)
     drive = write_scene(tmp_path / "far", steps, poses=[planar_pose(0, 0.3, 0) @ camera_pose(step) for step in steps])
     with pytest.raises(MapError, match="off wherever it meets the map"):

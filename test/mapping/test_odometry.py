@@ -20,6 +20,7 @@ from dmt_loc_ros.demo.recording import START_S, write_bag
 from dmt_loc_ros.geometry.pose_graph import Edges
 from dmt_loc_ros.mapping.export.floor_plan import floor_plan
 from dmt_loc_ros.mapping.export.formats import export_grid
+from dmt_loc_ros.mapping.link import route_graph
 from dmt_loc_ros.mapping.link.revisits import Revisit
 from dmt_loc_ros.mapping.link.route_graph import RouteGraph
 from dmt_loc_ros.maps.stored import StoredMap
@@ -128,11 +129,29 @@ def test_what_follows_a_kidnap_is_not_joined_where_the_wheels_say(tmp_path):
     assert "unplaced" in kinds(info) and StoredMap(tmp_path / "map").stamps.max() < START_S + drive.kidnaps_s[0]
 
 
+def test_an_unmapped_twin_within_the_routes_drift_closes_no_loop(tmp_path, monkeypatch):
+    """The way from one aisle to the other stands for a long route. Only the way out shows which aisle it was."""
+    drive, steps = (
+        follow([(1.3, 1.3), (8.5, 1.3), (4.6, 1.3), (4.6, 4.1), (8.5, 4.1), (1.3, 4.1)], seed=1),
+        route_graph._steps,
+    )
+
+    def with_a_vague_step(draft, own, poses):
+        edges = steps(draft, own, poses)
+        edges.covariances[np.argmax(poses[edges.before, 1, 3] > poses[0, 1, 3] + 1.4), 1, 1] += 2.0**2
+        return edges
+
+    monkeypatch.setattr(route_graph, "_steps", with_a_vague_step)
+    build_map([write_bag(drive, tmp_path / "bag", image_hz=2, localized=False)], tmp_path / "map", QUICK)
+    assert errors_m(StoredMap(tmp_path / "map"), drive).max() < 0.5
+
+
 @pytest.mark.parametrize(("lap_m", "possible"), [(20, False), (500, True)])
 def test_a_look_alike_3_m_away_is_ruled_out_by_a_short_route_and_made_unlikely_by_a_long_one(lap_m, possible):
     turns = np.linspace(0, 2 * np.pi, 200)
     poses = np.array([planar_pose(0, 0, turn) @ planar_pose(0, -lap_m / 2 / np.pi, 0) for turn in turns])
     graph = RouteGraph(poses, np.repeat(turns[:, None] > 0, 6, axis=1), Edges.along(np.arange(200), poses))
-    here, twin = (Revisit(199, 0, planar_pose(x, 0, 0) @ poses[0], 1e-4 * np.eye(6), (x, 0), True) for x in (0, 3))
-    assert np.isfinite(graph.evidence_for(twin)) == possible and graph.evidence_for(twin) < -2
+    steps = planar_pose(0, 0, 0), planar_pose(3, 0, 0)
+    here, twin = (Revisit(199, 0, poses[0] @ step, step, 1e-4 * np.eye(6), (step[0, 3], 0), True) for step in steps)
+    assert graph.admits(twin) == possible and graph.evidence_for(twin) < -2
     assert (graph.evidence_for(here) > 0) != possible

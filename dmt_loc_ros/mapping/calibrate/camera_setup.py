@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from dmt_loc_ros.core.correction import Correction
 from dmt_loc_ros.core.mask import Mask
+from dmt_loc_ros.core.progress import reporting
 from dmt_loc_ros.core.settings import BuildSettings
 from dmt_loc_ros.geometry import lens
 from dmt_loc_ros.mapping.calibrate import gross_faults
@@ -26,11 +27,10 @@ def mend_cameras(
 ) -> list[list[IngestedRun]]:
     """The longest run comes first, so that one which is too short to show a fault starts from what that found."""
     runs, mended = sorted((run for runs in recordings for run in runs), key=lambda run: -len(run.route)), {}
-    for done, run in enumerate(runs, 1):
+    for run in reporting(runs, "Checking the camera", workshop.progress):
         start = known.of(run.camera, run.names.camera, run.base_from_camera)
         mended[run] = mend_camera(run, start, painted(run.names.camera), workshop.settings)[0]
         known.add(mended[run].record.cameras[0], mended[run].correction)
-        workshop.progress("Checking the camera", done, len(runs))
     return [[mended[run] for run in runs] for runs in recordings]
 
 

@@ -11,7 +11,7 @@ from dmt_loc_ros.geometry.epipolar import essential_of, sampson_sigmas
 from dmt_loc_ros.geometry.pose_graph import Edges, relax
 from dmt_loc_ros.mapping.draft import Draft, Drive
 from dmt_loc_ros.mapping.ingest.cache import CachedKeyframe
-from dmt_loc_ros.mapping.ingest.jumps import DRIFT, distance_m
+from dmt_loc_ros.mapping.ingest.jumps import distance_m
 from dmt_loc_ros.mapping.reconstruct.tracks import MIN_PAIR_MATCHES
 from dmt_loc_ros.maps.contents import Finding
 
@@ -40,11 +40,9 @@ def _follow(draft: Draft, drive: Drive, keyframes: list[CachedKeyframe]) -> None
     if not (steps := [step for step in jumps.tolist() if _images_bear_out_odometry(drive, keyframes[step + 1].stamp)]):
         return
 
-    free, travel = np.zeros(len(given), dtype=bool), drive.travel_m
+    free = np.zeros(len(given), dtype=bool)
     for step in steps:
-        free[1 : step + 1] |= (
-            travel[step] - travel[1 : step + 1] < distance_m(edges.motions[step], driven[step]) / DRIFT
-        )
+        free[1 : step + 1] |= drive.within_drift(step, distance_m(edges.motions[step], driven[step]))[1 : step + 1]
     edges.motions[steps] = driven[steps]
     draft.poses[drive.keyframes] = draft.given[drive.keyframes] = relax(given, free, edges)
     draft.interpolated.update(drive.keyframes[free].tolist())

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.errors import ImageError, MapError, SourceError
 from dmt_loc_ros.core.frame import FrameNames
 from dmt_loc_ros.core.moment import Moment
-from dmt_loc_ros.core.progress import Progress, no_progress
+from dmt_loc_ros.core.progress import Progress, no_progress, reporting
 from dmt_loc_ros.core.settings import RuntimeSettings, SourceSettings
 from dmt_loc_ros.core.transforms import compose, invert, separation
 from dmt_loc_ros.localization.localizer import Localizer
@@ -114,8 +115,7 @@ def _fixes(localizer: Localizer, drive: Source, progress: Progress) -> tuple[str
     """The drive's frame, and the camera's poses in the map and in that frame. They end where the drive breaks off."""
     fixes: list[tuple[Pose, Pose]] = []
     selector, first, last = KeyframeSelector(UPDATE_SPACING), None, None
-    for done, frame in enumerate(drive.frames(), 1):
-        progress(f"Localizing {drive.name}", done, drive.count)
+    for frame in reporting(drive.frames(), f"Localizing {drive.name}", progress, drive.count):
         if not selector.take(frame):
             continue
         if last is None or breaks_off(last, frame) or last.names.map != frame.names.map:
@@ -127,11 +127,7 @@ def _fixes(localizer: Localizer, drive: Source, progress: Progress) -> tuple[str
             estimate = localizer.localize_views(localizer.views_of(Moment((frame,))))
             if estimate.accepted and estimate.pose is not None and frame.map_from_camera is not None:
                 fixes.append((estimate.pose, frame.map_from_camera))
-        driven_m = (
-            np.linalg.norm(np.diff([pose[:3, 3] for _, pose in fixes], axis=0).reshape(-1, 3), axis=1).sum()
-            if fixes
-            else 0.0
-        )
+        driven_m = sum(separation(before, after)[0] for (_, before), (_, after) in pairwise(fixes))
         if len(fixes) == MOST_FIXES or (is_odom(frame.names.map) and driven_m > ODOMETRY_M):
             break
     if first is None or first.map_from_camera is None or not is_odom(first.names.map):

@@ -11,7 +11,7 @@ from dmt_loc_ros.core.errors import ImageError, SourceError
 from dmt_loc_ros.core.estimate import Basis, Estimate
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.moment import Moment, camera_from_camera, moments
-from dmt_loc_ros.core.progress import Progress
+from dmt_loc_ros.core.progress import Progress, reporting
 from dmt_loc_ros.core.transforms import invert, position_sigma_m
 from dmt_loc_ros.localization.localizer import Localizer
 from dmt_loc_ros.mapping.ingest.cache import CachedKeyframe, KeyframeCache
@@ -59,7 +59,7 @@ class ConfirmedStretches:
     def _steps(self) -> Iterator[_Step]:
         """A step apart, going by odometry or else by the fixes."""
         last: Pose | None = None
-        for moment in moments(self._corrected()):
+        for moment in moments(self._corrected(self._source)):
             odom = moment.odom_from_body
             if odom is not None and not far_enough(last, odom, UPDATE_SPACING):
                 continue
@@ -77,19 +77,21 @@ class ConfirmedStretches:
                     visit.see(self._tracker.sighting, self._localizer.map)
                 yield _Step(list(self._cached(moment)), cameras, odom, fix, self._cache.put(visit.arrays()))
 
-    def _corrected(self) -> Iterator[Frame]:
-        for done, frame in enumerate(self._source.frames(), 1):
-            self._progress(f"Localizing {self._source.name}", done, self._source.count)
+    def _corrected(self, source: Source) -> Iterator[Frame]:
+        for frame in reporting(source.frames(), f"Localizing {source.name}", self._progress, source.count):
             if frame.camera is None:
-                raise SourceError(f"{self._source.name} has no calibration: add a CameraInfo topic or a camera.yaml")
+                raise SourceError(f"{source.name} has no calibration: add a CameraInfo topic or a camera.yaml")
             if (known := self._cameras.get(frame.names.camera)) is None or not same_camera(known.camera, frame.camera):
-                run = IngestedRun(self._source.name, frame.camera, frame.names, frame.base_from_camera, learned=True)
+                run = IngestedRun(source.name, frame.camera, frame.names, frame.base_from_camera, learned=True)
                 self._cameras[frame.names.camera] = replace(run, correction=self._localizer.correction_of(frame))
             yield replace(self._tracker.corrected(frame), map_from_camera=None, read_image=cache(frame.read_image))
 
     def _is_fix(self, estimate: Estimate) -> bool:
         sure = estimate.accepted and estimate.basis is Basis.VIEW
-        precise = estimate.covariance is not None and position_sigma_m(estimate.covariance) < self._stride_m / 4
+        precise = (
+            estimate.covariance is not None
+            and position_sigma_m(estimate.covariance - estimate.bend) < self._stride_m / 4
+        )
         return sure and precise and estimate.calibration is None
 
     def _cached(self, moment: Moment) -> Iterator[CachedKeyframe]:

@@ -11,7 +11,7 @@ from dmt_loc_ros.core.arrays import Depth, Image
 from dmt_loc_ros.core.camera import Camera, same_camera
 from dmt_loc_ros.core.errors import ImageError, SourceError
 from dmt_loc_ros.core.frame import Frame
-from dmt_loc_ros.core.progress import Progress
+from dmt_loc_ros.core.progress import Progress, reporting
 from dmt_loc_ros.core.settings import BuildSettings
 from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.mapping.ingest.cache import CachedKeyframe, KeyframeCache
@@ -87,8 +87,9 @@ class Ingestion:
 
     def _keyframes(self) -> Iterator[tuple[Frame, Image, Depth | None]]:
         selector, novelty, last = KeyframeSelector(self._settings), Novelty(self._settings), dict[str, Image]()
-        for done, frame in enumerate(self._source.frames(), 1):
-            self._progress(f"Reading {self._source.name}", done, self._source.count)
+        for frame in reporting(
+            self._source.frames(), f"Reading {self._source.name}", self._progress, self._source.count
+        ):
             if (frame.position_sigma_m or 0.0) > UNCONVERGED_SIGMA_M:
                 self._unconverged.append(frame.stamp)
             elif selector.wants(frame):

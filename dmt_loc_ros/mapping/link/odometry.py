@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -12,14 +11,13 @@ from dmt_loc_ros.core.glance import Glance
 from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.mapping.draft import Draft, Drive
 from dmt_loc_ros.mapping.ingest.recordings import map_from_start
+from dmt_loc_ros.mapping.link.closing import closed
 from dmt_loc_ros.mapping.link.recognition import contradicts, recognitions
 from dmt_loc_ros.mapping.link.revisits import Revisit, Revisits
 from dmt_loc_ros.mapping.link.route_graph import RouteGraph, seen_steps
 from dmt_loc_ros.mapping.validate.findings import WEAK_LANDMARKS
 from dmt_loc_ros.maps.contents import Finding
 
-LOOP_M = 12.0
-"""The least travel round a loop. Nearer keyframes see the same things without any return."""
 FEWEST_RECOGNITIONS = 3
 """It takes that many to place a drive, or to refute a place for it."""
 CLEAR_VIEW, SHORT_M, SHORT_DEG = 2 * WEAK_LANDMARKS, 0.7, 10.0
@@ -90,7 +88,7 @@ def _place_of(draft: Draft, graph: RouteGraph, drive: Drive, revisits: Revisits)
     places = []
     while left:
         hung = graph.with_drive(draft, drive, tie := min(left, key=lambda one: np.trace(one.covariance)))
-        fitting = [one for one in found if one is tie or np.isfinite(hung.evidence_for(one))]
+        fitting = [one for one in found if one is tie or hung.admits(one)]
         left = [one for one in left if one not in fitting]
         if len(fitting) >= FEWEST_RECOGNITIONS:
             for one in fitting:
@@ -104,30 +102,20 @@ def _place_of(draft: Draft, graph: RouteGraph, drive: Drive, revisits: Revisits)
 
 
 def _with_loops(draft: Draft, graph: RouteGraph, placed: list[Drive], own_frame: bool) -> RouteGraph:
-    """Those of the last drive, with itself and with the others. Each is closed before the next is looked for."""
-    draft.poses[:], drive, gaps_m = graph.poses, placed[-1], []
-    if draft.kind:
-        revisits = Revisits(draft, placed)
-
-        def prior(revisit: Revisit) -> float:
-            return graph.evidence_for(revisit)
-
-        for loop in recognitions(revisits, drive, partial(revisits.earlier, away_m=LOOP_M), prior):
-            graph = graph.with_loop(loop).relaxed()
-            draft.poses[:] = graph.poses
-            revisits.scene.forget()
-            gaps_m.append(loop.gap[0])
+    """The last drive gets a note of them."""
+    drive, (graph, loops) = placed[-1], closed(draft, graph, placed) if draft.kind else (graph, [])
+    draft.poses[:], gaps_m = graph.poses, [loop.gap[0] for loop in loops]
     if not own_frame or len(placed) > 1:
         message = f"from {draft.stamps[drive.keyframes[0]]:.2f} s it has only odometry, and was placed by what it saw"
     else:
-        loops = (
+        outcome = (
             f"Places were seen again, in {len(gaps_m)} of the views tried, which corrected the route by up to "
             f"{max(gaps_m):.2f} m"
             if gaps_m
             else "No place was seen again, so nothing has corrected its drift: end a drive along its first metres"
         )
         message = (
-            f"it has only odometry, so the map's origin is where it started. {loops}. `dmt-loc map export --format "
+            f"it has only odometry, so the map's origin is where it started. {outcome}. `dmt-loc map export --format "
             "nav2` makes a grid in that frame. For a grid that you have, run `dmt-loc map align` first"
         )
     drive.runs[0].notes.append(Finding(kind="odometry", message=message))

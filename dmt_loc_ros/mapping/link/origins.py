@@ -1,50 +1,29 @@
 """Tells a drive whose poses have another origin from one that passes through look-alikes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Pose
-from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.core.transforms import flattened, invert, separation
 from dmt_loc_ros.laser.registration import as_flags
-from dmt_loc_ros.mapping.draft import Draft, Drive
+from dmt_loc_ros.mapping.draft import Drive
 from dmt_loc_ros.mapping.ingest.jumps import LOST_M, distance_m
 from dmt_loc_ros.mapping.link.revisits import REACH_DEG, REACH_M, Revisit, Revisits
-from dmt_loc_ros.maps.contents import Finding, Run
 
 FEWEST_VIEWS, NEARLY_ALL = 3, 0.8
 
 
-def of_one_origin(draft: Draft, drives: list[Drive]) -> list[Drive]:
-    """Refuses a recording with another origin. One whose origin changes at a restart is used up to there."""
-    revisits = Revisits(draft, drives)
-    for number, drive in list(enumerate(drives))[0 if draft.old else 1 :]:
-        trials = revisits.anywhere(drive.keyframes, revisits.before(drive))
-        draft.workshop.progress("Comparing with earlier drives", number + 1, len(drives))
-        problem = other_origin(drive.name, draft.poses, trials)
-        if not any(trials.values()) and (
-            _has_own_origin(draft.info.runs) or _has_own_origin([run.record for run in drive.runs])
-        ):
-            problem = (
-                f"the map recognises no view of {drive.name}, and one of the two was mapped on odometry, from an "
-                "origin of its own. Append a recording that starts along a mapped route"
-            )
-        if not problem:
-            continue
-        if draft.old or not all(later.resumed for later in drives[number:]):
-            raise MapError(f"cannot {'add to the map' if draft.old else 'build'}: {problem}")
-        message = (
-            f"the recording is left out from its restart at {draft.stamps[drive.keyframes[0]]:.2f} s on: {problem}"
+def origin_problem(revisits: Revisits, drive: Drive) -> str | None:
+    """Against the map, and the drives before it."""
+    draft, trials = revisits.draft, revisits.anywhere(drive.keyframes, revisits.before(drive))
+    sides = draft.info.runs, [run.record for run in drive.runs]
+    if not any(trials.values()) and any(own and all(run.on_odometry or run.learned for run in own) for own in sides):
+        return (
+            f"the map recognises no view of {drive.name}, and one of the two was mapped on odometry, from an "
+            "origin of its own. Append a recording that starts along a mapped route"
         )
-        drives[number - 1].runs[-1].notes.append(Finding(kind="origin", message=message))
-        draft.leave_out(np.concatenate([later.keyframes for later in drives[number:]]))
-        return drives[:number]
-    return drives
-
-
-def _has_own_origin(runs: Sequence[Run]) -> bool:
-    return bool(runs) and all(run.on_odometry or run.learned for run in runs)
+    return other_origin(drive.name, draft.poses, trials)
 
 
 def other_origin(name: str, poses: Pose, trials: Mapping[int, Revisit | None]) -> str | None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from dmt_loc_ros.belief.filter import Belief
-from dmt_loc_ros.belief.hypothesis import CLEAR, SURE_NATS
+from dmt_loc_ros.belief.hypothesis import CLEAR, SURE_NATS, Observation
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.transforms import position_sigma_m
 from dmt_loc_ros.localization.answer import observed, unexamined_odds
@@ -25,11 +25,16 @@ Prior = Callable[[Revisit], float]
 
 
 def recognitions(
-    revisits: Revisits, drive: Drive, usable: Callable[[int], Array], prior: Prior | None = None
+    revisits: Revisits,
+    drive: Drive,
+    usable: Callable[[int], Array],
+    prior: Prior | None = None,
+    ruled_out: list[Revisit] | None = None,
 ) -> Iterator[Revisit]:
     """Those that both the belief and their own view are sure of: along a repeating wall, faint likenesses add up.
 
-    With a `prior`, the drive is in the map's frame, and each may move it.
+    With a `prior`, the drive is in the map's frame, and each may move it. A view that is sure only of places which
+    the prior forbids adds them to `ruled_out`.
     """
     draft, name = revisits.draft, "Closing loops" if prior else f"Finding {drive.name} in the map"
     for run in drive.runs:
@@ -42,14 +47,21 @@ def recognitions(
             belief, mask = belief.predicted(draft.stamps[keyframe], odometry), usable(keyframe)
             followed = [*([draft.poses[keyframe]] if prior else []), *(one.fix.pose for one in belief.hypotheses)]
             answers = {"": revisits.answer(keyframe, revisits.ranked(keyframe, mask), mask, followed, WORST_REPEATS)}
-            seen = {}
+            seen, forbidden = dict[Observation, Revisit | None](), []
             for one, sighting in observed(answers, np.eye(4), odometry).items():
                 if sighting and len(sighting.place.support):
                     revisit = revisits.at(keyframe, sighting)
-                    if np.isfinite(gain := prior(revisit) if prior else 0.0):
-                        sure_alone = one.recognition + max(gain, 0.0) > SURE_NATS
-                        precise = position_sigma_m(revisit.covariance) < PRECISE_M
-                        seen[replace(one, prior=one.prior + gain)] = revisit if sure_alone and precise else None
+                    gain = prior(revisit) if prior else 0.0
+                    telling = (
+                        one.recognition + max(gain, 0.0) > SURE_NATS
+                        and position_sigma_m(revisit.covariance) < PRECISE_M
+                    )
+                    if np.isfinite(gain):
+                        seen[replace(one, prior=one.prior + gain)] = revisit if telling else None
+                    elif telling:
+                        forbidden.append(revisit)
+            if ruled_out is not None and not any(one.support for one in seen):
+                ruled_out += forbidden
             belief = belief.weighed(list(seen))
             sure = belief.read(unexamined_odds(answers)).accepted
             if found := seen[sure.observation] if sure and sure.observation else None:

@@ -41,6 +41,8 @@ class Revisit:
     anchor: int
     """The earlier keyframe that supports `pose` most."""
     pose: Pose
+    in_anchor: Pose
+    """The same from that keyframe, which holds however the route is adjusted."""
     covariance: Covariance
     gap: tuple[float, float]
     """The metres and degrees from the keyframe's own pose."""
@@ -138,9 +140,15 @@ class Revisits:
     def at(self, keyframe: int, sighting: Sighting) -> Revisit:
         place, covariance = sighting.place, calibrated(sighting.raw_covariance, _ERRORS)
         metres, degrees = separation(place.pose, self.draft.poses[keyframe])
-        anchor = int(np.bincount(place.support.anchors).argmax())
+        in_anchor = invert(self.draft.poses[anchor := int(np.bincount(place.support.anchors).argmax())]) @ place.pose
         return Revisit(
-            keyframe, anchor, place.pose, covariance, (float(metres), float(degrees)), place.fit.reaches_the_rim
+            keyframe,
+            anchor,
+            place.pose,
+            in_anchor,
+            covariance,
+            (float(metres), float(degrees)),
+            place.fit.reaches_the_rim,
         )
 
     def _located(self, keyframe: int, ranked: list[int], usable: Array) -> Revisit | None:
@@ -149,10 +157,9 @@ class Revisits:
         return self.at(keyframe, verdict.standing[0]) if verdict and verdict.estimate.accepted else None
 
 
-def edges_of(revisits: Sequence[Revisit], poses: Pose) -> Edges:
-    anchors, keyframes = np.array([(one.anchor, one.keyframe) for one in revisits]).T
-    measured = invert(poses[anchors]) @ np.array([one.pose for one in revisits])
-    return Edges(anchors, keyframes, measured, np.array([one.covariance for one in revisits]))
+def edges_of(revisits: Sequence[Revisit]) -> Edges:
+    columns = zip(*((one.anchor, one.keyframe, one.in_anchor, one.covariance) for one in revisits), strict=True)
+    return Edges(*map(np.array, columns))
 
 
 def sample(keyframes: int) -> list[int]:

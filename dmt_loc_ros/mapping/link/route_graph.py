@@ -55,16 +55,19 @@ class RouteGraph:
         return (graph.with_loop(tie) if tie else graph).relaxed()
 
     def with_loop(self, revisit: Revisit) -> "RouteGraph":
-        return replace(self, edges=Edges.join([self.edges, edges_of([revisit], self.poses)]))
+        return replace(self, edges=Edges.join([self.edges, edges_of([revisit])]))
 
     def relaxed(self) -> "RouteGraph":
         return replace(self, poses=relax(self.poses, self.free, self.edges))
 
     def evidence_for(self, revisit: Revisit) -> float:
         """The nats by which the route makes that pose likelier than just any. Far beyond its drift, it rules it out."""
-        gap = pose_error(revisit.pose, self.poses[revisit.keyframe])[~VERTICAL]
+        gap = pose_error(self.poses[revisit.anchor] @ revisit.in_anchor, self.poses[revisit.keyframe])[~VERTICAL]
         spread = (self._covariances(revisit.anchor, revisit.keyframe) + revisit.covariance)[PLANAR]
         return coincidence(gap, spread) if mahalanobis_squared(gap, spread) < _CHI2_999 else -np.inf
+
+    def admits(self, revisit: Revisit) -> bool:
+        return bool(np.isfinite(self.evidence_for(revisit)))
 
     @cached_property
     def _covariances(self) -> Callable[[int, int], Covariance]:
