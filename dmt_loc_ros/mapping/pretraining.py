@@ -1,10 +1,8 @@
 """Heads without a map: longer training, on several scenes, for `build` to start from."""
 
 import contextlib
-import hashlib
 import itertools
 import shutil
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,14 +12,15 @@ from dmt_loc_ros.core.errors import SettingsError, SourceError
 from dmt_loc_ros.core.files import require_replaceable
 from dmt_loc_ros.core.progress import Progress, no_progress
 from dmt_loc_ros.core.settings import BuildSettings, RuntimeSettings, SourceSettings
+from dmt_loc_ros.mapping.checkpoints import Checkpoints, checksum
 from dmt_loc_ros.mapping.ingest.cache import KeyframeCache
 from dmt_loc_ros.mapping.ingest.ingestion import Ingestion
 from dmt_loc_ros.mapping.ingest.recordings import open_recording
 from dmt_loc_ros.networks.config import network_config
 from dmt_loc_ros.networks.device import limit_threads
-from dmt_loc_ros.networks.network import TokenNetwork
 from dmt_loc_ros.networks.opening import open_backbone
 from dmt_loc_ros.networks.trainable.network import TrainableNetwork
+from dmt_loc_ros.networks.weights import file_sha256
 from dmt_loc_ros.sources.source import Source
 from dmt_loc_ros.training import workers
 from dmt_loc_ros.training.fit import FitResult, fit_heads
@@ -50,10 +49,12 @@ def train_heads(
     unfinished = output.with_name(f"{output.name}.unfinished")
     try:
         unfinished.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix="keyframes-", dir=unfinished) as cache:
-            views = read_views(opened, settings, Path(cache), progress)
-            scratch = unfinished / _fingerprint(network, views, settings)
-            result = fit_heads(network, views, settings, progress, scratch)
+        views = read_views(opened, settings, unfinished, progress)
+        heads = Path(settings.heads).expanduser()
+        inputs = [network.backbone_sha256, settings, heads.is_file() and file_sha256(heads)]
+        seen = (checksum({"pose": one.pose, "image": one.read_image()}) for one in views)
+        inputs += [*seen, *((one.scene, one.run, one.camera, one.read_depth is None) for one in views)]
+        result = fit_heads(network, views, settings, progress, scratch := Checkpoints(unfinished).path(inputs))
     except OSError as error:
         raise SettingsError(f"cannot work in {unfinished} ({error.strerror}): choose another --output") from error
     finally:
@@ -90,14 +91,3 @@ def read_views(
                 for k in one.route
             ]
     return views
-
-
-def _fingerprint(network: TokenNetwork, views: Sequence[TrainingView], settings: BuildSettings) -> str:
-    """Of everything that an interrupted run's files depend on."""
-    digest = hashlib.sha256(f"{network.backbone_sha256} {settings.model_dump_json()}".encode())
-    if settings.heads and (heads := Path(settings.heads).expanduser()).is_file():
-        digest.update(heads.read_bytes())
-    for view in views:
-        digest.update(f"{view.scene} {view.run} {view.camera} {view.read_depth is None}".encode())
-        digest.update(view.pose.tobytes() + view.read_image()[::16, ::16].tobytes())
-    return digest.hexdigest()[:16]

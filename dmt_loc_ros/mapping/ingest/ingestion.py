@@ -40,26 +40,25 @@ class Ingestion:
 
     def runs(self) -> list[IngestedRun]:
         runs = [part for run in self._runs() for part in _split_at_a_lost_start(run)]
-        notes = [Finding(kind="source", message=text) for text in self._source.warnings if DRIFT not in text]
-        if self._unreadable:
-            message = f"{len(self._unreadable)} images could not be read. The first: {self._unreadable[0]}"
-            notes.append(Finding(kind="source", message=message))
-        if self._frozen:
-            message = (
-                f"{len(self._frozen)} frames, the first at {self._frozen[0]:.2f} s, were left out: they repeat an "
-                "earlier image exactly though the robot has moved, so the camera's driver had stalled"
-            )
-            notes.append(Finding(kind="source", message=message))
-        if self._unconverged:
-            message = (
-                f"{len(self._unconverged)} frames between {self._unconverged[0]:.2f} s and {self._unconverged[-1]:.2f} "
-                f"s were left out: the localizer had not converged (its sigma was over {UNCONVERGED_SIGMA_M} m)"
-            )
-            notes.append(Finding(kind="unconverged", message=message))
+        notes = list(self._findings())
         if not runs:
             raise SourceError("; ".join([f"{self._source.name} has no usable frame", *(n.message for n in notes)]))
         longest = max(runs, key=lambda run: (not run.on_odometry, len(run.route)))
         return [run.noting(*notes) if run is longest else run for run in runs]
+
+    def _findings(self) -> Iterator[Finding]:
+        texts = [text for text in self._source.warnings if DRIFT not in text]
+        texts += [f"{len(self._unreadable)} images could not be read. The first: {one}" for one in self._unreadable[:1]]
+        texts += [
+            f"{len(self._frozen)} frames, the first at {stamp:.2f} s, were left out: they repeat an earlier image "
+            "exactly though the robot has moved, so the camera's driver had stalled"
+            for stamp in self._frozen[:1]
+        ]
+        yield from (Finding(kind="source", message=text) for text in texts)
+        if stamps := self._unconverged:
+            why = f"the localizer had not converged (its sigma was over {UNCONVERGED_SIGMA_M} m)"
+            span = f"{len(stamps)} frames between {stamps[0]:.2f} s and {stamps[-1]:.2f} s"
+            yield Finding(kind="unconverged", message=f"{span} were left out: {why}")
 
     def _runs(self) -> Iterator[IngestedRun]:
         routes: dict[IngestedRun, list[CachedKeyframe]] = {}
