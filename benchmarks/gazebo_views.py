@@ -35,11 +35,11 @@ AGAINST_STEP_M, SPIN_FRAMES = 0.2, 16
 class Blurring:
     """A camera on a robot that is sometimes turning."""
 
-    def __init__(self, camera, rng: np.random.Generator) -> None:
-        self._camera, self._rng = camera, rng
+    def __init__(self, camera, rng: np.random.Generator, share: float = BLURRED_SHARE) -> None:
+        self._camera, self._rng, self._share = camera, rng, share
 
     def shoot(self, x: float, y: float, yaw: float) -> np.ndarray:
-        width = self._rng.integers(4, BLUR_PX + 1) if self._rng.random() < BLURRED_SHARE else 1
+        width = self._rng.integers(4, BLUR_PX + 1) if self._rng.random() < self._share else 1
         image = self._camera.shoot(x, y, yaw)
         if np.ptp(image, axis=(0, 1)).max() < BLANK_LEVELS:  # Another pose may well give the same image again.
             self._camera.last = b""
@@ -150,6 +150,14 @@ def render_starts(gazebo: ModuleType, name: str, out: Path, day: int, spins: int
         gazebo.write_recording(out / name / f"spins{day}", camera, 1 + np.arange(len(bases)) / 2, bases, rng)
 
 
+def render_poses(gazebo: ModuleType, name: str, out: Path, day: int, file: Path) -> None:
+    """Sharp views, half a second apart."""
+    (_, props, lights, _, rng), bases = on_the_day(gazebo, name, day), np.load(file)
+    with gazebo.gazebo(gazebo.world_sdf(props, lights, gazebo.TRIPOD, solid=False)) as node:
+        camera = Blurring(gazebo.Camera(node), rng, share=0)
+        gazebo.write_recording(out / name / file.stem, camera, 1 + np.arange(len(bases)) / 2, bases, rng)
+
+
 def render(gazebo: ModuleType, name: str, out: Path, day: int, views: int, furniture: int) -> None:
     mapped, props, lights, route, rng = on_the_day(gazebo, name, day)
     clearance = gazebo.clearance_grid(props)
@@ -178,6 +186,7 @@ def main() -> None:
     parser.add_argument("--views", type=int, default=220)
     parser.add_argument("--furniture", type=int, default=0, help="further views that face furniture, for fitting")
     parser.add_argument("--spins", type=int, default=0, help="turns on the spot, with a lap against the route")
+    parser.add_argument("--poses", type=Path, help="only the views from these rows of x, y and yaw, a .npy file")
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if not arguments.isolated:
@@ -185,7 +194,9 @@ def main() -> None:
         os.execvpe("unshare", [*isolate, sys.executable, *sys.argv, "--isolated"], os.environ | {"GZ_IP": "127.0.0.1"})
     sys.path.insert(0, str(arguments.shared / "tools"))
     gazebo = importlib.import_module("gazebo")
-    if arguments.spins:
+    if arguments.poses:
+        render_poses(gazebo, arguments.world, arguments.out, arguments.day, arguments.poses)
+    elif arguments.spins:
         render_starts(gazebo, arguments.world, arguments.out, arguments.day, arguments.spins)
     else:
         render(gazebo, arguments.world, arguments.out, arguments.day, arguments.views, arguments.furniture)

@@ -1,4 +1,4 @@
-"""Success against heading, and whether the coverage of RViz and of the report predicts it.
+"""Success against heading, and whether the coverage in RViz predicts it.
 
     python benchmarks/headings.py WORK [--plot FILE]
 
@@ -22,12 +22,10 @@ from weight_fitting import Places
 from dmt_loc_ros.belief.hypothesis import SURE
 from dmt_loc_ros.belief.view_model import fitted_model
 from dmt_loc_ros.core.transforms import separation
-from dmt_loc_ros.evaluation.coverage import SECTORS, WEIGHTS
-from dmt_loc_ros.evaluation.map_coverage import map_coverage
+from dmt_loc_ros.evaluation.coverage import SECTORS, WEIGHTS, Coverage, fitted_weights
 from dmt_loc_ros.evaluation.plan import Plan
 from dmt_loc_ros.maps.stored import StoredMap
 
-KINDS = {"landmarks": "The report", "assumed": "RViz"}
 MAPS = {"warehouse": "warehouse", "bookstore": "bookstore", "building": "demo"}
 """By scene, the map that its plain views are asked of."""
 BANDS = 0.25, 0.75
@@ -35,14 +33,15 @@ TURNS_DEG = np.arange(0, 181, 30)
 RIDGE = 1.0
 
 
-def coverage_terms(stored: StoredMap, kind: str, poses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def coverage_terms(stored: StoredMap, poses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A mask of the views that stand in a cell with a keyframe, and the terms of their cell and heading."""
-    coverage = map_coverage(stored, Plan(), assumed=kind == "assumed")[0]
-    terms = coverage.terms(0.0 if kind == "assumed" else stored.info.calibration.gate["repeat_share"])
+    coverage = Coverage()
+    for pose in stored.poses:
+        coverage.add(pose)
     numbers = {cell: number for number, cell in enumerate(coverage.cells)}
-    cells = np.array([numbers.get(coverage.cell_of(pose[:3, 3]), -1) for pose in poses])
+    cells = np.array([numbers.get((round(pose[0, 3]), round(pose[1, 3])), -1) for pose in poses])
     sectors = np.rint(Plan().headings_rad(poses) * SECTORS / (2 * np.pi)).astype(int) % SECTORS
-    return cells >= 0, terms[cells, sectors][cells >= 0]
+    return cells >= 0, coverage.terms()[cells, sectors][cells >= 0]
 
 
 def recorded_views(work: Path) -> dict[str, tuple[np.ndarray, np.ndarray]]:
@@ -70,6 +69,12 @@ def fitted(samples: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
     return minimize(cost, np.zeros(4), bounds=[(None, None), (0, None), (0, None), (None, 0)]).x.round(2)
 
 
+def write_weights(name: str, weights: np.ndarray) -> None:
+    heading = "# For the terms of `terms_of`. benchmarks/headings.py writes the first, and site_check.py the second.\n"
+    text = yaml.safe_dump(fitted_weights() | {name: weights.tolist()}, default_flow_style=None)
+    WEIGHTS.write_text(heading + text, "utf-8")
+
+
 def report(name: str, chances: np.ndarray, placed: np.ndarray) -> None:
     area = mannwhitneyu(chances[placed], chances[~placed]).statistic / (placed.sum() * (~placed).sum())
     bands = [np.digitize(chances, BANDS) == band for band in range(len(BANDS) + 1)]
@@ -92,31 +97,21 @@ def main() -> None:
         {name: StoredMap(arguments.work / "maps" / name) for name in MAPS.values()},
         recorded_views(arguments.work),
     )
-    figure, weights = Figure((5.6, 3.8), layout="constrained"), {}
-    axes = figure.subplots()
+    axes = (figure := Figure((5.6, 3.8), layout="constrained")).subplots()
     print(
-        "| Coverage | Predicted | Placed | Area under the ROC curve | Unlikely | Possible | Likely |\n"
-        + "|---" * 7
-        + "|"
+        "| World | Predicted | Placed | Area under the ROC curve | Unlikely | Possible | Likely |\n" + "|---" * 7 + "|"
     )
-    for kind, shown_by in KINDS.items():
-        found = {name: coverage_terms(maps[name], kind, poses) for name, (poses, _) in recorded.items()}
-        samples = {name: (terms, recorded[name][1][inside]) for name, (inside, terms) in found.items()}
-        weights[kind] = fitted(list(samples.values())).tolist()
-        for world, colour in zip(WORLDS, ("C0", "C1"), strict=True):
-            fresh = np.load(arguments.work / f"fresh_{world}.npz")
-            inside, terms = coverage_terms(maps[world], kind, fresh["poses"])
-            chances = expit(terms @ fitted([own for name, own in samples.items() if name != world]))
-            poses, placed = fresh["poses"][inside], fresh["placed"][inside]
-            report(f"{shown_by}, {world}", chances, placed)
-            if kind == "landmarks":
-                axes.plot(TURNS_DEG, shares := by_turn(maps[world], poses, placed), "o-", color=colour, label=world)
-                axes.plot(
-                    TURNS_DEG, by_turn(maps[world], poses, chances), ":", color=colour, label="as the report predicts"
-                )
-                print(f"<!-- {world}, placed by turn: {np.round(shares)} -->")
-    heading = "# Written by benchmarks/headings.py. The weights are for the terms of `Coverage.terms`.\n"
-    WEIGHTS.write_text(heading + yaml.safe_dump(weights, default_flow_style=None), "utf-8")
+    found = {name: coverage_terms(maps[name], poses) for name, (poses, _) in recorded.items()}
+    samples = {name: (terms, recorded[name][1][inside]) for name, (inside, terms) in found.items()}
+    write_weights("assumed", fitted(list(samples.values())))
+    for world in WORLDS:
+        fresh = np.load(arguments.work / f"fresh_{world}.npz")
+        inside, terms = coverage_terms(maps[world], fresh["poses"])
+        chances = expit(terms @ fitted([own for name, own in samples.items() if name != world]))
+        poses, placed = fresh["poses"][inside], fresh["placed"][inside]
+        report(world, chances, placed)
+        axes.plot(TURNS_DEG, shares := by_turn(maps[world], poses, placed), "o-", label=world)
+        print(f"<!-- {world}, placed by turn: {np.round(shares)} -->")
     if arguments.plot:
         axes.set(xlabel="Turned from the mapped direction (°)", ylabel="Single images placed (%)", ylim=(0, 100))
         axes.set_xticks(TURNS_DEG)

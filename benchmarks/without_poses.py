@@ -40,7 +40,7 @@ from dmt_loc_ros.sources.opening import open_source
 
 QUICK = BuildSettings(train=False, depth=False)
 HEADINGS = [f"turn{degrees:03d}" for degrees in range(0, 181, 45)]
-COLUMNS = "Drive", "Drift", "Views that closed a loop", "False", "RMS error", "Scale", "Left out"
+COLUMNS = "Drive", "Drift", "Views that closed a loop", "False", "RMS error", "Stated", "Scale", "Left out"
 
 
 def row(*cells: object) -> None:
@@ -116,6 +116,7 @@ def built(name: str, source: Path, path: Path, truths, settings: BuildSettings =
         len(loops),
         false,
         f"{100 * rms_m:.1f} cm",
+        f"{100 * np.sqrt(np.trace(stored.bend[:2, :2])):.1f} cm",
         f"{scale:+.1%}",
         *left_out,
     ]

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from dmt_loc_ros.cli.build import build
+from dmt_loc_ros.cli.check import check
 from dmt_loc_ros.cli.console import console
 from dmt_loc_ros.cli.demo import demo
 from dmt_loc_ros.cli.doctor import doctor
@@ -15,6 +16,7 @@ from dmt_loc_ros.cli.evaluate import evaluate
 from dmt_loc_ros.cli.explain import explain
 from dmt_loc_ros.cli.info import info
 from dmt_loc_ros.cli.localize import localize
+from dmt_loc_ros.cli.log import log
 from dmt_loc_ros.cli.map_commands import map_app
 from dmt_loc_ros.cli.train import train
 from dmt_loc_ros.core.errors import DmtLocError
@@ -25,7 +27,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (build, localize, evaluate, explain, info, doctor, train, demo):
+for command in (build, check, localize, evaluate, explain, info, log, doctor, train, demo):
     app.command()(command)
 app.add_typer(map_app, name="map")
 

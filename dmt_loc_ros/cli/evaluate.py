@@ -69,14 +69,19 @@ def evaluate(
         if tum:
             write_trajectories(tum, result.trials)
         if page:
-            from dmt_loc_ros.evaluation.score_report import score_report
+            from dmt_loc_ros.evaluation.score_report import drive_sections
+            from dmt_loc_ros.evaluation.site.readiness import Readiness
+            from dmt_loc_ros.evaluation.site.report import site_report
 
-            page.write(score_report(result, localizer, recording, map_sources, occupancy))
+            site = Readiness.of(localizer.map, occupancy, trials=result.trials, grid_file=str(grid))
+            page.write(site_report(site, drive_sections(result, localizer, recording, site.plan, map_sources)))
     if as_json:
         print(json.dumps(result.figures, indent=2, allow_nan=False))
     else:
         print_tables(score_tables(result.figures))
     for warning in result.figures["warnings"]:
         console.print(f"warning: {warning}")
+    if wrong := result.figures["wrong"]:
+        console.print(f"warning: {wrong} accepted poses are wrong. `dmt-loc check` says where, and fails on them.")
     for written in filter(None, (report, tum)):
         console.print(f"Wrote {written}")

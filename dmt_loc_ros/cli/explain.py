@@ -16,7 +16,7 @@ from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings, SourceSett
 @with_settings
 def explain(
     map_path: MapPath,
-    source: Annotated[Path, typer.Argument(help="A rosbag, a TUM folder or a journal.")],
+    source: Annotated[Path, typer.Argument(help="A rosbag, a TUM folder, a journal, or a record's .features file.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The HTML page to write.")],
     settings: QuerySettings,
     source_settings: SourceSettings,
@@ -27,13 +27,17 @@ def explain(
     """Show why one image was placed or rejected."""
     require_replaceable(output, REPORT)
 
-    from dmt_loc_ros.evaluation.explain_report import explain_report
+    from dmt_loc_ros.evaluation.explain_report import explain_report, features_report
+    from dmt_loc_ros.localization.kept_features import SUFFIX
     from dmt_loc_ros.localization.localizer import Localizer
     from dmt_loc_ros.mapping.ingest.recordings import open_recording
 
-    recording = open_recording(source, source_settings, poses=False)
-    posed = partial(open_recording, source, source_settings)
-    map_sources = [open_recording(path, source_settings) for path in map_source or ()]
     with replacing(output, REPORT) as page:
-        page.write(explain_report(Localizer(map_path, settings, runtime), recording, posed, at, map_sources))
+        if source.suffix == SUFFIX:
+            page.write(features_report(Localizer(map_path, settings, runtime), source))
+        else:
+            recording = open_recording(source, source_settings, poses=False)
+            posed = partial(open_recording, source, source_settings)
+            map_sources = [open_recording(path, source_settings) for path in map_source or ()]
+            page.write(explain_report(Localizer(map_path, settings, runtime), recording, posed, at, map_sources))
     console.print(f"Wrote {output}")

@@ -19,7 +19,7 @@ def info(
     verify: Annotated[
         bool, typer.Option("--verify", help="Check every byte of the map against its checksums.")
     ] = False,
-    report: Annotated[Path | None, typer.Option(help="Write an HTML page of the route and its coverage.")] = None,
+    report: Annotated[Path | None, typer.Option(help="Write the HTML page of `dmt-loc check`.")] = None,
     grid: GridFile = None,
     grid_topic: GridTopic = "",
 ) -> None:
@@ -37,12 +37,13 @@ def info(
         stored.verify()
         console.print("Every checksum holds.")
     if report:
-        from dmt_loc_ros.evaluation.map_report import map_report
+        from dmt_loc_ros.evaluation.site.readiness import Readiness
+        from dmt_loc_ros.evaluation.site.report import site_report
         from dmt_loc_ros.sources.grids import read_grid
 
         occupancy = read_grid(grid, grid_topic) if grid else None
         with replacing(report, REPORT) as page:
-            page.write(map_report(stored, occupancy))
+            page.write(site_report(Readiness.of(stored, occupancy, grid_file=str(grid))))
         console.print(f"Wrote {report}")
     summary = summarize_map(stored)
     if as_json:

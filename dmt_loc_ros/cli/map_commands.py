@@ -61,28 +61,57 @@ def transform(
     x: Annotated[float, typer.Option(help="Where the old origin lies in the new frame, in metres.")] = 0.0,
     y: Annotated[float, typer.Option(help="The same, along y.")] = 0.0,
     yaw_deg: Annotated[float, typer.Option(help="The turn about the old origin, anticlockwise.")] = 0.0,
-    from_grid: Annotated[
-        Path | None, typer.Option(help="The grid that the map was made in: a map_server YAML, or a bag.")
+    to_grid: Annotated[
+        Path | None, typer.Option(help="A new grid, as a map_server YAML or a bag. The motion into it is found.")
     ] = None,
-    to_grid: Annotated[Path | None, typer.Option(help="The new grid. The motion between the two is found.")] = None,
+    from_grid: Annotated[Path | None, typer.Option(help="The grid that the map was made in, if it names none.")] = None,
 ) -> None:
     """Move the whole map. Each new pose is this transform times the old one."""
     from dmt_loc_ros.core.transforms import planar_pose
-    from dmt_loc_ros.laser.registration import as_flags, register
-    from dmt_loc_ros.mapping.edit.edits import transform_map
+    from dmt_loc_ros.laser.registration import as_flags
+    from dmt_loc_ros.mapping.edit.edits import move_to_grid, transform_map
     from dmt_loc_ros.sources.grids import read_grid
 
     if not all(map(math.isfinite, (x, y, yaw_deg))):
         raise SettingsError("--x, --y and --yaw-deg must be finite numbers")
-    if (from_grid is None) != (to_grid is None) or any((x, y, yaw_deg)) == (from_grid is not None):
-        raise SettingsError("give either a motion with --x, --y and --yaw-deg, or both --from-grid and --to-grid")
-    motion = planar_pose(x, y, math.radians(yaw_deg))
-    if from_grid and to_grid:
-        found = register(read_grid(from_grid), read_grid(to_grid))
+    if (from_grid and not to_grid) or any((x, y, yaw_deg)) == bool(to_grid):
+        raise SettingsError("give either a motion with --x, --y and --yaw-deg, or a grid with --to-grid")
+    if to_grid is None:
+        transform_map(map_path, motion := planar_pose(x, y, math.radians(yaw_deg)))
+    elif found := move_to_grid(map_path, read_grid(to_grid), read_grid(from_grid) if from_grid else None):
         console.print(f"Aligned, the grids agree on {found.agreement:.0%} of their obstacles.")
         motion = found.new_from_old
-    console.print(f"Moved the {transform_map(map_path, motion)} keyframes of {map_path} by {as_flags(motion)}.")
+    else:
+        console.print(f"{map_path} is in {to_grid} already, and is unchanged.")
+        return
+    console.print(f"Moved {map_path} by {as_flags(motion)}.")
     console.print(undo_advice(map_path))
+
+
+@map_app.command()
+def tie(map_path: MapPath, grid: Annotated[Path, typer.Argument(help="A map_server YAML, or a bag.")]) -> None:
+    """Say that the map is in this grid's frame as it is. Robots then refuse a grid with another origin."""
+    from dmt_loc_ros.mapping.edit.edits import tie_map
+    from dmt_loc_ros.sources.grids import read_grid
+
+    tie_map(map_path, read_grid(grid))
+    console.print(f"{map_path} is now tied to {grid}.")
+
+
+@map_app.command()
+def install(
+    new: Annotated[Path, typer.Argument(help="A map that has been copied to this robot.")], map_path: MapPath
+) -> None:
+    """Check a copy, and put it in the place of the robot's map, all at once. `map undo` brings that one back."""
+    from dmt_loc_ros.maps import installing
+    from dmt_loc_ros.maps.stored import StoredMap
+
+    stored = StoredMap(new)
+    installing.install(stored, map_path, stored.packed_weights if stored.packed_weights.is_file() else None)
+    console.print(
+        f"{map_path} is now {stored.manifest.fingerprint}. A running relocalizer takes it up once its parameter "
+        "'map' is set again."
+    )
 
 
 @map_app.command()
@@ -191,6 +220,7 @@ def export(
         ),
     ] = None,
     weights: Annotated[str, typer.Option(help=RuntimeSettings.model_fields["weights"].description)] = "",
+    no_weights: Annotated[bool, typer.Option("--no-weights", help="For a robot that has them already.")] = False,
     robot_radius_m: Annotated[
         float, typer.Option(min=0, max=5, help="For a grid: this far from the robot's path, the floor was driven over.")
     ] = 0.2,
@@ -218,7 +248,7 @@ def export(
                 "Set the planner's allow_unknown to false."
             )
     else:
-        megabytes = export_for_robot(map_path, output, weights) / 1e6
+        megabytes = export_for_robot(map_path, output, None if no_weights else weights) / 1e6
         console.print(
-            f"Wrote {output}, {megabytes:.0f} MB. Copy the whole folder to the robot, and give it as the map."
+            f"Wrote {megabytes:.1f} MB to {output}. Copy the folder to the robot, and run `map install` there."
         )

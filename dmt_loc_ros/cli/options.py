@@ -14,7 +14,9 @@ MapPath = Annotated[Path, typer.Argument(metavar="MAP", help="The map's folder."
 MapSources = Annotated[
     list[Path] | None, typer.Option(help="A recording that built the map, to picture keyframes. May be repeated.")
 ]
-GridFile = Annotated[Path | None, typer.Option(help="For the report: a map_server YAML, or a bag with a grid.")]
+GridFile = Annotated[
+    Path | None, typer.Option(help="A map_server YAML, or a bag with a grid. By default, the map's own.")
+]
 GridTopic = Annotated[str, typer.Option(help="The bag's OccupancyGrid topic, if it has several.")]
 SequenceFlag = Annotated[bool, typer.Option("--sequence", help="Let each frame use earlier ones, through odometry.")]
 

@@ -61,7 +61,8 @@ def open_map(path: Path) -> tuple[Check, StoredMap | None]:
         stored.require_metric()
     except DmtLocError as error:
         return Check("error", "map", str(error)), None
-    return Check("ok", "map", f"{stored.info.kind}, {len(stored)} keyframes in {stored.info.frame_id}, intact"), stored
+    seen = f"{stored.info.kind}, {len(stored)} keyframes in {stored.info.frame_id}, intact"
+    return Check("ok", "map", f"{seen}; `dmt-loc check` says whether it covers the site"), stored
 
 
 def check_fit(stored: StoredMap, runtime: RuntimeSettings, samples: list[Sample]) -> Iterator[Check]:

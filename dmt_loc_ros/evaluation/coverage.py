@@ -1,4 +1,4 @@
-"""Where, and facing which ways, one image is likely to be placed. benchmarks/headings.py fits and checks the model."""
+"""Where, and facing which ways, one image is likely to be placed."""
 
 import functools
 from collections import defaultdict
@@ -20,8 +20,8 @@ SECTORS = 8
 _STRIPS = 3
 """Upright parts of a view, of which each should show something. Together they are an ordinary camera's 70°."""
 _STRIP_RAD = np.radians(70 / _STRIPS)
-_REACH = 6
-"""In cells: how far from a keyframe its landmarks are followed."""
+REACH_M = 6
+"""How far from a keyframe its landmarks are followed."""
 _ASSUMED_RANGES_M, _ASSUMED_LANDMARKS = (2.5, 5.0), 400
 
 
@@ -45,54 +45,59 @@ class Seen:
         families = np.repeat([BLOB, CORNER, FLOOR, FLOOR], len(across))
         return cls(position, sights, families, np.full(len(sights), _ASSUMED_LANDMARKS / len(sights)))
 
-
-class Coverage:
-    """Over the square cells that hold a keyframe."""
-
-    def __init__(self, cell_m: float = 1.0) -> None:
-        self.cell_m = cell_m
-        self._visited: set[tuple[int, int]] = set()
-        self._matches: dict[tuple[int, int], Array] = defaultdict(lambda: np.zeros((2, SECTORS, _STRIPS), np.float32))
-        """The most that any one keyframe should give, upright and on the floor."""
-
-    def add(self, seen: Seen) -> None:
-        column, row = self.cell_of(seen.position)
-        self._visited.add((column, row))
-        cells = np.indices((2 * _REACH + 1,) * 2).reshape(2, -1).T - _REACH + (column, row)
-        ours = seen.sights + np.pad(seen.position[:2] - self.cell_m * cells, ((0, 0), (0, 1)))[:, None]
-        chances = recognisability(seen.families, ours, seen.sights)
+    def matches_from(self, positions: Array, visible: Array | bool = True) -> Array:
+        """What a view from each (n, 2) should match of it, as in `no_matches`. `visible` is (n, landmarks)."""
+        ours = self.sights + np.pad(self.position[:2] - positions, ((0, 0), (0, 1)))[:, None]
+        chances = recognisability(self.families, ours, self.sights) * visible
         places, points = np.nonzero(chances > FAINT)
         headings = np.arange(SECTORS)[:, None] * (2 * np.pi / SECTORS)
         turns = (np.arctan2(ours[places, points, 1], ours[places, points, 0]) - headings + np.pi) % (2 * np.pi) - np.pi
         strips = np.floor(turns / _STRIP_RAD + _STRIPS / 2).astype(int)
         sectors, pairs = np.nonzero((strips >= 0) & (strips < _STRIPS))
-        places, points, matches = places[pairs], points[pairs], np.zeros((len(cells), 2, SECTORS, _STRIPS))
-        where = places, (seen.families[points] == FLOOR).astype(int), sectors, strips[sectors, pairs]
-        np.add.at(matches, where, chances[places, points] * seen.weights[points])
-        for place in np.unique(places):
+        places, points, matches = places[pairs], points[pairs], no_matches(len(positions))
+        where = places, (self.families[points] == FLOOR).astype(int), sectors, strips[sectors, pairs]
+        np.add.at(matches, where, chances[places, points] * self.weights[points])
+        return matches
+
+
+def no_matches(*shape: int) -> Array:
+    """For each place, the upright ones and those on the floor, by heading and by strip of the view."""
+    return np.zeros((*shape, 2, SECTORS, _STRIPS), np.float32)
+
+
+def terms_of(matches: Array, repeats: float) -> Array:
+    """(..., sectors, 4): a constant, the upright matches, those on the floor, and the site's repeats."""
+    upright, floor = np.moveaxis(np.log1p(matches).mean(axis=-1), -2, 0)
+    return np.stack(np.broadcast_arrays(1.0, upright, floor, repeats), axis=-1)
+
+
+class Coverage:
+    """While a drive is recorded: over the cells of one metre that hold a keyframe, from the poses alone."""
+
+    def __init__(self) -> None:
+        self._visited: set[tuple[int, int]] = set()
+        self._matches: dict[tuple[int, int], Array] = defaultdict(no_matches)
+        """The most that any one keyframe should give."""
+
+    def add(self, map_from_camera: Pose) -> None:
+        self._visited.add(own := (round(map_from_camera[0, 3]), round(map_from_camera[1, 3])))
+        cells = np.indices((2 * REACH_M + 1,) * 2).reshape(2, -1).T - REACH_M + own
+        matches = Seen.assumed(map_from_camera).matches_from(cells)
+        for place in np.flatnonzero(matches.any(axis=(1, 2, 3))):
             known = self._matches[tuple(cells[place].tolist())]
             np.maximum(known, matches[place], out=known)
 
-    def cell_of(self, position: Array) -> tuple[int, int]:
-        return round(position[0] / self.cell_m), round(position[1] / self.cell_m)
-
     @property
     def cells(self) -> list[tuple[int, int]]:
+        """Their centres."""
         return sorted(self._visited)
 
-    @property
-    def centres(self) -> Array:
-        return self.cell_m * np.array(self.cells).reshape(-1, 2)
+    def terms(self) -> Array:
+        return terms_of(np.reshape([self._matches[cell] for cell in self.cells], (-1, *no_matches().shape)), 0.0)
 
-    def terms(self, repeats: float) -> Array:
-        """(cells, sectors, 4): a constant, the upright matches, those on the floor, and the site's repeats."""
-        matches = np.array([self._matches[cell] for cell in self.cells]).reshape(-1, 2, SECTORS, _STRIPS)
-        upright, floor = np.log1p(matches).mean(axis=3).transpose(1, 0, 2)
-        return np.stack(np.broadcast_arrays(1.0, upright, floor, repeats), axis=-1)
-
-    def chances(self, repeats: float | None) -> Array:
-        """(cells, sectors). `repeats` is the map's, and None where the landmarks are assumed."""
-        return expit(self.terms(repeats or 0.0) @ fitted_weights()["assumed" if repeats is None else "landmarks"])
+    def chances(self) -> Array:
+        """(cells, sectors)."""
+        return expit(self.terms() @ fitted_weights()["assumed"])
 
 
 @functools.cache

@@ -4,12 +4,15 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 
 from dmt_loc_ros.core.errors import ImageError, SourceError
+from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.evaluation.explanation import Explanation
 from dmt_loc_ros.evaluation.page import render_page
 from dmt_loc_ros.evaluation.pictures import Card, keyframe_pictures
 from dmt_loc_ros.evaluation.tables import Table
+from dmt_loc_ros.localization.kept_features import read_features
 from dmt_loc_ros.localization.localizer import Localizer
 from dmt_loc_ros.sources.source import Source
 
@@ -35,8 +38,22 @@ def explain_report(
         "explain.html",
         title=f"{source.name} at {stamp:.3f} s, against {localizer.map.path}",
         warnings=source.warnings,
-        tables=[],
         section=explain(localizer, source, [stamp], map_sources)[stamp],
+    )
+
+
+def features_report(localizer: Localizer, path: Path) -> str:
+    """Of a failure that a relocalizer has kept."""
+    stamp, views = read_features(path, localizer.map)
+    frame = Frame(stamp, views[0].view.image.copy, views[0].view.camera)
+    explanation = Explanation(frame, localizer, localizer.answer(views, stamp), drawn=True)
+    return render_page(
+        "explain.html",
+        title=f"{path.name}, against {localizer.map.path}",
+        warnings=[
+            "No image was kept. The query is drawn as its features, and is judged without the laser or the grid."
+        ],
+        section=Section(explanation.why(), explanation.table(), explanation.cards({})),
     )
 
 

@@ -39,6 +39,8 @@ class Explanation:
     frame: Frame
     localizer: Localizer
     answer: Answer
+    drawn: bool = False
+    """The frame's image is only a drawing of its features."""
 
     @classmethod
     def of(cls, localizer: Localizer, frame: Frame) -> "Explanation":
@@ -99,7 +101,7 @@ class Explanation:
     def cards(self, pictures: Mapping[int, Image]) -> list[Card]:
         """`pictures` holds those of the `keyframes` whose image is at hand."""
         image = thumbnail(self.frame.read_image())
-        query = [Tile("Query", embed_image(image)), heat_tile(self.localizer, self.frame)]
+        query = [Tile("Query", embed_image(image)), *([] if self.drawn else [heat_tile(self.localizer, self.frame)])]
         if not self.shown:
             anchors = self.estimate.anchors[:MOST_PLACES]
             seen = [

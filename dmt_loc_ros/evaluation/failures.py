@@ -4,9 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from dmt_loc_ros.core.estimate import Reason
 from dmt_loc_ros.evaluation.tables import offset
 from dmt_loc_ros.evaluation.trial import Trial
 
+REMEDIES = {
+    Reason.FEATURELESS: "Check the lens and the light, or have the robot stand facing the room.",
+    Reason.UNKNOWN_PLACE: "Drive there facing that way, and add the recording with `build --append`.",
+    Reason.UNCONFIRMED: "Drive there facing that way, and add the recording with `build --append`.",
+    Reason.AMBIGUOUS: "Have the robot turn or drive there. If a look-alike was never mapped, map it.",
+    Reason.IMPRECISE: "Map what it sees from nearer by, or have the robot turn.",
+    Reason.NO_CALIBRATION: "Publish the camera's CameraInfo, or give a calibration file.",
+    Reason.BAD_IMAGE: "Check the camera's driver with `dmt-loc doctor`.",
+    Reason.WRONG_CALIBRATION: "Calibrate the camera again.",
+}
 _SAME_FAILURE_GAP = 2
 """That many good frames in between do not make it another."""
 
@@ -23,6 +34,14 @@ class Failure:
     @property
     def error(self) -> str:
         return "no guess" if self.worst.estimate.pose is None else offset(*self.worst.error)
+
+    @property
+    def remedy(self) -> str:
+        if reason := self.worst.estimate.reason:
+            return REMEDIES[reason]
+        if self.worst.wrong:
+            return "It looks like a mapped place, or the drive's own poses are wrong. Map it with `build --append`."
+        return "Map it from nearer by, and check the camera with `dmt-loc doctor`."
 
 
 def distinct_failures(trials: Sequence[Trial]) -> list[Failure]:

@@ -1,19 +1,12 @@
-"""The page of `dmt-loc info --report`."""
+"""What the report shows of the map itself."""
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
-from dmt_loc_ros.core.arrays import Array
-from dmt_loc_ros.evaluation.coverage import SECTORS, Coverage
-from dmt_loc_ros.evaluation.map_coverage import map_coverage
 from dmt_loc_ros.evaluation.map_summary import map_tables, summarize_map
-from dmt_loc_ros.evaluation.page import embed_figure, embed_image, render_page
-from dmt_loc_ros.evaluation.plan import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Plan, legend
+from dmt_loc_ros.evaluation.page import embed_figure, embed_image
+from dmt_loc_ros.evaluation.plan import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Plan, label, legend
 from dmt_loc_ros.evaluation.staleness import Staleness
-from dmt_loc_ros.evaluation.tables import percent
-from dmt_loc_ros.laser.grid import OccupancyGrid
 from dmt_loc_ros.maps.stored import StoredMap
 
 _MARKS = {"weak_stretch": ("Weak stretch", RED, "o"), "look_alike": ("Look-alike places", PURPLE, "s")}
@@ -24,24 +17,16 @@ _MOST_ARROWS = 150
 _MOST_NUMBERS = 100
 
 
-def map_report(stored: StoredMap, grid: OccupancyGrid | None = None) -> str:
-    plan = Plan.of(stored, grid)
-    coverage, chances = map_coverage(stored, plan)
+def map_sections(stored: StoredMap, plan: Plan) -> dict[str, object]:
     staleness = Staleness.of(stored)
-    return render_page(
-        "map.html",
-        title=f"Map {stored.path}",
-        warnings=[],
-        tables=map_tables(summarize_map(stored)) + [staleness.table(plan.positions(stored.poses))] * staleness.known,
-        stale=staleness.known and embed_figure(stale_figure(stored, staleness, plan)),
-        has_grid=grid is not None,
-        route=embed_figure(route_figure(stored, plan)),
-        coverage=embed_figure(coverage_figure(coverage, chances, plan)),
-        cell_m=f"{coverage.cell_m:g}",
-        placed=percent(chances.mean()),
-        findings=embed_figure(findings_figure(stored, plan)),
-        masks=_masks(stored),
-    )
+    return {
+        "map_tables": map_tables(summarize_map(stored)),
+        "staleness": staleness.known and staleness.table(plan.positions(stored.poses)),
+        "stale": staleness.known and embed_figure(stale_figure(stored, staleness, plan)),
+        "route": embed_figure(route_figure(stored, plan)),
+        "findings": embed_figure(findings_figure(stored, plan)),
+        "masks": _masks(stored),
+    }
 
 
 def _masks(stored: StoredMap) -> list[tuple[str, str, str]]:
@@ -71,25 +56,6 @@ def route_figure(stored: StoredMap, plan: Plan) -> Figure:
     return figure
 
 
-def coverage_figure(coverage: Coverage, chances: Array, plan: Plan) -> Figure:
-    figure, plot = plan.canvas()
-    angles = (np.arange(SECTORS)[:, None] + np.linspace(-0.5, 0.5, 5)) * 2 * np.pi / SECTORS
-    arcs = 0.48 * coverage.cell_m * np.stack([np.cos(angles), np.sin(angles)], axis=-1)
-    wedges = np.concatenate([np.zeros((SECTORS, 1, 2)), arcs], axis=1)
-    shapes = coverage.centres[:, None, None] + wedges
-    groups = [
-        ("Likely: over 75%", GREEN, chances > 0.75),
-        ("Possible", ORANGE, (chances > 0.25) & (chances <= 0.75)),
-        ("Unlikely: under 25%", "#d5d9de", chances <= 0.25),
-    ]
-    for label, colour, chosen in groups:
-        plot.add_collection(PolyCollection(list(shapes[chosen]), facecolors=colour, edgecolors="white", linewidths=0.3))
-        plot.plot([], [], "s", color=colour, label=label)
-    plot.autoscale()
-    legend(plot)
-    return figure
-
-
 def findings_figure(stored: StoredMap, plan: Plan) -> Figure:
     figure, plot = plan.canvas()
     positions = plan.positions(stored.poses)
@@ -99,10 +65,11 @@ def findings_figure(stored: StoredMap, plan: Plan) -> Figure:
         mark = _MARKS.get(finding.kind, _OTHER_MARK)
         marked.setdefault(mark, set()).update(finding.keyframes)
         if finding.keyframes and number <= _MOST_NUMBERS:
-            _number(plot, number, mark[1], positions[_middles(finding.keyframes)])
-    for (label, colour, shape), keyframes in marked.items():
+            for position in positions[_middles(finding.keyframes)]:
+                label(plot, str(number), mark[1], position)
+    for (name, colour, shape), keyframes in marked.items():
         if keyframes:
-            plot.plot(*positions[list(keyframes)].T, shape, color=colour, fillstyle="none", label=label)
+            plot.plot(*positions[list(keyframes)].T, shape, color=colour, fillstyle="none", label=name)
     legend(plot)
     return figure
 
@@ -122,9 +89,3 @@ def _middles(keyframes: tuple[int, ...]) -> list[int]:
     ids = np.unique(keyframes)
     stretches = sorted(np.split(ids, np.flatnonzero(np.diff(ids) > 5) + 1), key=len, reverse=True)
     return [int(stretch[len(stretch) // 2]) for stretch in stretches[:6]]
-
-
-def _number(plot: Axes, number: int, colour: str, places: Array) -> None:
-    box = {"boxstyle": "round,pad=0.2", "facecolor": colour, "edgecolor": "none"}
-    for place in places:
-        plot.annotate(str(number), place, (6, 7), textcoords="offset points", color="white", fontsize=8, bbox=box)

@@ -6,6 +6,7 @@ import numpy as np
 
 from dmt_loc_ros.core.transforms import invert, separation
 from dmt_loc_ros.evaluation.tables import Table, length, offset
+from dmt_loc_ros.maps.grid_table import GRID_TABLE
 from dmt_loc_ros.maps.stored import StoredMap
 
 Summary = dict[str, Any]
@@ -19,6 +20,8 @@ def summarize_map(stored: StoredMap) -> Summary:
     return summary | {
         "path": str(stored.path),
         "id": stored.manifest.fingerprint,
+        "written": stored.manifest.written and stored.manifest.written.isoformat(),
+        "has_grid": GRID_TABLE in stored.manifest.tables,
         "format_version": stored.manifest.version,
         "keyframes": len(stored),
         "token_size": stored.manifest.token_size,
@@ -61,6 +64,8 @@ def _overview(summary: Summary) -> Table:
         ("Path", summary["path"]),
         ("Kind", f"{summary['kind']}, format version {summary['format_version']}"),
         ("Id", summary["id"]),
+        ("Written", summary["written"] or "by an earlier release, which did not date it"),
+        ("Grid", "tied to its own" if summary["has_grid"] else "none, so any is accepted: see `dmt-loc map tie`"),
         ("Frame", summary["frame_id"] + ", with no scale yet: see `dmt-loc map align`" * (not summary["metric"])),
         ("Keyframes", f"{summary['keyframes']:,}"),
         ("Size", f"{summary['bytes'] / 1e6:.2f} MB: {heads:.2f} MB of heads and {each:,} bytes per keyframe"),
@@ -69,6 +74,8 @@ def _overview(summary: Summary) -> Table:
         ("Trained stages", ", ".join(summary["trained_stages"]) or "none: every stage is at its starting point"),
         ("Covariance", f"{basis}: scale {calibration['covariance_scale']:.2f}, floor {floor}"),
     ]
+    if any(bend := max(run["bend"] for run in summary["runs"])):
+        rows.append(("Bend", f"{offset(*bend)} of odometry's drift may be left, which every covariance includes"))
     if summary["kind"] == "default":
         rows.insert(2, ("Features", summary["features"]))
     if previous := summary["previous"]:

@@ -53,19 +53,25 @@ class Plan:
 
 
 def legend(plot: Axes) -> None:
-    plot.legend(loc="lower left", bbox_to_anchor=(0, 1), ncol=5, frameon=False)
+    """Each name stands once, and is never read as a formula."""
+    handles, names = plot.get_legend_handles_labels()
+    if entries := {name.replace("$", r"\$"): handle for handle, name in zip(handles, names, strict=True)}:
+        plot.legend(entries.values(), entries.keys(), loc="lower left", bbox_to_anchor=(0, 1), ncol=5, frameon=False)
+
+
+def label(plot: Axes, text: str, colour: str, position: Array) -> None:
+    box = {"boxstyle": "round,pad=0.2", "facecolor": colour, "edgecolor": "none"}
+    plot.annotate(
+        text, tuple(position), (6, 7), textcoords="offset points", color="white", fontsize=8, bbox=box, zorder=5
+    )
 
 
 def _draw_grid(plot: Axes, grid: OccupancyGrid) -> None:
-    """Cells are pooled by their maximum, so that the thin walls of a large grid stay visible."""
-    step = -(-max(grid.cells.shape) // _GRID_PIXELS)
-    cells = grid.cells
-    for axis in (0, 1):
-        cells = np.maximum.reduceat(cells, np.arange(0, cells.shape[axis], step), axis=axis)
-    height, width = np.multiply(cells.shape, step * grid.resolution_m)
+    grid = grid.pooled(-(-max(grid.cells.shape) // _GRID_PIXELS))
+    height, width = np.multiply(grid.cells.shape, grid.resolution_m)
     map_from_grid = Affine2D(grid.map_from_grid[np.ix_([0, 1, 3], [0, 1, 3])])
     shades = matplotlib.colormaps["Greys"].with_extremes(bad="#e3e5e8")
-    picture = plot.imshow(np.ma.masked_less(cells, 0), shades, Normalize(0, 125), origin="lower", zorder=0)
+    picture = plot.imshow(np.ma.masked_less(grid.cells, 0), shades, Normalize(0, 125), origin="lower", zorder=0)
     picture.set(extent=(0, width, 0, height), transform=map_from_grid + plot.transData)
     plot.ignore_existing_data_limits = True
     plot.update_datalim(map_from_grid.transform([(0, 0), (width, 0), (0, height), (width, height)]))

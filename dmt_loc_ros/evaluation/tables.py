@@ -7,6 +7,8 @@ import rich.box
 import rich.table
 from rich.console import Console
 
+from dmt_loc_ros.core.arrays import Array
+
 
 @dataclass(frozen=True)
 class Table:
@@ -27,10 +29,19 @@ def print_tables(tables: Iterable[Table]) -> None:
         for name in table.header or ("", ""):
             grid.add_column(name, overflow="fold")
         for row in table.rows:
-            grid.add_row(*("".join(c if c.isprintable() else "?" for c in cell) for cell in row))
+            grid.add_row(*map(printable, row))
         console.print(table.title, style="bold")
         console.print(grid)
         console.print(f" {table.note}\n" if table.note else "", style="dim")
+
+
+def printable(text: str) -> str:
+    """Without terminal codes or line breaks."""
+    return "".join(one if one.isprintable() else "?" for one in text)
+
+
+def spot(position: Sequence[float] | Array) -> str:
+    return f"({position[0]:.1f}, {position[1]:.1f})"
 
 
 def percent(share: float | None) -> str:

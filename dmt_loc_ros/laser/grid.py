@@ -60,6 +60,13 @@ class OccupancyGrid:
         beams = complex(*in_grid[:2, 3]) + np.exp(1j * (yaw_rad(in_grid) + angles_rad))[:, None] * along
         return np.where(self.clearance_m(beams) == 0, along, np.inf).min(axis=1)
 
+    def pooled(self, step: int) -> "OccupancyGrid":
+        """With cells that many times as wide. Each takes the most of its parts, so that thin walls stay."""
+        cells = self.cells
+        for axis in (0, 1):
+            cells = np.maximum.reduceat(cells, np.arange(0, cells.shape[axis], step), axis=axis)
+        return OccupancyGrid(cells, step * self.resolution_m, self.map_from_grid)
+
     def difference(self, other: "OccupancyGrid") -> float:
         """The share of the obstacles that only one of the two has. It is 1 if their extents differ."""
         same_origin = np.allclose(self.map_from_grid, other.map_from_grid, atol=1e-3)

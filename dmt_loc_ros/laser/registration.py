@@ -20,6 +20,9 @@ _MOST_WALLS = 2000
 _COARSE_CELLS, _TURNS, _CANDIDATES = 160, 240, 12
 _AS_GOOD = 0.97
 """Another motion that fits this well makes the site symmetric."""
+_UNCHANGED, _REMODELLED = 0.995, 0.4
+"""A grid that has kept the first share of another's obstacles has its origin. One with under the second is not of its
+site. In between, it has its origin unless some motion fits better."""
 
 
 @dataclass(frozen=True)
@@ -37,9 +40,7 @@ def walls_of(grid: OccupancyGrid, most: int = _MOST_WALLS) -> Array:
 
 def agreement(walls: Array, grid: OccupancyGrid) -> float:
     """The share of the walls that the grid has too, of those that lie where it is known. A grid may grow or shrink."""
-    grid_from_map = invert(grid.map_from_grid)
-    points = walls @ grid_from_map[:2, :2].T + grid_from_map[:2, 3]
-    near = grid.clearance_m(points @ [1, 1j]) <= max(_NEAR_M, 1.5 * grid.resolution_m)
+    points, near = _moved(invert(grid.map_from_grid), walls), _kept(walls, grid)
     cells = np.floor(points / grid.resolution_m).astype(np.intp)[:, ::-1]
     inside = ((cells >= 0) & (cells < grid.cells.shape)).all(axis=1)
     missing = np.count_nonzero(grid.cells[tuple(cells[inside & ~near].T)] >= 0)
@@ -51,9 +52,7 @@ def register(old: OccupancyGrid, new: OccupancyGrid) -> Registration:
     ours, theirs = walls_of(old, 10 * _MOST_WALLS), walls_of(new, 100 * _MOST_WALLS)
     if min(len(ours), len(theirs)) < _FEWEST_NEAR:
         raise SourceError("a grid has next to no obstacles, so the two cannot be aligned")
-    tree, cell_m = cKDTree(theirs), max(np.ptp(ours, axis=0).max(), np.ptp(theirs, axis=0).max()) / _COARSE_CELLS
-    fits = [_refined(pose, ours[:_MOST_WALLS], tree, 3 * cell_m) for pose in _coarse(ours, theirs, cell_m)]
-    overlaps = [np.count_nonzero(tree.query(_moved(pose, ours))[0] < _NEAR_M) for pose in fits]
+    fits, overlaps = _fits(ours, theirs)
     best = fits[int(np.argmax(overlaps))]
     if (share := agreement(_moved(best, ours), new)) < SAME_WALLS:
         raise SourceError(f"at best, the new grid has {share:.0%} of the old one's obstacles: are they of one site?")
@@ -63,9 +62,48 @@ def register(old: OccupancyGrid, new: OccupancyGrid) -> Registration:
     return Registration(_polished(best, ours, new), share)
 
 
+def has_the_walls_of(old: OccupancyGrid, new: OccupancyGrid) -> bool:
+    """Quick, and true only where `new` clearly has the same origin."""
+    return len(ours := walls_of(old)) >= _FEWEST_NEAR and bool(_kept(ours, new).mean() >= _UNCHANGED)
+
+
+def misfit(old: OccupancyGrid, new: OccupancyGrid) -> str:
+    """Why the two do not share an origin. Empty if they do, or if one has no obstacles to tell by.
+
+    Agreement alone would not do: a grid that is shifted along its aisles keeps more of it than one that is touched up.
+    """
+    ours, theirs = walls_of(old, 10 * _MOST_WALLS), walls_of(new, 100 * _MOST_WALLS)
+    if min(len(ours), len(theirs)) < _FEWEST_NEAR or has_the_walls_of(old, new):
+        return ""
+    fits, overlaps = _fits(ours, theirs)
+    shift_m = np.linalg.norm(_moved(best := fits[int(np.argmax(overlaps))], ours) - ours, axis=1).mean()
+    moved = _kept(ours, new).sum() < _AS_GOOD * max(overlaps) and shift_m > _near_m(new)
+    if moved and agreement(_moved(best, ours), new) >= SAME_WALLS:
+        return f"its walls lie {shift_m:.1f} m from that one's"
+    share = agreement(ours, new)
+    return f"it has only {share:.0%} of that one's obstacles" if moved or share < _REMODELLED else ""
+
+
 def as_flags(pose: Pose) -> str:
     """Those of `dmt-loc map transform`."""
     return f"--x {pose[0, 3]:.3f} --y {pose[1, 3]:.3f} --yaw-deg {np.degrees(yaw_rad(pose)):.2f}"
+
+
+def _near_m(grid: OccupancyGrid) -> float:
+    return max(_NEAR_M, 1.5 * grid.resolution_m)
+
+
+def _kept(walls: Array, grid: OccupancyGrid) -> Array:
+    """A mask of those that the grid has too."""
+    return grid.clearance_m(_moved(invert(grid.map_from_grid), walls) @ [1, 1j]) <= _near_m(grid)
+
+
+def _fits(ours: Array, theirs: Array) -> tuple[list[Pose], list[int]]:
+    """The likeliest motions, and how many of our obstacles each lays on one of theirs. One starts from no motion."""
+    tree, cell_m = cKDTree(theirs), max(np.ptp(ours, axis=0).max(), np.ptp(theirs, axis=0).max()) / _COARSE_CELLS
+    starts = [np.eye(4), *_coarse(ours, theirs, cell_m)]
+    fits = [_refined(pose, ours[:_MOST_WALLS], tree, 3 * cell_m) for pose in starts]
+    return fits, [int(np.count_nonzero(tree.query(_moved(pose, ours))[0] < _NEAR_M)) for pose in fits]
 
 
 def _coarse(ours: Array, theirs: Array, cell_m: float) -> list[Pose]:

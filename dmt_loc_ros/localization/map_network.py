@@ -1,8 +1,5 @@
 """The network that made a map's tokens, and the kind of feature that made its landmarks."""
 
-import zlib
-from pathlib import Path
-
 from pydantic import ValidationError
 
 from dmt_loc_ros.core.errors import MapError, ModelError
@@ -21,11 +18,6 @@ def load_feature_kind(stored: StoredMap) -> FeatureKind | None:
     return feature_kind(stored.info.features, stored.table(FEATURE_TABLE)) if stored.info.kind == "default" else None
 
 
-def packed_weights(stored: StoredMap) -> Path:
-    """Where an exported map has its backbone's weights."""
-    return stored.path / f"backbone-{zlib.crc32(stored.info.backbone_sha256.encode()):08x}.safetensors"
-
-
 def load_network(stored: StoredMap, runtime: RuntimeSettings, other: TokenNetwork | None = None) -> TokenNetwork:
     """Refuses other weights than the map's own, whose tokens would not compare. It shares the backbone of `other`."""
     try:
@@ -35,7 +27,7 @@ def load_network(stored: StoredMap, runtime: RuntimeSettings, other: TokenNetwor
         raise MapError(f"{stored.path} describes an unknown network: {problem['loc']}: {problem['msg']}") from None
     if other and (other.config.backbone, other.config.patches) != (config.backbone, config.patches):
         raise MapError(f"{stored.path} has another backbone, or is of another kind, than the first floor's map")
-    if not runtime.weights and (packed := packed_weights(stored)).is_file() and not packed.is_symlink():
+    if not runtime.weights and (packed := stored.packed_weights).is_file() and not packed.is_symlink():
         runtime = runtime.model_copy(update={"weights": str(packed)})
     network = open_network(config, other.backbone if other else open_backbone(config, runtime), stored.heads())
     if network.backbone_sha256 != stored.info.backbone_sha256:

@@ -43,6 +43,8 @@ class DescribedView:
     """The upright features of that kind, before this map described them."""
     floor: Features | None = None
     """The others."""
+    drawn: bool = False
+    """Only its features were kept, and its image is a drawing of those."""
 
     @functools.cached_property
     def glance(self) -> Glance:
@@ -50,7 +52,9 @@ class DescribedView:
 
     @property
     def telling(self) -> bool:
-        return self.features is not None and not self.glance.flat and len(self.features()) >= MIN_FEATURES
+        return (
+            self.features is not None and (self.drawn or not self.glance.flat) and len(self.features()) >= MIN_FEATURES
+        )
 
     def through(self, camera: Camera) -> "DescribedView":
         assert self.features is not None

@@ -69,7 +69,9 @@ def build_map(
             recordings = mend_cameras(recordings, old.corrections() if old else Corrections(), painted, workshop)
         frame_id = _one_frame([run for runs in recordings for run in runs], old)
         draft = Draft(workshop, None if old else _first_info(workshop, frame_id, metric=not unposed))
-        for runs in recordings:
+        for source, runs in zip(opened, recordings, strict=False):
+            if not (unposed or all(run.on_odometry for run in runs)):
+                draft.take_grid(source.grid(frame_id), source.name)
             for number in sorted({run.drive for run in runs}):
                 draft.add_drive([run for run in runs if run.drive == number], resumed=number != 0)
         return finish(draft, f"{'append' if append else 'build'} {', '.join(source.name for source in opened)}")

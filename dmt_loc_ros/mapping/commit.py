@@ -10,6 +10,7 @@ from dmt_loc_ros.mapping.draft import Draft, NewRun
 from dmt_loc_ros.maps.contents import MASK_TABLE, LookAlike, MapInfo, Run
 from dmt_loc_ros.maps.corrections import Masks, mask_table
 from dmt_loc_ros.maps.edits import Edits
+from dmt_loc_ros.maps.grid_table import GRID_TABLE, grid_table
 from dmt_loc_ros.maps.pose_vectors import pose_vector
 
 
@@ -34,6 +35,9 @@ def commit(draft: Draft, change: str) -> MapInfo:
     pairs = (_followed(pair, then, draft).renumbered(indices) for pair, then in draft.look_alikes)
     draft.describe(runs=runs, look_alikes=tuple(filter(None, pairs)))
     tables = draft.tables | ({MASK_TABLE: (old.table(MASK_TABLE) if old else {}) | mask_table(masks)} if masks else {})
+    moved = old.grid if old and draft.similarity.moves else None
+    if grid := draft.grid or (moved and draft.similarity.of_grid(moved)):
+        tables[GRID_TABLE] = grid_table(grid)
     writer.commit(draft.info, None if old else draft.workshop.network.heads(), tables, change)
     return draft.info
 

@@ -8,8 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dmt_loc_ros.core.arrays import Array, Pose
+from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.core.mask import Mask
 from dmt_loc_ros.features.landmarks import Landmarks
+from dmt_loc_ros.laser.grid import OccupancyGrid
+from dmt_loc_ros.laser.registration import misfit
 from dmt_loc_ros.localization.map_network import load_feature_kind
 from dmt_loc_ros.mapping.ingest.cache import CachedKeyframe
 from dmt_loc_ros.mapping.ingest.jumps import DRIFT, travel_m
@@ -98,6 +101,8 @@ class Draft:
         """Applies to the old keyframes, once the steps are done."""
         self.bend = 0.0, 0.0
         """Of the new runs that have only odometry."""
+        self.grid: OccupancyGrid | None = None
+        """In place of the one that the map names."""
         self.tables: dict[str, dict[str, Array]] = {}
         self.look_alikes: list[tuple[LookAlike, Pose]] = []
         """Each with the pose that its `other` keyframe had then."""
@@ -133,6 +138,17 @@ class Draft:
     def describe(self, **fields: object) -> None:
         """Changes these fields of `info`."""
         self.info = self.info.model_copy(update=fields)
+
+    def take_grid(self, grid: OccupancyGrid | None, name: str) -> None:
+        """That of a recording or another map, which must fit any that the map has. SLAM's newest is its largest."""
+        known = self.grid or (self.old.grid if self.old else None)
+        if grid and known and (why := misfit(known, grid)):
+            raise MapError(
+                f"{name} was made in another occupancy grid than the map, so the two have different origins: {why}. "
+                "Bring a map of either into the other's grid with `dmt-loc map transform --to-grid`, and merge them"
+            )
+        if grid and (known or not self.old):  # An older map may be in any.
+            self.grid = grid
 
     def add_look_alikes(self, pairs: Iterable[LookAlike]) -> None:
         self.look_alikes += [(pair, self.poses[pair.other].copy()) for pair in pairs]

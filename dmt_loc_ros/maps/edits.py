@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from dmt_loc_ros.core.arrays import Array, Pose
-from dmt_loc_ros.core.transforms import compose
+from dmt_loc_ros.core.transforms import compose, flattened
 from dmt_loc_ros.features.landmarks import FURTHEST_M, Landmarks
+from dmt_loc_ros.laser.grid import OccupancyGrid
 from dmt_loc_ros.maps.contents import Keyframe
 
 RETIRED_TABLE = "retired"
@@ -32,6 +33,9 @@ class Similarity:
         lengths = {name: self._scaled(array) for name, array in keyframe.arrays.items() if name in _LENGTHS}
         poses = self.of(keyframe.pose), self.of(keyframe.given_pose)
         return replace(keyframe, pose=poses[0], given_pose=poses[1], arrays=keyframe.arrays | lengths)
+
+    def of_grid(self, grid: OccupancyGrid) -> OccupancyGrid:
+        return OccupancyGrid(grid.cells, self.scale * grid.resolution_m, flattened(self.of(grid.map_from_grid)))
 
     def _scaled(self, points: Array) -> Array:
         ranges = np.linalg.norm(points.astype(float), axis=1, keepdims=True)

@@ -19,8 +19,11 @@ from dmt_loc_ros.core.errors import ImageError, MapError, SourceError
 from dmt_loc_ros.core.files import sync
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.motion import Motion
+from dmt_loc_ros.laser.grid import OccupancyGrid
+from dmt_loc_ros.laser.registration import walls_of
 from dmt_loc_ros.maps import limits
 from dmt_loc_ros.maps.files import Damage, MappedFile, write_all
+from dmt_loc_ros.maps.grid_table import grid_in, grid_table
 from dmt_loc_ros.maps.journal_entry import Entry, pose_of
 
 VERSION = 1
@@ -81,14 +84,14 @@ class JournalWriter:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def add(self, frame: Frame, token: Array | None = None, walls: Array | None = None) -> None:
+    def add(self, frame: Frame, token: Array | None = None, grid: OccupancyGrid | None = None) -> None:
         """After an error the journal is as it was, and adding may be tried again.
 
-        `walls` holds some obstacles (n, 2) of the occupancy grid, if that has changed since they were last given.
+        `grid` is the robot's, if that has changed since it was last given.
         """
         if self._count >= limits.MAX_KEYFRAMES:
             raise MapError(f"{self.path} has reached the limit of {limits.MAX_KEYFRAMES:,} keyframes. Save the map.")
-        further = {} if walls is None else {"walls": walls}
+        further = {} if grid is None else {"walls": walls_of(grid), **grid_table(grid)}
         if self._count == self._earlier:
             further["start"] = np.empty(0, np.uint8)
         record = frame_record(Entry.of(frame, token, **further).encode())
@@ -126,7 +129,7 @@ class JournalSource:
         self._path = Path(path)
         self._file = _open(self._path)
         scan = _scan(self._file)
-        self._offsets, self.walls = scan.offsets, scan.walls
+        self._offsets, self._of_grid, self.walls = scan.offsets, scan.of_grid, scan.of_grid.get("walls")
         self.name = self._path.name
         self.count: int | None = len(scan.offsets)
         self.warnings: list[str] = []
@@ -138,6 +141,13 @@ class JournalSource:
             raise SourceError(
                 f"The journal {path} holds no keyframes. Record while the robot has odometry, or a pose in the map."
             )
+
+    @property
+    def grid(self) -> OccupancyGrid | None:
+        """The last that was recorded. A journal of release 0.2 has only its `walls`: some obstacles (n, 2)."""
+        with suppress(Damage):
+            return grid_in(self._of_grid)
+        return None
 
     def frames(self) -> Iterator[Frame]:
         return (frame for frame, _ in self.entries())
@@ -188,8 +198,8 @@ class _Scan:
     end: int = len(_HEADER)
     """Of the last intact record."""
     damaged: int = 0
-    walls: Array | None = None
-    """The last that were recorded."""
+    of_grid: dict[str, Array] = field(default_factory=dict)
+    """The arrays of the last record that has a grid."""
 
 
 def _scan(file: MappedFile) -> _Scan:
@@ -200,7 +210,8 @@ def _scan(file: MappedFile) -> _Scan:
         position = offset + 1
         with suppress(Damage):
             position = offset + _PREFIX_SIZE + _prefix_at(file, offset)[0]
-            scan.walls = _entry_at(file, offset).arrays.get("walls", scan.walls)
+            arrays = _entry_at(file, offset).arrays
+            scan.of_grid = arrays if "walls" in arrays else scan.of_grid
             scan.offsets.append(offset)
             scan.damaged += offset != scan.end
             scan.end = position

@@ -52,7 +52,7 @@ class Facts(Record):
 class Entry:
     facts: Facts
     arrays: dict[str, Array]
-    """`image` and perhaps `depth`, both as PNG, and perhaps `token`, `motion`, `scan`, `start` and `walls`."""
+    """`image` and perhaps `depth`, both as PNG, and perhaps `token`, `motion`, `scan`, `start`, and those of a grid."""
 
     @classmethod
     def of(cls, frame: Frame, token: Array | None, **further: Array) -> "Entry":

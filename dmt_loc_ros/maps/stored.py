@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -16,6 +17,7 @@ from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.core.fix import same_place
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.transforms import pose_from
+from dmt_loc_ros.laser.grid import OccupancyGrid
 from dmt_loc_ros.maps.blocks import unpack
 from dmt_loc_ros.maps.contents import FEATURE_TABLE, MASK_TABLE, Keyframe, MapInfo
 from dmt_loc_ros.maps.corrections import Corrections, Masks, read_masks
@@ -23,6 +25,7 @@ from dmt_loc_ros.maps.edits import RETIRED_TABLE, without_retired
 from dmt_loc_ros.maps.files import Damage, MappedFile
 from dmt_loc_ros.maps.folder import SCRATCH
 from dmt_loc_ros.maps.graph import TokenGraph
+from dmt_loc_ros.maps.grid_table import GRID_TABLE, grid_in
 from dmt_loc_ros.maps.journal import is_journal, journal_advice, journal_path
 from dmt_loc_ros.maps.keyframe_table import KEYFRAME_TABLE, column, completed, keyframe_problem
 from dmt_loc_ros.maps.links import Links
@@ -84,6 +87,17 @@ class StoredMap:
     def learned(self) -> Array:
         """A mask of the keyframes that updates have added."""
         return np.array([run.learned for run in self.info.runs], dtype=bool)[self.runs]
+
+    @property
+    def packed_weights(self) -> Path:
+        """Where an exported map has its backbone's weights."""
+        return self.path / f"backbone-{zlib.crc32(self.info.backbone_sha256.encode()):08x}.safetensors"
+
+    @property
+    def grid(self) -> OccupancyGrid | None:
+        """The one whose frame it is in, if it names one. Each call reads it again."""
+        with self._reading():
+            return grid_in(self.table(GRID_TABLE))
 
     @cached_property
     def bend(self) -> Covariance:
@@ -188,14 +202,15 @@ class StoredMap:
         for name in self.manifest.tables:
             self.table(name)
         with self._reading():
+            grid_in(self.table(GRID_TABLE))
             for segment in self._segments:
                 for row in range(len(segment.rows)):
                     segment.arrays(row)
 
     def sizes(self) -> dict[str, int]:
-        """Bytes on disk of the heads with the tables of features and masks, and of what grows with the keyframes."""
+        """Bytes on disk of the heads with the features, masks and grid, and of what grows with the keyframes."""
         tables = {name: entry.size for name, entry in self.manifest.tables.items()}
-        heads = self.manifest.heads.size + tables.pop(FEATURE_TABLE, 0) + tables.pop(MASK_TABLE, 0)
+        heads = self.manifest.heads.size + sum(tables.pop(name, 0) for name in (FEATURE_TABLE, MASK_TABLE, GRID_TABLE))
         rest = self.manifest.size + self.manifest.graph.size + sum(tables.values())
         return {"heads": heads, "keyframes": rest + sum(part.size for part in self._segments)}
 

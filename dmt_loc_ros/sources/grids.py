@@ -90,6 +90,14 @@ def _from_bag(path: Path, topic: str) -> OccupancyGrid:
     return grid
 
 
+def recorded_grid(bag: Bag, frame_id: str) -> OccupancyGrid | None:
+    """The last in that frame on the bag's one topic named 'map', if it has such."""
+    topics = [one.name for one in bag.topics.values() if one.type == _GRID_TYPE and one.name.split("/")[-1] == "map"]
+    last = deque(bag.messages(topics), maxlen=1) if len(topics) == 1 else None
+    in_frame = last and last[0].message.header.frame_id.lstrip("/") in ("", frame_id)
+    return OccupancyGrid.from_message(last[0].message) if last and in_frame else None
+
+
 def _grid_topic(bag: Bag, given: str) -> str:
     """Of several, the one named 'map': the others are usually costmaps."""
     topics = sorted(topic.name for topic in bag.topics.values() if topic.type == _GRID_TYPE and topic.count)

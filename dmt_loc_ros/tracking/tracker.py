@@ -24,6 +24,7 @@ from dmt_loc_ros.laser.grid import OccupancyGrid
 from dmt_loc_ros.laser.scan import Scan
 from dmt_loc_ros.localization.answer import Answer, Sighting
 from dmt_loc_ros.localization.localizer import Localizer
+from dmt_loc_ros.localization.pipeline import DescribedView
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.tracking.floor import Floor
 from dmt_loc_ros.tracking.priors import Prior
@@ -48,6 +49,8 @@ class Tracker:
         self._priors_examined = 0
         self.sighting: Sighting | None = None
         """The place that the last moment's views singled out, if they did."""
+        self.described: dict[str, Sequence[DescribedView]] = {}
+        """By floor, the last moment's views, if they had a whole query."""
         self.forget()
 
     @classmethod
@@ -92,6 +95,7 @@ class Tracker:
         moment = Moment(tuple(replace(one, read_image=cache(one.read_image)) for one in moment.frames))
         step, views = self._predicted(moment, scan, hints), self.localizer.views_of(moment)
         priors = [prior for prior in priors if prior.floor in self.floors]
+        self.described = {}
         brief = self._brief_look(step, views)
         outcome = brief or self._whole_query(step, views, priors)
         self.belief, self.sighting = outcome.belief, outcome.sighting
@@ -155,7 +159,7 @@ class Tracker:
         """Each floor is examined where the robot may be, and with `search` everywhere else."""
         described, answers, body_from_camera = None, {}, invert(moment.camera_from_body)
         for name, floor in self.floors.items():
-            described = floor.localizer.describe(views, described)
+            self.described[name] = described = floor.localizer.describe(views, described)
             poses = [[one.pose @ body_from_camera for one in some if one.floor == name] for some in (followed, priors)]
             answers[name] = floor.localizer.answer(described, moment.lead.stamp, *poses, search=search)
         return answers

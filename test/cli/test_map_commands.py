@@ -83,7 +83,7 @@ def test_removing_an_area_takes_its_corners_in_any_order(run, two_runs):
         (["transform", "--yaw-deg", 360], "where it is"),
         (["transform", "--x", "nan"], "finite"),
         (["transform", "--x", 1e12], "within"),
-        (["transform", "--to-grid", "new.yaml"], "both --from-grid and --to-grid"),
+        (["transform", "--from-grid", "old.yaml"], "--to-grid"),
     ],
 )
 def test_a_bad_edit_is_refused_and_changes_nothing(run, two_runs, arguments, words):
@@ -113,6 +113,39 @@ def test_the_motion_between_two_grids_is_found(run, two_runs, tmp_path):
     motion = planar_pose(*centre + np.array([60, 70]) * size + (-3, 1), turn) @ planar_pose(*-centre, 0)
     metres, degrees = separation(StoredMap(two_runs.path).poses, motion @ two_runs.poses)
     assert code == 0 and metres.max() < 0.06 and degrees.max() < 0.4, text
+    before = files_of(two_runs.path)
+    code, text = run("map", "transform", two_runs.path, "--from-grid", old, "--to-grid", new)
+    assert code == 0 and "already" in text and files_of(two_runs.path) == before
+    assert run("map", "transform", two_runs.path, "--to-grid", old)[0] == 0
+    assert separation(StoredMap(two_runs.path).poses, two_runs.poses)[0].max() < 0.06
+
+
+def test_a_map_is_tied_to_a_grid_which_then_moves_with_it(run, two_runs, tmp_path):
+    grid = save_grid(tmp_path / "grid.yaml", occupancy_grid().cells)
+    assert "both --from-grid and --to-grid" in run("map", "transform", two_runs.path, "--to-grid", grid)[1]
+    assert run("map", "tie", two_runs.path, grid)[0] == 0 and run("map", "transform", two_runs.path, "--x", 2)[0] == 0
+    np.testing.assert_allclose(StoredMap(two_runs.path).grid.map_from_grid, planar_pose(2, 0, 0))
+    np.testing.assert_array_equal(StoredMap(two_runs.path).grid.cells >= 65, occupancy_grid().cells >= 65)
+
+
+def test_a_map_names_the_grid_of_its_bag_and_refuses_a_map_from_another(run, rendered_map, upstairs_map, tmp_path):
+    path, other = shutil.copytree(rendered_map, tmp_path / "map"), shutil.copytree(upstairs_map, tmp_path / "other")
+    assert StoredMap(path).grid.difference(occupancy_grid()) == 0
+    run("map", "transform", other, "--x", 3)
+    code, text = run("map", "merge", path, other)
+    assert code == 1 and "another occupancy grid" in text and "3.0 m" in text
+
+
+def test_a_copy_is_installed_whole_or_not_at_all_and_can_be_undone(run, two_runs, tmp_path):
+    new, before = write_map(tmp_path / "new", random_keyframes(3)), files_of(two_runs.path)
+    with next(shutil.copytree(new.path, tmp_path / "torn").glob("*.segment")).open("r+b") as file:
+        file.write(b"!")
+    code, text = run("map", "install", tmp_path / "torn", two_runs.path)
+    assert code == 1 and "damaged" in text and files_of(two_runs.path) == before
+    assert run("map", "install", new.path, two_runs.path)[0] == 0
+    assert StoredMap(two_runs.path).manifest.fingerprint == new.manifest.fingerprint
+    assert run("map", "undo", two_runs.path)[0] == 0 and StoredMap(two_runs.path).info == two_runs.info
+    assert run("map", "install", new.path, tmp_path)[0] == 1, "that folder is no map"
 
 
 def test_grids_that_fit_in_two_ways_or_not_at_all_are_refused(run, two_runs, tmp_path):
@@ -190,9 +223,15 @@ def test_explain_shows_one_query(run, halves, tmp_path):
 def test_an_exported_map_needs_nothing_else(run, tmp_path, monkeypatch):
     path, packed = shutil.copytree(RELEASED / "default", tmp_path / "map"), tmp_path / "robot" / "site"
     assert run("map", "remove", path, "--run", 1)[0] == 0 and run("map", "export", path, "-o", packed)[0] == 0
-    before = files_of(packed)
-    assert "exists already" in run("map", "export", path, "-o", packed)[1] and files_of(packed) == before
     assert list(packed.parent.iterdir()) == [packed] and StoredMap(packed).manifest.previous is None
+    assert "exists already" in run("map", "export", packed, "-o", path)[1]
+
+    weights = StoredMap(packed).packed_weights.stat()
+    assert run("map", "undo", path)[0] == 0 and "Wrote 0." in run("map", "export", path, "-o", packed)[1]
+    assert StoredMap(packed).packed_weights.stat().st_mtime_ns == weights.st_mtime_ns
+    assert len(StoredMap(packed)) == len(StoredMap(path)) > StoredMap(packed).manifest.previous.keyframes
+    assert run("map", "export", path, "-o", tmp_path / "update", "--no-weights")[0] == 0
+    assert not StoredMap(tmp_path / "update").packed_weights.exists()
 
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "empty"))

@@ -4,7 +4,7 @@ import numpy as np
 
 from dmt_loc_ros.core.transforms import planar_pose
 from dmt_loc_ros.demo import robot
-from dmt_loc_ros.evaluation.coverage import Coverage, Seen
+from dmt_loc_ros.evaluation.coverage import Coverage
 
 EAST, NORTH, WEST = 0, 2, 4
 
@@ -14,8 +14,8 @@ def chances_along(*drives):
     coverage = Coverage()
     for yaw, step_m in drives:
         for x in np.arange(0, 12, step_m):
-            coverage.add(Seen.assumed(planar_pose(x, 0, yaw) @ robot.BASE_FROM_CAMERA))
-    return coverage.chances(None)[coverage.cells.index((6, 0))]
+            coverage.add(planar_pose(x, 0, yaw) @ robot.BASE_FROM_CAMERA)
+    return coverage.chances()[coverage.cells.index((6, 0))]
 
 
 def test_a_drive_back_covers_the_other_direction_and_not_the_walls():

@@ -13,11 +13,17 @@ from typer.testing import CliRunner
 from dmt_loc_ros.cli.app import app
 from dmt_loc_ros.core.errors import ImageError, SettingsError, SourceError
 from dmt_loc_ros.core.transforms import invert, planar_pose
-from dmt_loc_ros.demo.laser_map import occupancy_grid
 from dmt_loc_ros.evaluation.evaluation import evaluate_map
-from dmt_loc_ros.evaluation.score_report import score_report
+from dmt_loc_ros.evaluation.score_report import drive_sections
+from dmt_loc_ros.evaluation.site.readiness import Readiness
+from dmt_loc_ros.evaluation.site.report import site_report
 from dmt_loc_ros.localization.localizer import Localizer
 from dmt_loc_ros.mapping.ingest.recordings import open_recording
+
+
+def report(result, localizer, source, map_sources=()):
+    site = Readiness.of(localizer.map, trials=result.trials)
+    return site_report(site, drive_sections(result, localizer, source, site.plan, map_sources))
 
 
 @pytest.fixture(scope="module")
@@ -58,9 +64,9 @@ def test_the_page_lays_open_each_distinct_failure_once(rendered, localizer):
     moved = [replace(frame, map_from_camera=planar_pose(30, 0, 0) @ frame.map_from_camera) for frame in frames[:2]]
     source = source_of(*moved, frames[2])
     result = evaluate_map(localizer, source)
-    page = score_report(result, localizer, source, [open_recording(rendered.map_bag)], occupancy_grid())
+    page = report(result, localizer, source, [open_recording(rendered.map_bag)])
     [link] = re.findall(r'href="#(.*?)"', page)
-    assert re.findall(r'<h3 id="(.*?)"', page) == [link] and "<td>WRONG</td><td>2</td>" in page
+    assert re.findall(r'<h3 id="(.*?)"', page) == [link] and ">WRONG</td><td>2</td>" in page
     assert "for place 1" in page and page.count("data:image/jpe") >= 4
 
 
@@ -87,7 +93,7 @@ def test_the_maps_own_frames_are_called_out_and_an_unreadable_one_is_counted(ren
     nearest = own.by_similarity[0]
     assert 0 in own.by_similarity and nearest in own.in_reach
     np.testing.assert_allclose(own.nearest_token, localizer.map.poses[nearest] @ invert(frame.base_from_camera))
-    page = score_report(result, localizer, source)
+    page = report(result, localizer, source)
     assert "&lt;cut short&gt;" in page and "<b>" not in page
 
 

@@ -14,7 +14,8 @@ from dmt_loc_ros import BuildSettings, Localizer, QuerySettings, RuntimeSettings
 from dmt_loc_ros.core.transforms import separation
 from dmt_loc_ros.demo.robot import CAMERA
 from dmt_loc_ros.doctor.examination import examine
-from dmt_loc_ros.evaluation.map_report import map_report
+from dmt_loc_ros.evaluation.site.readiness import Readiness
+from dmt_loc_ros.evaluation.site.report import site_report
 from dmt_loc_ros.maps.journal import JournalSource, JournalWriter
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.sources.bags.bag import Bag
@@ -52,7 +53,9 @@ def test_the_map_keeps_what_was_found(folder):
     assert {"mask", "calibration", "time_offset"} <= {finding.kind for finding in run.findings}
     assert run.cameras[0].given.fx == GIVEN.fx and run.cameras[0].refined.fx == pytest.approx(CAMERA.fx, rel=0.015)
     assert run.cameras[0].time_offset_s == pytest.approx(-LATE_S, abs=0.02)
-    assert 0.15 < stored.masks()[0, 0].share < 0.25 and "The mask of Run 0, camera_optical" in map_report(stored)
+    assert 0.15 < stored.masks()[0, 0].share < 0.25 and "The mask of Run 0, camera_optical" in site_report(
+        Readiness.of(stored)
+    )
 
 
 def test_queries_from_that_camera_get_the_same_corrections(folder, rendered):

@@ -10,6 +10,7 @@ from support.scenes import camera_pose, write_scene
 from support.tracking import tracker_of
 
 from dmt_loc_ros import BuildSettings, Localizer, MapError, build_map
+from dmt_loc_ros.core.fix import fixes_of
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.moment import Moment
 from dmt_loc_ros.core.transforms import invert, planar_pose, separation, transform_points
@@ -18,6 +19,7 @@ from dmt_loc_ros.demo.drives import TICK_HZ, follow
 from dmt_loc_ros.demo.laser_map import occupancy_grid
 from dmt_loc_ros.demo.recording import START_S, write_bag
 from dmt_loc_ros.geometry.pose_graph import Edges
+from dmt_loc_ros.handoff.easing import EasedPose
 from dmt_loc_ros.mapping.export.floor_plan import floor_plan
 from dmt_loc_ros.mapping.export.formats import export_grid
 from dmt_loc_ros.mapping.link import route_graph
@@ -63,6 +65,23 @@ def test_the_loop_is_closed_and_the_origin_is_the_start(round_map):
     assert "Places were seen again" in stored.info.runs[0].findings[0].message
     estimate = Localizer(round_map).localize(robot.photograph(base, np.random.default_rng(0))[0], robot.CAMERA)
     assert estimate.accepted and separation(BUILDING_FROM_MAP @ estimate.pose, base @ robot.BASE_FROM_CAMERA)[0] < 0.2
+
+
+def test_the_covariance_covers_how_far_the_map_is_bent(round_map):
+    stored, base = StoredMap(round_map), planar_pose(3.6, 4.2, np.pi)
+    estimate = Localizer(round_map).localize(robot.photograph(base, np.random.default_rng(0))[0], robot.CAMERA)
+    (fix,) = fixes_of(estimate, np.eye(4))
+    assert 0.01 < stored.info.runs[0].bend[0] < 0.15 and estimate.covariance[0, 0] > stored.bend[0, 0]
+    np.testing.assert_allclose(EasedPose(fix).covariance(0)[:2, :2], estimate.covariance[:2, :2])
+    assert fix.covariance[0, 0] == pytest.approx(estimate.covariance[0, 0] - stored.bend[0, 0])
+
+
+def test_a_closed_loop_is_bent_less_than_an_open_one():
+    turns = np.linspace(0, 2 * np.pi, 100)
+    poses = np.array([planar_pose(0, 0, turn) @ planar_pose(0, -6, 0) for turn in turns])
+    graph = RouteGraph(poses, np.repeat(turns[:, None] > 0, 6, axis=1), Edges.along(own := np.arange(100), poses))
+    closed = graph.with_loop(Revisit(99, 0, poses[0], np.eye(4), 1e-6 * np.eye(6), (0, 0), True))
+    assert closed.bend(own, True)[0] < 0.85 * graph.bend(own, True)[0] < 0.7 * graph.bend(own, False)[0]
 
 
 def test_an_appended_drive_finds_its_place_though_it_starts_in_an_unmapped_twin(round_map, tmp_path):

@@ -16,8 +16,8 @@ from dmt_loc_ros.demo import messages
 from dmt_loc_ros.demo.drives import follow
 from dmt_loc_ros.demo.laser_map import occupancy_grid
 from dmt_loc_ros.demo.recording import write_bag
-from dmt_loc_ros.evaluation.map_report import map_report
-from dmt_loc_ros.laser.registration import walls_of
+from dmt_loc_ros.evaluation.site.readiness import Readiness
+from dmt_loc_ros.evaluation.site.report import site_report
 from dmt_loc_ros.mapping.edit.edits import transform_map
 from dmt_loc_ros.maps.journal import JournalSource, JournalWriter, journal_path
 from dmt_loc_ros.maps.stored import StoredMap
@@ -41,7 +41,7 @@ def test_the_cpu_takes_over_the_map_that_the_node_opened(rendered_map, tmp_path)
 def test_a_new_grid_stops_the_recording_until_a_fresh_start_and_a_jump_is_shown(tmp_path):
     path, grid = tmp_path / "map", occupancy_grid()
     with JournalWriter(journal_path(path)) as journal:
-        journal.add(random_frame(0), walls=walls_of(replace(grid, map_from_grid=planar_pose(1.1, 0.6, 0.1))))
+        journal.add(random_frame(0), grid=replace(grid, map_from_grid=planar_pose(1.1, 0.6, 0.1)))
     drive = follow([(4.6, 4.1), (2.6, 4.1)])
     believed = drive.map_from_base.copy()
     believed[len(drive) // 2 :, 1, 3] += 1.5
@@ -58,7 +58,7 @@ def test_a_new_grid_stops_the_recording_until_a_fresh_start_and_a_jump_is_shown(
         rig.until_status("recording", "the pose jumped")
         rig.until(lambda: coverage and coverage[-1].markers[-1].points, "a mark at the jump")
     assert JournalSource(tmp_path / "map.old-1.journal").count == 1
-    np.testing.assert_allclose(JournalSource(journal_path(path)).walls, walls_of(grid), atol=1e-3)
+    assert JournalSource(journal_path(path)).grid.difference(grid) == 0
 
 
 @on_loopback
@@ -109,4 +109,4 @@ def test_the_relocalizer_updates_its_map_and_notes_its_failures(rendered_map, tm
         assert node.stop() == 0
     notes = ServiceRecord(StoredMap(path)).queries
     assert sum(not note.failure for note in notes) >= 2 and notes[-1].failure and notes[-1].keyframe is not None
-    assert "Stale places" in map_report(StoredMap(path))
+    assert "Stale places" in site_report(Readiness.of(StoredMap(path)))

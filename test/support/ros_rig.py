@@ -125,7 +125,7 @@ class Rig(Node):
         self.until(lambda: self.status.startswith(f"{state}:") and words in self.status, f"'{state}: {words}'")
 
     def call(self, service, kind=Trigger, **fields):
-        client = self.create_client(kind, f"{self.started[-1].name}/{service}")
+        client = self.create_client(kind, service if service.startswith("/") else f"{self.started[-1].name}/{service}")
         self.until(client.service_is_ready, service)
         future = client.call_async(kind.Request(**fields))
         spin_until(self, future.done, 4 * PATIENCE_S)
@@ -145,7 +145,8 @@ class Rig(Node):
 class StandingRobot:
     """Publishes what `parts` names, five times a second. Its odometry does not notice when it is carried."""
 
-    def __init__(self, rig, parts=("image", "camera_info", "mount", "odometry"), compressed=True):
+    def __init__(self, rig, parts=("image", "camera_info", "mount", "odometry"), compressed=True, namespace=""):
+        self._prefix = f"{namespace}/" * bool(namespace)
         self._rig, self.parts, self._compressed = rig, set(parts), compressed
         self.clock_offset_s = 0.0
         self.corrupt = False
@@ -161,7 +162,10 @@ class StandingRobot:
         self._ranges = robot.laser_scan(map_from_base, world)
 
     def _publish(self):
-        send, stamp_ns = self._rig.send, self._rig.get_clock().now().nanoseconds + int(self.clock_offset_s * 1e9)
+        def send(topic, *arguments):
+            self._rig.send(self._prefix + topic, *arguments)
+
+        stamp_ns = self._rig.get_clock().now().nanoseconds + int(self.clock_offset_s * 1e9)
         if "mount" in self.parts:
             self.parts.remove("mount")
             mounts = ((messages.BASE_FRAME, *mount) for mount in _MOUNTS.items())

@@ -61,11 +61,13 @@ def align_map(
         if draft.kind is None:
             raise MapError(f"{path} is a tokens-only map, whose poses are too coarse to align: use `map transform`.")
         frame_id, fixes = _fixes(Localizer(path, None, runtime, _stored=writer.edited), drive, progress)
+        on_odometry, frame_id = is_odom(frame_id), FrameNames.map if is_odom(frame_id) else frame_id
         found = fit_similarity(*np.reshape(fixes, (-1, 2, 4, 4)).swapaxes(0, 1))
         model, draft.similarity = draft.info.calibration, found.similarity
         scaled_m = model.position_floor_m * (found.similarity.scale if model.held_out else 1.0)
         model = model.model_copy(update={"position_floor_m": max(scaled_m, found.residual_m / np.sqrt(3))})
         draft.describe(frame_id=frame_id, metric=True, calibration=model)
+        draft.grid = None if on_odometry else drive.grid(frame_id)
         finish(draft, f"align to {drive.name}")
     return found
 
@@ -133,4 +135,4 @@ def _fixes(localizer: Localizer, drive: Source, progress: Progress) -> tuple[str
     if first is None or first.map_from_camera is None or not is_odom(first.names.map):
         return first.names.map if first else FrameNames.map, fixes
     map_from_odom = map_from_start(first.map_from_camera, first.base_from_camera)
-    return FrameNames.map, [(ours, map_from_odom @ theirs) for ours, theirs in fixes]
+    return first.names.map, [(ours, map_from_odom @ theirs) for ours, theirs in fixes]

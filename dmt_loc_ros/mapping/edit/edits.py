@@ -8,7 +8,8 @@ import numpy as np
 from dmt_loc_ros.core.arrays import Array, Pose
 from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.core.transforms import invert, pose_from
-from dmt_loc_ros.laser.registration import as_flags
+from dmt_loc_ros.laser.grid import OccupancyGrid
+from dmt_loc_ros.laser.registration import Registration, as_flags, misfit, register
 from dmt_loc_ros.mapping.draft import Draft
 from dmt_loc_ros.mapping.ingest.jumps import distance_m
 from dmt_loc_ros.mapping.link.revisits import Revisits
@@ -62,6 +63,31 @@ def transform_map(path: Path, new_from_old: Pose) -> int:
         draft.similarity = Similarity(new_from_old)
         finish(draft, f"transform {as_flags(new_from_old)}")
     return len(draft.poses)
+
+
+def move_to_grid(path: Path, new: OccupancyGrid, old: OccupancyGrid | None = None) -> Registration | None:
+    """From the grid that the map names, or else from `old`. Returns None if it was in the new one already."""
+    with MapWriter(path, append=True) as writer:
+        draft, own = Draft(Workshop(writer)), writer.edited.grid
+        if own and own.difference(new) == 0:
+            return None
+        if own and old and misfit(own, old) and misfit(own, new):
+            raise MapError(f"{path} is in another grid than --from-grid. It knows its own, so leave that flag out.")
+        if not (start := own or old):
+            raise MapError(f"{path} does not name the grid that it was made in: give both --from-grid and --to-grid.")
+        found, draft.grid = register(start, new), new
+        draft.similarity = Similarity(found.new_from_old)
+        finish(draft, f"transform {as_flags(found.new_from_old)}, into a new grid")
+    return found
+
+
+def tie_map(path: Path, grid: OccupancyGrid) -> None:
+    """Says that its poses hold in that grid as they are."""
+    with MapWriter(path, append=True) as writer:
+        draft = Draft(Workshop(writer))
+        writer.edited.require_metric()
+        draft.grid = grid
+        finish(draft, "tie to a grid")
 
 
 def undo(path: Path, to: str = "") -> tuple[Manifest, Manifest]:

@@ -31,6 +31,7 @@ def merge_maps(path: Path, other_path: Path, progress: Progress = no_progress) -
         old, other, draft = writer.edited, StoredMap(other_path), Draft(Workshop(writer, progress=progress))
         _require_compatible(old, other)
         held = _held(other, old)
+        draft.take_grid(None if held else other.grid, str(other.path))
         add_runs_of(other, draft, held)
         if draft.kind and held:
             _retire_as(other, old, draft, held)

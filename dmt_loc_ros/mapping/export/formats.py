@@ -1,6 +1,5 @@
 """A map in other forms: packed for a robot that is never online, as a COLMAP model, a point cloud or a grid."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,11 +12,11 @@ from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.core.files import ResultKind, drafting, replacing, require_replaceable, starts_like, write_atomically
 from dmt_loc_ros.core.settings import RuntimeSettings
 from dmt_loc_ros.laser.grid import OccupancyGrid
-from dmt_loc_ros.localization.map_network import load_network, packed_weights
+from dmt_loc_ros.localization.map_network import load_network
 from dmt_loc_ros.mapping.export.colmap_model import write_model
 from dmt_loc_ros.mapping.export.floor_plan import floor_plan
 from dmt_loc_ros.mapping.export.point_cloud import PointCloud
-from dmt_loc_ros.maps.manifest import MANIFEST, encode_manifest
+from dmt_loc_ros.maps.installing import install
 from dmt_loc_ros.maps.stored import StoredMap
 
 # An exported folder is there to be worked on, and may since have become the only copy of that work.
@@ -27,17 +26,18 @@ _CLOUD = ResultKind(
 )
 
 
-def export_for_robot(path: Path, output: Path, weights: str = "") -> int:
-    """With the backbone's weights, and without its history. Returns its size in bytes."""
+def export_for_robot(path: Path, output: Path, weights: str | None = "") -> int:
+    """Without its history, and with the backbone's weights unless those are None. Returns the bytes written.
+
+    An earlier export with weights is brought up to date.
+    """
     stored = StoredMap(path)
-    with _new_folder(output) as copy:
-        stored.verify()
-        backbone = load_network(stored, RuntimeSettings(device="cpu", weights=weights)).backbone
-        for name in stored.manifest.own_file_names:
-            shutil.copyfile(stored.path / name, copy / name)
-        (copy / MANIFEST).write_bytes(encode_manifest(stored.manifest.replacing(None)))
-        shutil.copyfile(backbone.path, copy / packed_weights(stored).name)
-    return sum(file.stat().st_size for file in output.iterdir())
+    file = (
+        None if weights is None else load_network(stored, RuntimeSettings(device="cpu", weights=weights)).backbone.path
+    )
+    if not (output / stored.packed_weights.name).exists():
+        require_replaceable(output, _FOLDER)
+    return install(stored, output, file)
 
 
 def export_colmap(path: Path, output: Path) -> tuple[int, int]:

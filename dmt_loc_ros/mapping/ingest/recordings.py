@@ -12,10 +12,14 @@ from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.settings import SourceSettings
 from dmt_loc_ros.core.transforms import flattened, invert, planar_pose
+from dmt_loc_ros.laser.grid import OccupancyGrid
 from dmt_loc_ros.maps.journal import JournalSource, is_journal
+from dmt_loc_ros.sources.bags.bag import Bag
+from dmt_loc_ros.sources.bags.bag_source import BagSource
 from dmt_loc_ros.sources.final_poses import WithFinalPoses
 from dmt_loc_ros.sources.folder import ODOMETRY_FILE
 from dmt_loc_ros.sources.frame_roles import is_odom
+from dmt_loc_ros.sources.grids import recorded_grid
 from dmt_loc_ros.sources.opening import open_source
 from dmt_loc_ros.sources.source import NoPoses, Source
 from dmt_loc_ros.sources.transform_buffer import frame_name
@@ -62,6 +66,12 @@ class MappingSource:
         if final_poses is None:
             return cls(unposed, (path / ODOMETRY_FILE).exists())
         return cls(WithFinalPoses(unposed, Path(final_poses), settings), True)
+
+    def grid(self, frame_id: str) -> OccupancyGrid | None:
+        """The one that the robot had. Poses from elsewhere need not be in it."""
+        if isinstance(self._source, BagSource) and isinstance(self._source.bag, Bag):
+            return recorded_grid(self._source.bag, frame_id)
+        return self._source.grid if isinstance(self._source, JournalSource) else None
 
     def frames(self) -> Iterator[Frame]:
         for frame in self._source.frames():

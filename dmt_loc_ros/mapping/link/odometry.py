@@ -39,6 +39,7 @@ def map_on_odometry(draft: Draft, posed: Sequence[Drive], drives: Sequence[Drive
     for drive in waiting:
         _leave_out(draft, drive, placed)
     own = np.concatenate([np.empty(0, int), *(drive.keyframes for drive in placed[len(posed) :])])
+    draft.bend = graph.bend(own, own_frame) if len(own) else draft.bend
     if own_frame:
         first = min(placed, key=lambda drive: drive.keyframes.min())
         recorded = next(run.recorded for run in first.runs if first.keyframes[0] in run.keyframes)

@@ -26,6 +26,8 @@ BLIND_STEP = 5.0
 _BIAS_PULL, _NOISE_MEDIANS = 0.05, 3.0
 """Towards no bias, for a drive that shows little of it. And the wheels' noise, in medians of what the bias leaves."""
 _TYPICAL_MISS_RAD = 0.002
+TYPICAL_SHARE, _DRAWS = 0.4, 24
+"""The steps' sigmas are wide, so as to rule out no true loop. Real errors are that share of them (RMS, on 20 laps)."""
 _CHI2_999 = 16.27
 """The squared Mahalanobis distance that bounds 99.9% of a Gaussian in three dimensions."""
 
@@ -68,6 +70,25 @@ class RouteGraph:
 
     def admits(self, revisit: Revisit) -> bool:
         return bool(np.isfinite(self.evidence_for(revisit)))
+
+    def bend(self, keyframes: Array, own_frame: bool) -> tuple[float, float]:
+        """The sigmas of these along x and y, and of their yaw in degrees, from routes with other errors of each step.
+
+        A map with its `own_frame` may lie anyhow in the world, so to turn, shift or scale all of it is no error.
+        """
+        edges, rng, squares = self.edges, np.random.default_rng(0), []
+        spots, roots = self.poses[keyframes, :2, 3] @ [1, 1j], TYPICAL_SHARE * np.linalg.cholesky(edges.covariances)
+        for _ in range(_DRAWS):
+            ends = perturb(self.poses[edges.after], (roots @ rng.normal(size=(len(roots), 6, 1)))[..., 0])
+            drawn = relax(self.poses, self.free, replace(edges, motions=invert(self.poses[edges.before]) @ ends))
+            errors = pose_error(drawn[keyframes], self.poses[keyframes])
+            shifts, turns, levers = errors[:, :2] @ [1, 1j], errors[:, 5], spots - spots.mean()
+            if own_frame:
+                turn = np.vdot(levers, shifts) / max(np.vdot(levers, levers).real, 1e-9)
+                shifts, turns = shifts - shifts.mean() - turn * levers, turns - turn.imag
+            squares.append([np.mean(np.abs(shifts) ** 2) / 2, np.mean(np.degrees(turns) ** 2)])
+        metres, degrees = np.sqrt(np.mean(squares, axis=0)).round(3).tolist()
+        return metres, degrees
 
     @cached_property
     def _covariances(self) -> Callable[[int, int], Covariance]:

@@ -8,7 +8,7 @@ from visualization_msgs.msg import Marker
 
 from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.frame import Frame
-from dmt_loc_ros.evaluation.coverage import SECTORS, Coverage, Seen
+from dmt_loc_ros.evaluation.coverage import SECTORS, Coverage
 from dmt_loc_ros.ros.common.markers import GREY, keyframe_markers, new_marker, red_to_green
 from dmt_loc_ros.ros.common.messages import point_message
 
@@ -40,7 +40,7 @@ class CoverageDisplay:
         due = len(self._poses) > self._covered and time.monotonic() - self._shown_at > PERIOD_S
         if due and self._publisher.get_subscription_count():
             for pose in self._poses[self._covered :][:MOST_AT_ONCE]:
-                self._coverage.add(Seen.assumed(pose))
+                self._coverage.add(pose)
                 self._covered += 1
             self._shown_at = time.monotonic()
             message = keyframe_markers(self._frame_id, np.array(self._poses))
@@ -56,7 +56,9 @@ class CoverageDisplay:
         """Those of a cell form a ring, on which each lies in the direction that it stands for."""
         marker = new_marker(self._frame_id, "coverage", 0, Marker.CUBE_LIST, (0.2, 0.2, 0.01), GREY)
         headings = np.arange(SECTORS) * 2 * np.pi / SECTORS
-        dots = self._coverage.centres[:, None] + 0.32 * np.column_stack([np.cos(headings), np.sin(headings)])
+        dots = np.reshape(self._coverage.cells, (-1, 1, 2)) + 0.32 * np.column_stack(
+            [np.cos(headings), np.sin(headings)]
+        )
         marker.points = [point_message(np.append(dot, 0.0)) for dot in dots.reshape(-1, 2)]
-        marker.colors = [red_to_green(chance, 0.8) for chance in self._coverage.chances(None).ravel().tolist()]
+        marker.colors = [red_to_green(chance, 0.8) for chance in self._coverage.chances().ravel().tolist()]
         return marker

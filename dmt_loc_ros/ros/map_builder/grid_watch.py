@@ -7,7 +7,7 @@ from rclpy.node import Node
 
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.laser.grid import OccupancyGrid
-from dmt_loc_ros.laser.registration import SAME_WALLS, agreement, walls_of
+from dmt_loc_ros.laser.registration import SAME_WALLS, agreement
 from dmt_loc_ros.ros.common.inbox import Inbox
 
 _PATIENCE_S = 5.0
@@ -40,10 +40,10 @@ class GridWatch:
                 self.changed = agreement(self._recorded, grid) < SAME_WALLS
             self._grid, self._unrecorded = grid, True
 
-    def new_walls(self) -> Array | None:
-        """For the next keyframe, if the grid has been published since the last."""
+    def new_grid(self) -> OccupancyGrid | None:
+        """For the next keyframe, if it has been published since the last."""
         unrecorded, self._unrecorded = self._unrecorded, False
-        return walls_of(self._grid) if self._grid and unrecorded else None
+        return self._grid if unrecorded else None
 
     def start_afresh(self) -> None:
         self._recorded, self._unrecorded, self.changed = None, True, False

@@ -116,7 +116,7 @@ class MapBuilder(ManagedNode):
         held = self._paused or self._grid.waiting or self._grid.changed
         for frame in frames:
             if not held and not self._recorder.overloaded and self._selector.take(frame):
-                self._recorder.add(frame, self._grid.new_walls())
+                self._recorder.add(frame, self._grid.new_grid())
                 self._coverage.add(frame)
                 self._watch_for_jump(frame)
 

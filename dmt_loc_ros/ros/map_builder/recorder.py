@@ -11,6 +11,7 @@ from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.errors import DmtLocError
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.motion import Motion
+from dmt_loc_ros.laser.grid import OccupancyGrid
 from dmt_loc_ros.maps.journal import JournalWriter
 from dmt_loc_ros.ros.map_builder.recording import Recording
 
@@ -28,7 +29,7 @@ class Recorder:
         self._recording = recording
         self._network: TokenNetwork | None = network
         self._thread = ThreadPoolExecutor(1, "journal")
-        self._waiting: deque[tuple[Frame, Array | None]] = deque()
+        self._waiting: deque[tuple[Frame, OccupancyGrid | None]] = deque()
         self._tokens: dict[str, Array] = {}
         self._journal: JournalWriter | None = None if recording.append else recording.open_journal()
         self.keyframes = len(self._journal) if self._journal is not None else 0
@@ -38,8 +39,8 @@ class Recorder:
     def overloaded(self) -> bool:
         return len(self._waiting) >= MOST_WAITING
 
-    def add(self, frame: Frame, walls: Array | None) -> None:
-        self._waiting.append((Motion.around(frame).attached(frame), walls))  # Only this thread may read TF.
+    def add(self, frame: Frame, grid: OccupancyGrid | None) -> None:
+        self._waiting.append((Motion.around(frame).attached(frame), grid))  # Only this thread may read TF.
         self._thread.submit(self._write)
 
     def settle(self) -> Future[list[Path]]:
@@ -69,13 +70,13 @@ class Recorder:
         return aside
 
     def _write(self) -> None:
-        frame, walls = self._waiting.popleft()
+        frame, grid = self._waiting.popleft()
         frame = replace(frame, read_image=cache(frame.read_image))
         try:
             frame.read_image()
             if self._journal is None:
                 self._journal = self._recording.open_journal()
-            self._journal.add(frame, self._describe(frame), walls)
+            self._journal.add(frame, self._describe(frame), grid)
         except Exception as error:  # Nobody waits for this thread's result.
             self.fault = f"a keyframe was not recorded: {error if isinstance(error, DmtLocError) else repr(error)}"
         else:

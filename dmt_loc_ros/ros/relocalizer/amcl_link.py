@@ -56,6 +56,7 @@ class AmclLink(Link):
             self.seeds += 1
             self._listeners.seeded()
             self._seeds.publish(fix_message(time_message(seed.stamp), self.frame_id, seed.pose, seed.covariance))
+            self.on_seed(seed.pose)
 
     def close(self) -> None:
         super().close()

@@ -12,6 +12,7 @@ from dmt_loc_ros.handoff import Policy
 from dmt_loc_ros.laser.grid import OccupancyGrid
 from dmt_loc_ros.ros.common.inbox import Inbox
 from dmt_loc_ros.ros.relocalizer.site import Site
+from dmt_loc_ros.tracking.grid_fit import GridCheck
 
 try:
     from nav2_msgs.srv import LoadMap
@@ -41,7 +42,13 @@ class FloorLink:
         self._files: Mapping[str, Path] = site.grid_files
         self._grids = dict(site.grids) if len(site.paths) > 1 else {}
         self._given, self._several = site.grids.get(""), len(site.paths) > 1
+        self._check = GridCheck([] if self._grids else list(site.maps.values()))
         self._tell()
+
+    @property
+    def misfit(self) -> str | None:
+        """Why no pose of the map holds in the published grid. None while that is being found out."""
+        return self._check.problem(self.grid)
 
     @property
     def has_grid(self) -> bool | None:

@@ -1,6 +1,7 @@
 """Connects a policy to the robot's topics. The policy runs on the steady clock, which never pauses or jumps."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from rclpy.node import Node
@@ -24,6 +25,7 @@ class Link(ABC):
         self._scans = Inbox(node, ["scan"], [LaserScan]) if use_scan else None
         self._scan_problem, self._has_scan = "", False
         self.seeds = 0
+        self.on_seed: Callable[[Pose], None] = lambda pose: None
 
     @property
     def warning(self) -> str:

@@ -6,6 +6,8 @@ import time
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from rclpy.task import Future
@@ -14,8 +16,9 @@ from dmt_loc_ros.core.errors import DmtLocError, SettingsError
 from dmt_loc_ros.core.estimate import Basis, Estimate
 from dmt_loc_ros.core.moment import Moment
 from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings
-from dmt_loc_ros.handoff import Handoff, HandoffSettings, Navigation, State
+from dmt_loc_ros.handoff import Handoff, HandoffSettings, Navigation, Policy, State
 from dmt_loc_ros.localization.lens_watch import LensWatch
+from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.networks.device import free_gpu_memory
 from dmt_loc_ros.ros.common.inputs import Inputs
 from dmt_loc_ros.ros.common.managed import INACTIVE, TICK_S, Answer, ManagedNode
@@ -30,8 +33,9 @@ from dmt_loc_ros.ros.relocalizer.newest_frames import NewestFrames
 from dmt_loc_ros.ros.relocalizer.outputs import Outputs
 from dmt_loc_ros.ros.relocalizer.query_worker import Query, QueryWorker, Result
 from dmt_loc_ros.ros.relocalizer.settings import RELOCALIZER, OutputSettings, SiteSettings, UpkeepSettings
-from dmt_loc_ros.ros.relocalizer.site import Site
+from dmt_loc_ros.ros.relocalizer.site import Site, log_folder
 from dmt_loc_ros.ros.relocalizer.upkeep import Outcome, Upkeep
+from dmt_loc_ros.tracking.event_log import EventLog, Whereabouts, planar
 
 _LEVELS = {
     **dict.fromkeys([State.LOCALIZED, State.OPERATOR, State.SEEDED], OK),
@@ -48,14 +52,19 @@ class Relocalizer(ManagedNode):
     def __init__(self) -> None:
         super().__init__("relocalizer", RELOCALIZER)
         self._outputs = Outputs(self)
+        self._handoff: Policy = Handoff(HandoffSettings.model_validate({}))
+        self._last: Estimate | None = None
         self._requests: list[Future] = []
         self._update_requests: list[Future] = []
         self.offer("~/relocalize", self._relocalize)
         self.offer("~/is_localized", lambda: (self.reporter.current.localized, str(self.reporter.current)))
-        self.reporter.on_change = lambda status: self._outputs.show_localized(status.localized)
+        self._events = EventLog(self.get_fully_qualified_name().strip("/"), self._whereabouts)
+        self.reporter.on_change = self._on_status
         self.offer("~/update_map", self._update_map)
 
     def load(self) -> None:
+        self._events.folder, self._events.map_id = self._log_folder(), ""
+        self._events.add("start", f"dmt_loc_ros {version('dmt_loc_ros')}", pose=None, odom=None)
         self._settings = read_settings(self, OutputSettings)
         if self._settings.tf_broadcast and not read_settings(self, SiteSettings).sequence:
             raise SettingsError("tf_broadcast needs sequence, since odometry carries the pose between images.")
@@ -67,6 +76,7 @@ class Relocalizer(ManagedNode):
         self._inputs = Inputs(self, read_settings(self, InputSettings), needs_camera=True)
         self._link = self._linked()
         self._handoff = self._link.policy
+        self._link.on_seed = lambda pose: self._events.add("seed", pose=planar(pose))
         self._floors = FloorLink(self, self._handoff, self._site)
         self._inputs.on_time_jump = self._search_afresh
         self._queried_at = self._remembered_at = -float("inf")
@@ -76,6 +86,8 @@ class Relocalizer(ManagedNode):
         self._inputs.update()
         self._link.read_odometry()
         self._floors.update(lambda: self._link.keeps_first_grid)
+        if (misfit := self._floors.misfit) != "":
+            return self._hold(misfit), self._figures()
         if result := self._worker.collect():
             self._on_result(result)
         if self._hands_off:
@@ -106,6 +118,7 @@ class Relocalizer(ManagedNode):
             part.close()
 
     def unload(self) -> None:
+        self._events.add("stop")
         self._upkeep.close()
         self._worker.close()
         del self._worker
@@ -117,10 +130,11 @@ class Relocalizer(ManagedNode):
         if others := {name: value for name, value in changes.items() if name not in _WHILE_RUNNING}:
             super().change(others)
         if changes.keys() & _OF_THE_SITE:
-            site = self._open(changes)
-            if "map" not in changes:
-                site.maps = self._site.maps
-            self._switch_to(site)
+            try:
+                self._switch_to(self._open(changes, None if "map" in changes else self._site.maps))
+            except DmtLocError as error:
+                self._events.add("refusal", str(error))
+                raise
             _answer(self._update_requests, (False, "The update was cut short by a new map, grid or dock file."))
             if self.active:
                 self._floors.use(self._site)
@@ -148,12 +162,12 @@ class Relocalizer(ManagedNode):
         self._upkeep.close()
         self._use(site, worker)
 
-    def _open(self, changes: Mapping[str, Any]) -> Site:
+    def _open(self, changes: Mapping[str, Any], maps: dict[str, StoredMap] | None = None) -> Site:
         frame_id, settings = (
             read_settings(self, InputSettings).global_frame_id,
             read_settings(self, SiteSettings, changes),
         )
-        site = Site(self.map_name(changes), settings, frame_id.lstrip("/"), self.get_fully_qualified_name())
+        site = Site(self.map_name(changes), settings, frame_id.lstrip("/"), self.get_fully_qualified_name(), maps)
         if self._settings.tf_broadcast and any(one.info.kind != "default" for one in site.maps.values()):
             raise SettingsError("A tokens-only map is too rough to steer by: build a default map for tf_broadcast.")
         return site
@@ -172,11 +186,44 @@ class Relocalizer(ManagedNode):
         self._site, self._worker = site, worker
         self._upkeep = Upkeep(site.maps, read_settings(self, UpkeepSettings), flags)
         self._outputs.use(site)
+        paths = ",".join(map(str, site.paths.values()))
+        self._events.folder, self._events.map_id = self._log_folder(paths), site.ids
+        last = [{"floor": one.floor, "pose": planar(one.pose), "odom": None} for one in site.remembered] or [{}]
+        self._events.add("map", paths, **last[0])
         for floor in self._worker.tracker.floors.values():
             stored, device = floor.localizer.map, floor.localizer.device
             self.get_logger().info(
-                f"Loaded {stored.path}: a {stored.info.kind} map of {len(stored)} keyframes, on {device}."
+                f"Loaded {stored.path}, id {stored.manifest.fingerprint}: a {stored.info.kind} map of {len(stored)} "
+                f"keyframes, on {device}."
             )
+
+    def _log_folder(self, maps: str = "") -> Path | None:
+        return log_folder(maps or self.map_name()) if read_settings(self, UpkeepSettings).keep_record else None
+
+    def _on_status(self, status: Status) -> None:
+        self._outputs.show_localized(status.localized)
+        self._events.state(status.state, status.detail, status.localized)
+
+    def _whereabouts(self) -> Whereabouts:
+        odometry, last = self._handoff.odometry, self._last
+        odom_from_base = None if odometry.stamp is None else odometry.odom_from_base
+        if fix := self._handoff.trusted_pose:
+            return fix.floor, fix.pose, odom_from_base
+        if last and last.confirmed and not self._hands_off:
+            return last.floor, last.pose, odom_from_base
+        return "", None, odom_from_base
+
+    def _hold(self, misfit: str | None) -> Status:
+        """No pose goes out in a grid that does not fit the map, or that is still being compared with it."""
+        if misfit is None:
+            return Status(
+                "waiting", "comparing the occupancy grid with the map's", WARN, self.reporter.current.localized
+            )
+        if self.reporter.current.detail != misfit:
+            self._search_afresh()
+            self._link.update(self._floors.has_grid)
+        _answer(self._requests, (False, misfit))
+        return Status("fault", misfit, ERROR)
 
     def _update_map(self) -> Answer | Future:
         if not self._upkeep.start_update():
@@ -202,7 +249,7 @@ class Relocalizer(ManagedNode):
         self._link.frame_id = self._site.frame_id
         self._inputs.needs_camera = self._worker.tracker.localizer.map.info.kind == "default"
         self._frames, self._lenses = NewestFrames(self._inputs), LensWatch()
-        self._last: Estimate | None = None
+        self._last = None
         self._fault = ""
 
     def _glance(self) -> None:
@@ -245,6 +292,8 @@ class Relocalizer(ManagedNode):
         self._lenses.see(lead.camera, estimate)
         self._outputs.show(self._header, lead, estimate)
         self._upkeep.note(result.moment, self._recorded, estimate, result.visit, self._handoff.trusted_pose)
+        if not estimate.accepted and not self.reporter.current.localized:
+            self._events.failure(estimate, result.features)
         if self._hands_off:
             self._link.read_scan()
             self._handoff.on_estimate(time.monotonic(), estimate, result.moment.odom_from_body)
@@ -252,12 +301,10 @@ class Relocalizer(ManagedNode):
             self._outputs.show_floor(estimate.floor)
 
     def _remember(self) -> None:
-        self._remembered_at, last, pose = time.monotonic(), self._last, self._handoff.trusted_pose
+        self._remembered_at, (floor, pose, _) = time.monotonic(), self._whereabouts()
         try:
-            if pose:
-                self._site.remember(pose.floor, pose.pose)
-            elif not self._hands_off and last and last.confirmed and last.pose is not None:
-                self._site.remember(last.floor, last.pose)
+            if pose is not None:
+                self._site.remember(floor, pose)
         except OSError as error:
             self._inputs.note(f"The pose cannot be remembered ({error}): set memory_file, or turn remember_pose off.")
 
@@ -274,14 +321,18 @@ class Relocalizer(ManagedNode):
         if not self._hands_off and self._last is not None:
             state, detail = _state_of(self._last)
         sources = self._fault, self._inputs.warning, self._link.warning, self._floors.warning, self._worker.gpu_fault
-        warnings = list(filter(None, [*sources, self._lenses.warning, self._upkeep.warning]))
+        warnings = list(filter(None, [*sources, self._lenses.warning, self._upkeep.warning or self._events.warning]))
         level = max(_LEVELS.get(state, WARN), WARN if warnings else OK)
         localized = self._link.localized if self._hands_off else state is State.LOCALIZED
         return Status(state.value, "; ".join([detail, *warnings]), level, localized)
 
     def _figures(self) -> dict[str, object]:
         verification = self._handoff.verification
-        figures = {"map": ",".join(map(str, self._site.paths.values())), "device": self._worker.tracker.device}
+        figures = {
+            "map": ",".join(map(str, self._site.paths.values())),
+            "map_id": self._events.map_id,
+            "device": self._worker.tracker.device,
+        }
         counts: dict[str, object] = {"seeds": self._link.seeds, "kidnaps": self._handoff.kidnaps}
         if verification.confirmed_at is not None:
             counts["since_confirmation_s"] = round(time.monotonic() - verification.confirmed_at, 1)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 from dmt_loc_ros.belief.hints import Hints
@@ -11,6 +12,7 @@ from dmt_loc_ros.core.estimate import Estimate
 from dmt_loc_ros.core.moment import Moment
 from dmt_loc_ros.laser.grid import OccupancyGrid
 from dmt_loc_ros.laser.scan import Scan
+from dmt_loc_ros.localization.kept_features import packed_features
 from dmt_loc_ros.tracking.priors import Prior
 from dmt_loc_ros.tracking.visit import Visit
 
@@ -37,6 +39,8 @@ class Result:
     estimate: Estimate | None = None
     fault: str = ""
     visit: Visit = field(default_factory=Visit)
+    features: Callable[[], bytes | None] = field(default=lambda: None)
+    """Packs them as a file."""
 
 
 class QueryWorker:
@@ -77,7 +81,12 @@ class QueryWorker:
                 return Result(moment, fault=faults[0])
             self.tracker.use_grid(query.grid)
             estimate = self.tracker.update(moment, query.scan, query.priors, query.hints)
-            result = Result(moment, estimate, "; ".join(faults))
+            views, stored = (
+                self.tracker.described.get(estimate.floor, ()),
+                self.tracker.floors[estimate.floor].localizer.map,
+            )
+            features = partial(packed_features, views, estimate.stamp, stored)
+            result = Result(moment, estimate, "; ".join(faults), features=features)
             if sighting := self.tracker.sighting:
                 result.visit.see(sighting, self.tracker.floors[sighting.floor].localizer.map)
             return result

@@ -19,7 +19,7 @@ class BagSource:
         self.name, self.warnings = bag.name, bag.warnings
         self.clock_warnings: list[str] = []
         """Those of the warnings that are about time."""
-        self._bag, self._poses = bag, poses
+        self.bag, self._poses = bag, poses
         try:
             self.layout = survey(bag, settings, poses=poses, depth=depth)
         except SourceError as error:
@@ -35,7 +35,7 @@ class BagSource:
 
     def frames(self) -> Iterator[Frame]:
         replay = Replay(self.layout, self._poses)
-        for frame in replay.frames(self._bag.messages(self.layout.topics)):
+        for frame in replay.frames(self.bag.messages(self.layout.topics)):
             self._warn([*replay.assembler.notes.values(), replay.camera_problem if self.layout.camera_info else None])
             yield frame
         self.clock_warnings = list(self._about_clocks(replay))

@@ -1,0 +1,1 @@
+"""Whether a site is ready for robots, and where to drive if it is not."""
