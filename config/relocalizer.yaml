@@ -53,7 +53,7 @@
     transform_tolerance: 1.0
 
     # ---- What the relocalizer writes beside its map, in the folder MAP.record.
-    # Note where queries fail, and which landmarks are no longer found.
+    # Keep a log, the features of failures, and which landmarks are gone.
     keep_record: true
     # Also keep the images of the last 50 failures.
     record_images: false

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +16,13 @@ from dmt_loc_ros.core.estimate import Reason
 from dmt_loc_ros.core.transforms import invert, planar_pose
 from dmt_loc_ros.evaluation.failures import REMEDIES
 from dmt_loc_ros.evaluation.tables import Table, spot
+from dmt_loc_ros.maps.manifest import MANIFEST
 from dmt_loc_ros.tracking.event_log import Event, Planar, planar, read_events
 from dmt_loc_ros.tracking.service_record import record_folder
 
 TROUBLED = "lost", "kidnapped", "unconfirmed", "fault"
 """The states that someone should look into."""
+_PASSING, _BRIEF = ("waiting", "searching"), timedelta(seconds=3)
 MOST_STARTS, MOST_LINES, MOST_PLACES, PLACE_M = 5, 12, 15, 2.0
 
 
@@ -80,11 +83,12 @@ class Start:
         return [*lines[:MOST_LINES], ("", left_out), *lines[-MOST_LINES:]]
 
     def _told(self, whole: bool) -> Iterator[tuple[Event, str]]:
-        """Unless `whole`, each reason is told once in a spell, and a pose that is only unverified not at all."""
-        troubles, maps, state, reasons = {id(one.event): one for one in self.troubles}, "MAP", "", set[str]()
+        """Unless `whole`, each reason is told once in a spell, and what is routine or soon over not at all."""
+        troubles, state, reasons = {id(one.event): one for one in self.troubles}, "", set[str]()
+        states = pairwise(one for one in self.events if one.kind == "state")
+        brief = {id(one) for one, after in states if one.name in _PASSING and after.time - one.time < _BRIEF}
         for event in self.events:
             if event.kind == "map":
-                maps = event.text
                 yield event, f"Loaded the map {event.map_id} from {event.text}."
             elif event.kind == "refusal":
                 yield event, f"Refused another map or grid, and kept the map {event.map_id}: {event.text}"
@@ -94,12 +98,12 @@ class Start:
                 yield event, "Stopped."
             elif event.kind == "failure" and (whole or id(event) in troubles):
                 reasons.add(event.text)
-                yield event, self._failure(troubles.get(id(event)) or Trouble(self.robot, event, "", None), maps)
-            elif event.kind == "state" and (whole or _is_news(event, state, reasons)):
+                yield event, self._failure(troubles.get(id(event)) or Trouble(self.robot, event, "", None))
+            elif event.kind == "state" and (whole or (id(event) not in brief and _is_news(event, state, reasons))):
                 state, where = event.name, troubles[id(event)].where if id(event) in troubles else ""
                 yield event, f"{event.name.capitalize()}: {event.text.rstrip('.')}. {where}".strip()
 
-    def _failure(self, trouble: Trouble, maps: str) -> str:
+    def _failure(self, trouble: Trouble) -> str:
         event, text = (
             trouble.event,
             f"A view was rejected as {trouble.event.name}: {trouble.event.text}. {trouble.where}",
@@ -110,7 +114,14 @@ class Start:
             text += f" {REMEDIES[Reason(event.name)]}"
         if event.features and (file := self.folder / Path(event.features).name).exists():
             beside = self.folder.with_suffix("")
-            command = ["dmt-loc", "explain", str(beside) if beside.exists() else maps, str(file), "-o", "why.html"]
+            command = [
+                "dmt-loc",
+                "explain",
+                str(beside) if (beside / MANIFEST).exists() else "MAP",
+                str(file),
+                "-o",
+                "why.html",
+            ]
             text += f" To look closer: {shlex.join(command)}"
         return text
 

@@ -1,4 +1,4 @@
-"""A query as a file that holds no image. It has what a map keeps of a keyframe, and can be asked of the map again."""
+"""A query as a file that holds no image. From its features, token and layout, the map can answer it again."""
 
 import zlib
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from dmt_loc_ros.features.features import Features
 from dmt_loc_ros.localization.pipeline import DescribedView
 from dmt_loc_ros.maps.blocks import pack, unpack
 from dmt_loc_ros.maps.contents import FEATURE_TABLE
-from dmt_loc_ros.maps.files import Damage, MappedFile
+from dmt_loc_ros.maps.files import Damage, OpenFile
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.networks.network import Description
 
@@ -55,7 +55,7 @@ def packed_features(views: Sequence[DescribedView], stamp: float, stored: Stored
 def read_features(path: Path, stored: StoredMap) -> tuple[float, list[DescribedView]]:
     """With its timestamp. Each view's image is a drawing of where its features lay."""
     try:
-        file = MappedFile(path.resolve())
+        file = OpenFile(path.resolve())
         head, _, block = file.read(0, min(len(file), MOST_BYTES)).partition(b"\n")
         if (facts := _Facts.model_validate_json(head)).crc32 != zlib.crc32(block):
             raise Damage("it fails its checksum")

@@ -22,7 +22,7 @@ from dmt_loc_ros.core.motion import Motion
 from dmt_loc_ros.laser.grid import OccupancyGrid
 from dmt_loc_ros.laser.registration import walls_of
 from dmt_loc_ros.maps import limits
-from dmt_loc_ros.maps.files import Damage, MappedFile, write_all
+from dmt_loc_ros.maps.files import Damage, OpenFile, write_all
 from dmt_loc_ros.maps.grid_table import grid_in, grid_table
 from dmt_loc_ros.maps.journal_entry import Entry, pose_of
 
@@ -202,7 +202,7 @@ class _Scan:
     """The arrays of the last record that has a grid."""
 
 
-def _scan(file: MappedFile) -> _Scan:
+def _scan(file: OpenFile) -> _Scan:
     """Find the intact records, looking for the next marker after each damaged one."""
     scan = _Scan()
     position = scan.end
@@ -218,7 +218,7 @@ def _scan(file: MappedFile) -> _Scan:
     return scan
 
 
-def _prefix_at(file: MappedFile, offset: int) -> tuple[int, int]:
+def _prefix_at(file: OpenFile, offset: int) -> tuple[int, int]:
     prefix = file.read(offset, _PREFIX_SIZE)
     _, size, crc32 = _PREFIX.unpack_from(prefix)
     if struct.pack("<I", zlib.crc32(prefix[:-4])) != prefix[-4:] or size > _MAX_ENTRY_BYTES:
@@ -226,13 +226,13 @@ def _prefix_at(file: MappedFile, offset: int) -> tuple[int, int]:
     return size, crc32
 
 
-def _entry_at(file: MappedFile, offset: int) -> Entry:
+def _entry_at(file: OpenFile, offset: int) -> Entry:
     return Entry.decode(file.read(offset + _PREFIX_SIZE, *_prefix_at(file, offset)))
 
 
-def _open(path: Path) -> MappedFile:
+def _open(path: Path) -> OpenFile:
     try:
-        file = MappedFile(path.resolve())
+        file = OpenFile(path.resolve())
         header = re.match(re.escape(_MAGIC) + rb"([1-9]\d{0,8})\n", file.read(0, min(len(file), 32)))
     except (Damage, OSError) as error:
         raise SourceError(f"The journal {path} cannot be read: {error}.") from None

@@ -13,7 +13,7 @@ from pydantic import AwareDatetime, Field, ValidationError, model_validator
 from dmt_loc_ros.core.errors import MapError, first_problem
 from dmt_loc_ros.maps import limits
 from dmt_loc_ros.maps.contents import FROM_STORAGE, MapInfo, Record, Text
-from dmt_loc_ros.maps.files import Damage, MappedFile
+from dmt_loc_ros.maps.files import Damage, OpenFile
 from dmt_loc_ros.maps.migration import migrate
 from dmt_loc_ros.maps.misses import MISSES_TABLE
 from dmt_loc_ros.maps.pose_vectors import are_poses
@@ -133,7 +133,7 @@ def encode_manifest(manifest: Manifest) -> bytes:
 
 
 def read_manifest(folder: Path) -> Manifest:
-    file = MappedFile(folder / MANIFEST)
+    file = OpenFile(folder / MANIFEST)
     if len(file) > limits.MAX_MANIFEST_BYTES:
         raise Damage(f"{MANIFEST} is larger than the limit of {limits.MAX_MANIFEST_BYTES} bytes")
     data = file.read(0, len(file))

@@ -10,7 +10,7 @@ from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.maps import limits
 from dmt_loc_ros.maps.blocks import pack, unpack
 from dmt_loc_ros.maps.contents import Keyframe
-from dmt_loc_ros.maps.files import Damage, MappedFile, write_all
+from dmt_loc_ros.maps.files import Damage, OpenFile, write_all
 from dmt_loc_ros.maps.manifest import SegmentEntry
 from dmt_loc_ros.maps.pose_vectors import are_poses, pose_vector
 
@@ -51,7 +51,7 @@ class Segment:
     """The table is checked on opening, and a block each time it is read."""
 
     def __init__(self, folder: Path, entry: SegmentEntry, token_size: int) -> None:
-        self._file = MappedFile(folder / entry.name)
+        self._file = OpenFile(folder / entry.name)
         row = row_type(token_size)
         table_size = entry.keyframes * row.itemsize
         self._file.require_size(entry.table_offset + table_size)

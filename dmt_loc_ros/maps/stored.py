@@ -22,7 +22,7 @@ from dmt_loc_ros.maps.blocks import unpack
 from dmt_loc_ros.maps.contents import FEATURE_TABLE, MASK_TABLE, Keyframe, MapInfo
 from dmt_loc_ros.maps.corrections import Corrections, Masks, read_masks
 from dmt_loc_ros.maps.edits import RETIRED_TABLE, without_retired
-from dmt_loc_ros.maps.files import Damage, MappedFile
+from dmt_loc_ros.maps.files import Damage, OpenFile
 from dmt_loc_ros.maps.folder import SCRATCH
 from dmt_loc_ros.maps.graph import TokenGraph
 from dmt_loc_ros.maps.grid_table import GRID_TABLE, grid_in
@@ -241,9 +241,9 @@ class StoredMap:
 
     def _open(self, manifest: Manifest) -> None:
         self.manifest = manifest
-        self._files: dict[str, MappedFile] = {}
+        self._files: dict[str, OpenFile] = {}
         for entry in (manifest.heads, manifest.graph, *manifest.tables.values()):
-            self._files[entry.name] = MappedFile(self.path / entry.name)
+            self._files[entry.name] = OpenFile(self.path / entry.name)
             self._files[entry.name].require_size(entry.size)
         self._segments = [Segment(self.path, entry, manifest.token_size) for entry in manifest.segments]
 

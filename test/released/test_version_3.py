@@ -1,6 +1,7 @@
 """A map of version 3, of rendered images, and a journal with scans. They must always open, and are never changed.
 
-The map was built on odometry, with a laser. It was then moved, and lost a keyframe and some points.
+The map was built on odometry, with a laser. It was then moved, and lost a keyframe and some points. Beside it are its
+record, and a map and a journal of random contents that have a grid.
 """
 
 import json
@@ -11,7 +12,10 @@ import numpy as np
 from support.maps import undo
 from support.released import answer_of, printed_info, within
 
-from dmt_loc_ros.core.transforms import separation
+from dmt_loc_ros import Localizer
+from dmt_loc_ros.core.transforms import planar_pose, separation
+from dmt_loc_ros.evaluation.stories import read_starts
+from dmt_loc_ros.localization.kept_features import read_features
 from dmt_loc_ros.mapping.export.floor_plan import floor_plan
 from dmt_loc_ros.maps.journal import JournalSource
 from dmt_loc_ros.maps.stored import StoredMap
@@ -43,3 +47,20 @@ def test_each_generation_comes_back_by_its_id(tmp_path):
 def test_the_journal_keeps_its_scans_and_its_frame():
     last = list(JournalSource(V3 / "drive.journal").frames())[-1]
     assert (len(last.read_scan()), last.names.map) == (FACTS["last_scan_points"], "odom")
+
+
+def test_a_map_and_a_journal_keep_their_grid():
+    stored = StoredMap(V3 / "tied")
+    for grid in (stored.grid, JournalSource(V3 / "tied.journal").grid):
+        assert grid.cells.shape == (201, 211) and set(np.unique(grid.cells)) == {-1, 0, 100}
+        assert not grid.objection(planar_pose(1.3, 1.3, 0)) and grid.objection(planar_pose(3.0, 2.7, 0))
+    assert stored.info.runs[0].bend == (0.05, 0.8)
+
+
+def test_a_log_is_told_and_its_features_are_answered():
+    (start,) = read_starts([V3 / "default"])["robot7/relocalizer"]
+    (trouble,) = start.troubles
+    assert (len(start.events), trouble.event.name, trouble.pose) == (6, "unconfirmed", (2, 2, 0))
+    localizer = Localizer(V3 / "default")
+    stamp, views = read_features(start.folder / trouble.event.features, localizer.map)
+    assert separation(localizer.answer(views, stamp).estimate.pose, np.array(FACTS["query_pose"]))[0] < 0.1

@@ -32,7 +32,7 @@ class SiteSettings(Settings):
 class UpkeepSettings(Settings):
     """What the relocalizer writes beside its map, in the folder MAP.record."""
 
-    keep_record: bool = Field(True, description="Note where queries fail, and which landmarks are no longer found.")
+    keep_record: bool = Field(True, description="Keep a log, the features of failures, and which landmarks are gone.")
     record_images: bool = Field(False, description="Also keep the images of the last 50 failures.")
     update_map: bool = Field(False, description="Keep images while localized, and update the map from them.")
     update_keyframes: int = Field(500, ge=10, le=10_000, description="Update the map after this many such images.")
