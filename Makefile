@@ -42,18 +42,19 @@ lint: .venv/.dev
 .venv/.ready: setup.py requirements-localize.txt tools/setup_ros.sh
 	$(PYTHON) -m venv $(VENV_FLAGS) .venv
 	$(MAKE) --no-print-directory --jobs 2 hnswlib-wheel torch-and-ros
-	$(PIP) $(NUMPY) --find-links .venv/wheels --editable .
+	$(PIP) $(NUMPY) --find-links .venv/wheels --editable '.[torch]'
 	touch $@
 
-# It comes only as source, and compiles on one core while the other installs.
+# It comes only as source, and compiles on one core while the other installs. By default it would use every instruction
+# of this processor, and crash on another. pip's cache may hold such a wheel.
 hnswlib-wheel:
-	$(BIN)/python -m pip wheel -qq --no-deps --wheel-dir .venv/wheels hnswlib
+	HNSWLIB_NO_NATIVE=1 $(BIN)/python -m pip wheel -qq --no-cache-dir --no-deps --wheel-dir .venv/wheels hnswlib
 
 torch-and-ros:
 	$(BIN)/python -c 'import importlib.util as u; exit(not u.find_spec("torch"))' || $(PIP) $(NUMPY) $(TORCH)
 	tools/setup_ros.sh .venv
 
 .venv/.dev: .venv/.ready tools/setup_mambavision.sh
-	$(PIP) $(NUMPY) --editable '.[dev]'
+	$(PIP) $(NUMPY) --editable '.[dev,torch]'
 	tools/setup_mambavision.sh .venv
 	touch $@

@@ -19,8 +19,9 @@ setup(
         (f"share/{NAME}", ["package.xml"]),
         *((f"share/{NAME}/{folder}", list(map(str, Path(folder).glob("*.*")))) for folder in SHARED),
     ],
-    install_requires=[*(line for line in TO_LOCALIZE if not line.startswith("#")), "mambapy>=1.2", "torch>=2.1"],
+    install_requires=[line for line in TO_LOCALIZE if not line.startswith("#")],
     extras_require={
+        "torch": ["mambapy>=1.2", "torch>=2.1"],
         "photos": ["pycolmap>=4.2"],
         "dev": [
             "hypothesis",

@@ -55,7 +55,7 @@
     keyframe_distance_m: 0.0
     # Turn after which a frame becomes a keyframe.
     keyframe_angle_deg: 5.0
-    # Train MxIT, CMP and SSG on the map.
+    # Train MxIT, CMP and SSG on the map, if torch is installed.
     train: true
     # Training steps; 0 chooses by the kind of map.
     train_steps: 0

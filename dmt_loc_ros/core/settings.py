@@ -112,7 +112,7 @@ class BuildSettings(Settings):
         description="Travel after which a frame becomes a keyframe; 0 takes 0.1 to 0.5 m, by how the view changes.",
     )
     keyframe_angle_deg: float = Field(default=5.0, gt=0, description="Turn after which a frame becomes a keyframe.")
-    train: bool = Field(default=True, description="Train MxIT, CMP and SSG on the map.")
+    train: bool = Field(default=True, description="Train MxIT, CMP and SSG on the map, if torch is installed.")
     train_steps: int = Field(default=0, ge=0, description="Training steps; 0 chooses by the kind of map.")
     heads: str = Field(default="", description="Heads from `dmt-loc train` to start from.")
     seed: int = Field(default=0, ge=0, description="Seed of everything random in a build.")

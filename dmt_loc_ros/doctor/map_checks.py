@@ -37,7 +37,7 @@ def check_device(runtime: RuntimeSettings) -> Check:
 
         return Check("ok", "device", f"{torch.cuda.get_device_name(device)}, torch {torch.__version__}")
     if runtime.device == "auto" and any(sign.exists() for sign in _GPU_SIGNS):
-        fix = "install a CUDA build of torch that matches the driver (on a Jetson, NVIDIA's)"
+        fix = "install mambapy, and a CUDA build of torch that matches the driver (on a Jetson, NVIDIA's)"
         return Check("warning", "device", f"there is an NVIDIA GPU that cannot be used: {fix}")
     return Check("ok", "device", f"CPU, {limit_threads(runtime)} threads, ONNX Runtime {version('onnxruntime')}")
 

@@ -20,7 +20,7 @@ from dmt_loc_ros.maps.contents import MapInfo
 from dmt_loc_ros.maps.corrections import Corrections
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.maps.writer import MapWriter
-from dmt_loc_ros.networks.device import limit_threads, require_torch
+from dmt_loc_ros.networks.device import GET_TORCH, has_torch, limit_threads, require_torch
 from dmt_loc_ros.sources.masks import read_masks
 from dmt_loc_ros.sources.source import Source
 
@@ -52,8 +52,11 @@ def build_map(
             f"{unposed[0].name} has neither poses nor odometry, so it can only make a default map of its own. "
             "`dmt-loc map align` then gives that a robot's frame, and `dmt-loc map merge` adds it to another"
         )
+    if settings.train and not (append or has_torch()):
+        progress(f"Not training, since torch is not installed. The map works without. To train: {GET_TORCH}", 1, 1)
+        settings = settings.model_copy(update={"train": False})
     if (settings.train or settings.heads) and not append:
-        require_torch("training, which --no-train leaves out,", limit_threads(runtime))
+        require_torch("training" if settings.train else "--heads", limit_threads(runtime))
 
     with MapWriter(Path(output), append=append) as writer:
         _once_locked()

@@ -12,12 +12,13 @@ from threadpoolctl import ThreadpoolController
 from dmt_loc_ros.core.errors import SettingsError
 from dmt_loc_ros.core.settings import RuntimeSettings
 
+GET_TORCH = "pip install torch mambapy"
 DEFAULT_THREADS = 4
 
 
 def choose_device(name: str) -> str:
     """'cpu' or 'cuda:N'."""
-    if name == "cpu" or (name == "auto" and not (has_cuda_driver() and find_spec("torch"))):
+    if name == "cpu" or (name == "auto" and not (has_cuda_driver() and has_torch())):
         return "cpu"
     match = re.fullmatch(r"auto|cuda(?::(\d+))?", name)
     if match is None:
@@ -36,6 +37,11 @@ def choose_device(name: str) -> str:
     return f"cuda:{index}"
 
 
+def has_torch() -> bool:
+    """With the one library that the network needs beside it."""
+    return bool(find_spec("torch") and find_spec("mambapy"))
+
+
 def has_cuda_driver() -> bool:
     """Asking torch would cost every robot without a GPU seconds, and 200 MB."""
     try:
@@ -48,9 +54,10 @@ def has_cuda_driver() -> bool:
 def require_torch(purpose: str, threads: int = 0) -> None:
     """Also bounds its thread pool, if given a number."""
     try:
+        import mambapy  # noqa: F401
         import torch
     except ImportError as error:
-        raise SettingsError(f"{purpose} needs torch ({error}): run `pip install torch mambapy`") from error
+        raise SettingsError(f"{purpose} needs torch ({error}): run `{GET_TORCH}`") from error
     if threads:
         torch.set_num_threads(threads)
 

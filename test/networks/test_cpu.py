@@ -72,12 +72,9 @@ def test_a_layout_with_fewer_cells_than_the_alignment_takes(keyframes):
 
 def test_a_robot_without_torch_localizes_and_builds_without_training(rendered, rendered_map, tmp_path):
     program = """
-import sys
-class NoTorch:
-    def find_spec(self, name, *_):
-        if name in ("torch", "mambapy"):
-            raise ModuleNotFoundError(f"No module named '{name}'")
-sys.meta_path.insert(0, NoTorch())
+from importlib.machinery import PathFinder
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *rest: None if name in ("torch", "mambapy") else find(name, *rest)
 from dmt_loc_ros.cli.app import main
 main()
 """
@@ -88,9 +85,9 @@ main()
 
     assert " accepted" in run("localize", rendered_map, rendered.query_bag, "-o", tmp_path / "poses").stderr
     build = "build", rendered.map_bag, "-o", tmp_path / "map", "--tokens-only", "--keyframe-distance-m", 1
-    assert "pip install torch" in " ".join(run(*build).stderr.split()) and not (tmp_path / "map").exists()
+    built = run(*build)
+    assert built.returncode == 0 and "Not training" in built.stderr and "pip install torch" in built.stderr
     assert "needs torch" in run("train", rendered.map_bag, "-o", tmp_path / "heads").stderr
-    assert run(*build, "--no-train").returncode == 0
 
 
 def test_onnx_runtime_is_told_not_to_report_before_it_loads():
