@@ -73,7 +73,7 @@ def evaluate(
             from dmt_loc_ros.evaluation.site.readiness import Readiness
             from dmt_loc_ros.evaluation.site.report import site_report
 
-            site = Readiness.of(localizer.map, occupancy, trials=result.trials, grid_file=str(grid))
+            site = Readiness.of(localizer.map, occupancy, None, result.trials, str(grid), result.figures["warnings"])
             page.write(site_report(site, drive_sections(result, localizer, recording, site.plan, map_sources)))
     if as_json:
         print(json.dumps(result.figures, indent=2, allow_nan=False))

@@ -24,7 +24,6 @@ def drive_sections(
     stamps = [failure.worst.estimate.stamp for failure in failures[:_EXPLAINED]]
     return {
         "name": figures["source"],
-        "warnings": figures["warnings"],
         "tables": score_tables(figures),
         "trajectory": embed_figure(trajectory(trials, localizer.map.poses, plan)),
         "errors": embed_figure(error_curves(trials)),

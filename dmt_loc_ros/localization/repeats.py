@@ -40,8 +40,13 @@ def _doubled(landmarks: MapLandmarks, index: LandmarkIndex) -> Array:
     """For every other blob, whether it has a double."""
     if not len(rows := np.flatnonzero(landmarks.families == BLOB)[::2]) or BLOB not in index:
         return np.empty(0)
-    points, similarities = index.nearest(BLOB, landmarks.descriptors[rows], 8)
-    elsewhere = np.linalg.norm(points - landmarks.points[rows, None], axis=2) > 0.15 + landmarks.ranges[rows, None] / 4
+    return has_double(index, BLOB, landmarks.descriptors[rows], landmarks.points[rows], landmarks.ranges[rows])
+
+
+def has_double(index: LandmarkIndex, family: int, descriptors: Array, points: Array, ranges: Array) -> Array:
+    """A mask of these landmarks."""
+    others, similarities = index.nearest(family, descriptors, 8)
+    elsewhere = np.linalg.norm(others - points[:, None], axis=2) > 0.15 + ranges[:, None] / 4
     return (elsewhere & (similarities > DOUBLE_COSINE)).any(axis=1)
 
 

@@ -22,7 +22,7 @@ from dmt_loc_ros.mapping.ingest.recordings import open_recording
 
 
 def report(result, localizer, source, map_sources=()):
-    site = Readiness.of(localizer.map, trials=result.trials)
+    site = Readiness.of(localizer.map, trials=result.trials, warnings=result.figures["warnings"])
     return site_report(site, drive_sections(result, localizer, source, site.plan, map_sources))
 
 

@@ -95,4 +95,6 @@ def test_a_wrong_pose_on_the_drive_fails_the_site_and_has_a_place(corner_map, tm
     drive = follow([(4.2, 4.2), (3.0, 4.1)])
     bag = write_bag(drive, tmp_path / "bag", image_hz=1, believed=planar_pose(0, -2.8, 0) @ drive.map_from_base)
     result = check(corner_map, bag, "--min-share", 0.1)
-    assert result.exit_code == 1 and re.search(r"placed 2\.[78]\d m, .* wrong at \([34]\.\d, 1\.[34]\)", result.stdout)
+    assert result.exit_code == 1 and re.search(
+        r"At \([34]\.\d, 1\.[34]\), .* wrong pose, off by 2\.[78]", result.stdout
+    )

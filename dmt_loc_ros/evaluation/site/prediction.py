@@ -1,5 +1,6 @@
 """The chance that a robot finds itself, for each cell of the floor and each heading."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,10 @@ from dmt_loc_ros.core.transforms import compose, pose_from
 from dmt_loc_ros.evaluation.coverage import REACH_M, SECTORS, Seen, fitted_weights, no_matches, terms_of
 from dmt_loc_ros.evaluation.plan import Plan
 from dmt_loc_ros.evaluation.site.free_floor import FreeFloor
+from dmt_loc_ros.localization.landmark_index import LandmarkIndex
 from dmt_loc_ros.localization.map_network import load_feature_kind
+from dmt_loc_ros.localization.recognisability import FAMILIES
+from dmt_loc_ros.localization.repeats import has_double
 from dmt_loc_ros.localization.scene import Scene
 from dmt_loc_ros.maps.stored import StoredMap
 
@@ -18,7 +22,7 @@ SURFACE_M = 0.5
 """A landmark may lie that far behind the grid's outline of its shelf or wall."""
 LOOK_ALIKE_KEYFRAMES = 3
 """A build tries every fifth keyframe for look-alikes, so those within that many share what it found."""
-_MOST_KEYFRAMES = 2500
+_MOST_KEYFRAMES, _SAMPLE = 2500, 12
 
 
 @dataclass(frozen=True)
@@ -37,8 +41,9 @@ class Prediction:
         plan_from_map = compose([first, second, np.cross(first, second)], np.zeros(3))
         keyframes, poses = np.arange(len(stored))[:: len(stored) // _MOST_KEYFRAMES + 1], plan_from_map @ stored.poses
         if kind := load_feature_kind(stored):
-            samples = zip(poses[keyframes], *Scene(stored, kind).samples(keyframes), strict=True)
-            seen = [Seen(pose[:3, 3], sights @ plan_from_map[:3, :3].T, *rest) for pose, sights, *rest in samples]
+            sights, families, weights = (scene := Scene(stored, kind)).samples(keyframes)
+            weights = weights * np.take_along_axis(_distinct_shares(scene, keyframes), families.astype(int), axis=1)
+            seen = list(map(Seen, poses[keyframes, :3, 3], sights @ plan_from_map[:3, :3].T, families, weights))
         else:
             seen = list(map(Seen.assumed, poses[keyframes]))
         alike = np.array([(pair.keyframe, pair.other) for pair in stored.info.look_alikes], float)
@@ -67,6 +72,22 @@ class Prediction:
 
     def _by_heading(self, terms: Array) -> Array:
         return np.max([np.roll(expit(terms @ self.weights), -turn, axis=1) for turn in self.cameras], axis=0)
+
+
+def _distinct_shares(scene: Scene, keyframes: Array) -> Array:
+    """(keyframes, families): of its landmarks, those that have no double elsewhere. A floor of tiles tells little."""
+    index, shares = LandmarkIndex(scene), np.ones((len(keyframes), len(FAMILIES)))
+    samples: dict[int, list[tuple[Array, ...]]] = defaultdict(list)
+    for place, own in enumerate(map(scene.landmarks, keyframes.tolist())):
+        for family in np.unique(own.families).tolist():
+            rows = np.flatnonzero(own.families == family)
+            rows = rows[np.arange(_SAMPLE) * len(rows) // _SAMPLE]
+            samples[family].append((np.array([place]), own.descriptors[rows], own.points[rows], own.ranges[rows]))
+    for family, parts in samples.items():
+        places, *landmarks = map(np.concatenate, zip(*parts, strict=True))
+        if family in index:
+            shares[places, family] = 1 - has_double(index, family, *landmarks).reshape(-1, _SAMPLE).mean(axis=1)
+    return shares
 
 
 def _matches(floor: FreeFloor, seen: Seen) -> tuple[Array, Array]:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.errors import MapError
@@ -13,7 +14,7 @@ from dmt_loc_ros.evaluation.coverage import SECTORS
 from dmt_loc_ros.evaluation.failures import distinct_failures
 from dmt_loc_ros.evaluation.plan import Plan
 from dmt_loc_ros.evaluation.settings import CheckSettings
-from dmt_loc_ros.evaluation.site.advice import Leg, next_legs
+from dmt_loc_ros.evaluation.site.advice import REACH_M, Leg, next_legs
 from dmt_loc_ros.evaluation.site.free_floor import FreeFloor
 from dmt_loc_ros.evaluation.site.places import Area, areas_of, twin_of
 from dmt_loc_ros.evaluation.site.prediction import Prediction
@@ -22,9 +23,11 @@ from dmt_loc_ros.evaluation.trial import Trial
 from dmt_loc_ros.laser.grid import OccupancyGrid
 from dmt_loc_ros.mapping.export.floor_plan import floor_plan
 from dmt_loc_ros.maps.stored import StoredMap, no_scale
+from dmt_loc_ros.sources.bags.layout import DRIFT
 from dmt_loc_ros.tracking.grid_fit import grid_problem
 
-LIKELY = 0.5
+LIKELY, GLIMPSED = 0.5, 0.25
+"""The second is the share of headings that a room may have which was only seen through its door."""
 MOST_UNMAPPED_M2 = 3.0
 """A smaller gap is a corner, which a robot leaves within a metre or two. It counts if it has a twin."""
 MOST_SHORTFALL = 0.2
@@ -88,8 +91,10 @@ class Readiness:
 
     @cached_property
     def gaps(self) -> list[tuple[Area, Array | None]]:
-        """What the map does not know from any heading, each with a spot in it and in any twin."""
-        areas = areas_of(self.floor, self.prediction.recognised.max(axis=1) < LIKELY)[: MOST_LISTED + 1]
+        """What the map knows from no heading, or only from afar. Each has a spot in it and in any twin."""
+        known, route = self.prediction.recognised, cKDTree(self.plan.positions(self.stored.poses))
+        glimpsed = (known.mean(axis=1) < GLIMPSED) & (route.query(self.floor.positions)[0] > REACH_M)
+        areas = areas_of(self.floor, glimpsed | (known.max(axis=1) < LIKELY))[: MOST_LISTED + 1]
         found = ((area, twin_of(self.floor, area)) for area in areas)
         return [(area, twin) for area, twin in found if twin is not None or area.area_m2 > MOST_UNMAPPED_M2]
 
@@ -127,7 +132,7 @@ class Readiness:
             cautions.append("A tokens-only map has no landmarks to judge, so these are the figures of a default map.")
         if any(run.bend[0] for run in self.stored.info.runs) and self.stored.grid is None:
             cautions.append("The map is from odometry and names no grid. Tie it to its own with `dmt-loc map tie`.")
-        return [*cautions, *self.warnings]
+        return [*cautions, *(f"Of the drive: {warning}." for warning in self.warnings if DRIFT not in warning)]
 
     @cached_property
     def legs(self) -> list[Leg]:
@@ -188,8 +193,8 @@ class Readiness:
 
     def _of_the_drive(self) -> list[str]:
         problems = [
-            f"The drive was placed {failure.error} wrong at {spot(self.plan.positions(failure.worst.truth)[0])}. "
-            f"{failure.remedy}"
+            f"At {spot(self.plan.positions(failure.worst.truth)[0])}, the drive got a wrong pose, off by "
+            f"{failure.error}. {failure.remedy}"
             for failure in distinct_failures(self.trials)[:MOST_LISTED]
             if failure.worst.wrong
         ]
