@@ -53,7 +53,7 @@ def build_map(
             "`dmt-loc map align` then gives that a robot's frame, and `dmt-loc map merge` adds it to another"
         )
     if settings.train and not (append or has_torch()):
-        progress(f"Not training, since torch is not installed. The map works without. To train: {GET_TORCH}", 1, 1)
+        progress(f"Not training, since torch is missing (`{GET_TORCH}` adds it). The map works without", 1, 1)
         settings = settings.model_copy(update={"train": False})
     if (settings.train or settings.heads) and not append:
         require_torch("training" if settings.train else "--heads", limit_threads(runtime))

@@ -93,9 +93,9 @@ class StoredMap:
         """Where an exported map has its backbone's weights."""
         return self.path / f"backbone-{zlib.crc32(self.info.backbone_sha256.encode()):08x}.safetensors"
 
-    @property
+    @cached_property
     def grid(self) -> OccupancyGrid | None:
-        """The one whose frame it is in, if it names one. Each call reads it again."""
+        """The one whose frame it is in, if it names one."""
         with self._reading():
             return grid_in(self.table(GRID_TABLE))
 
@@ -201,8 +201,8 @@ class StoredMap:
         self.masks()
         for name in self.manifest.tables:
             self.table(name)
+        _ = self.grid
         with self._reading():
-            grid_in(self.table(GRID_TABLE))
             for segment in self._segments:
                 for row in range(len(segment.rows)):
                     segment.arrays(row)
