@@ -136,11 +136,12 @@ class Readiness:
 
     @cached_property
     def legs(self) -> list[Leg]:
-        """A gap counts double, so that it comes before any further heading elsewhere."""
-        lacking = 1 - self.prediction.recognised
+        """A gap counts double. The rest of the floor counts only while the map knows too little of it."""
+        known = self.prediction.recognised
+        weights = np.full(len(known), float(self.floor.share(known) < self.settings.min_share))
         for area, _ in self.gaps:
-            lacking[area.cells] *= 2
-        return [] if self.ready or self.faults else next_legs(self.floor, lacking)
+            weights[area.cells] = 2
+        return next_legs(self.floor, weights[:, None] * (1 - known)) if weights.any() and not self.faults else []
 
     @property
     def by_heading(self) -> dict[str, float]:
