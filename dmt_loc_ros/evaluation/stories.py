@@ -55,7 +55,8 @@ class Start:
         first, found = self.events[0], next((one for one in self.events if one.localized), None)
         when = f"{'Started' if first.kind == 'start' else 'Running'} on {first.time:%Y-%m-%d at %H:%M:%S %z}"
         if found:
-            later = Counter(one.name for one in self.events if one.time > found.time and one.name in TROUBLED)
+            spells = (one.event for one in self.troubles if one.event.kind == "state")
+            later = Counter(one.name for one in spells if one.time > found.time)
             counts = ", ".join(f"{name} ({count})" for name, count in later.items())
             return f"{when}, and localized after {_span(found.time - first.time)}." + f" Later: {counts}." * bool(later)
         last = [one for one in self.events if one.kind == "state" and one.name not in ("unconfigured", "inactive")]

@@ -43,6 +43,16 @@ def test_a_start_that_never_localized_is_placed_where_the_robot_last_was(tmp_pat
     assert "(4.0, 2.0), facing 0°, if it was not moved" in story and "0 of 1" in story
 
 
+def test_a_spell_without_a_pose_counts_once_and_is_traced_back_by_odometry(tmp_path):
+    (log := log_in(tmp_path)).state("localized", "found", True)
+    log.state("lost", "the view has changed", False)
+    log.state("lost", "waiting for another frame", False)
+    log.where = "", planar_pose(5, 1, np.pi / 2), planar_pose(2, 0, 0)
+    log.state("localized", "found", True)
+    story = told(tmp_path)
+    assert "Later: lost (1)." in story and "It was at (5.0, -1.0), facing 90°" in story
+
+
 def test_the_log_and_its_features_are_bounded_and_outlive_a_torn_line(tmp_path, monkeypatch):
     monkeypatch.setattr(event_log, "MOST_BYTES", 5000)
     log = log_in(tmp_path)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -40,7 +40,7 @@ class Result:
     fault: str = ""
     visit: Visit = field(default_factory=Visit)
     features: Callable[[], bytes | None] = field(default=lambda: None)
-    """Packs them as a file."""
+    """Packs those of a rejected query as a file."""
 
 
 class QueryWorker:
@@ -81,12 +81,10 @@ class QueryWorker:
                 return Result(moment, fault=faults[0])
             self.tracker.use_grid(query.grid)
             estimate = self.tracker.update(moment, query.scan, query.priors, query.hints)
-            views, stored = (
-                self.tracker.described.get(estimate.floor, ()),
-                self.tracker.floors[estimate.floor].localizer.map,
-            )
-            features = partial(packed_features, views, estimate.stamp, stored)
-            result = Result(moment, estimate, "; ".join(faults), features=features)
+            result = Result(moment, estimate, "; ".join(faults))
+            if not estimate.accepted and (views := self.tracker.described.get(estimate.floor)):
+                stored = self.tracker.floors[estimate.floor].localizer.map
+                result = replace(result, features=partial(packed_features, views, estimate.stamp, stored))
             if sighting := self.tracker.sighting:
                 result.visit.see(sighting, self.tracker.floors[sighting.floor].localizer.map)
             return result
