@@ -33,6 +33,7 @@ from dmt_loc_ros.mapping.edit import edits
 from dmt_loc_ros.mapping.edit.merging import merge_maps
 from dmt_loc_ros.mapping.edit.updating import update_map
 from dmt_loc_ros.maps.folder import LockedFolder
+from dmt_loc_ros.maps.installing import install
 from dmt_loc_ros.maps.journal import JournalWriter, journal_path
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.sources.opening import open_source
@@ -117,6 +118,7 @@ def prepare(folder: Path, output: Path) -> list[Job]:
         Job("remove", partial(edits.remove_keyframes, output, [0])),
         Job("transform", partial(edits.transform_map, output, planar_pose(1, 2, 3))),
         Job("merge", partial(merge_maps, output, other)),
+        Job("install", lambda: install(StoredMap(other), output)),
         Job("undo", partial(edits.undo, output)),
         Job("update", partial(update_map, output, journal.path, runtime=runtime)),
     ]
