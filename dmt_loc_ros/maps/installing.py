@@ -8,6 +8,7 @@ from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.core.files import drafting
 from dmt_loc_ros.maps.folder import LockedFolder
 from dmt_loc_ros.maps.stored import StoredMap
+from dmt_loc_ros.networks.weights import file_sha256
 
 
 def install(stored: StoredMap, path: Path, weights: Path | None = None) -> int:
@@ -18,6 +19,10 @@ def install(stored: StoredMap, path: Path, weights: Path | None = None) -> int:
     if path.exists() and path.samefile(stored.path):
         raise MapError(f"{path} is that map itself: choose another folder.")
     stored.verify()
+    if weights and file_sha256(weights) != stored.info.backbone_sha256:
+        raise MapError(
+            f"{weights} is damaged, so {path} is unchanged. Copy it again, or delete it if that has its own."
+        )
     if path.exists():
         return _commit(stored, path, weights)
     with drafting(path) as draft:

@@ -231,7 +231,10 @@ def test_an_exported_map_needs_nothing_else(run, tmp_path, monkeypatch):
     assert StoredMap(packed).packed_weights.stat().st_mtime_ns == weights.st_mtime_ns
     assert len(StoredMap(packed)) == len(StoredMap(path)) > StoredMap(packed).manifest.previous.keyframes
     assert run("map", "export", path, "-o", tmp_path / "update", "--no-weights")[0] == 0
-    assert not StoredMap(tmp_path / "update").packed_weights.exists()
+    torn = StoredMap(tmp_path / "update").packed_weights
+    assert not torn.exists()
+    torn.write_bytes(b"half of it")
+    assert "is damaged" in run("map", "install", tmp_path / "update", packed)[1]
 
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "empty"))

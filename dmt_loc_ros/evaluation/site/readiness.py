@@ -65,6 +65,8 @@ class Readiness:
             faults, grid = [*faults, problem], None
         plan = Plan.of(stored, grid or stored.grid)
         floor = _free_floor(stored, plan, settings.robot_radius_m)
+        if plan.grid and floor.grid is None:
+            faults.append(f"the grid has no free floor for a robot with a radius of {settings.robot_radius_m:g} m")
         if plan.grid and (outside := np.mean([bool(plan.grid.objection(pose)) for pose in stored.poses])) > 0.1:
             faults.append(
                 f"{outside:.0%} of the map's keyframes lie outside the grid or inside its obstacles, so the two do not "
@@ -112,7 +114,7 @@ class Readiness:
             if twin is not None:
                 problems[-1] += f" At {spot(twin[0])} it is a twin of {spot(twin[1])}, so a robot could be fooled."
         if len(self.gaps) > MOST_LISTED:
-            problems.append("So are further, smaller areas.")
+            problems.append("Further, smaller areas are not mapped either.")
         if (known := self.floor.share(self.prediction.recognised)) < self.settings.min_share:
             problems.append(
                 f"The map knows {known:.0%} of the views from the floor, and needs {self.settings.min_share:.0%}."
