@@ -22,7 +22,7 @@ from weight_fitting import Places
 from dmt_loc_ros.belief.hypothesis import SURE
 from dmt_loc_ros.belief.view_model import fitted_model
 from dmt_loc_ros.core.transforms import separation
-from dmt_loc_ros.evaluation.coverage import SECTORS, WEIGHTS, Coverage, fitted_weights
+from dmt_loc_ros.evaluation.coverage import WEIGHTS, Coverage, fitted_weights, sector_of
 from dmt_loc_ros.evaluation.plan import Plan
 from dmt_loc_ros.maps.stored import StoredMap
 
@@ -40,7 +40,7 @@ def coverage_terms(stored: StoredMap, poses: np.ndarray) -> tuple[np.ndarray, np
         coverage.add(pose)
     numbers = {cell: number for number, cell in enumerate(coverage.cells)}
     cells = np.array([numbers.get((round(pose[0, 3]), round(pose[1, 3])), -1) for pose in poses])
-    sectors = np.rint(Plan().headings_rad(poses) * SECTORS / (2 * np.pi)).astype(int) % SECTORS
+    sectors = sector_of(Plan().headings_rad(poses))
     return cells >= 0, coverage.terms()[cells, sectors][cells >= 0]
 
 

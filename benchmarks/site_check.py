@@ -20,7 +20,9 @@ import numpy as np
 from hard_queries import RIGHT, WRONG
 from headings import fitted, write_weights
 from scipy.stats import mannwhitneyu
+from view_sets import WORLDS
 from without_poses import row
+from world_episodes import BASE_FROM_CAMERA
 
 from dmt_loc_ros import BuildSettings, build_map
 from dmt_loc_ros.belief import view_model
@@ -31,7 +33,7 @@ from dmt_loc_ros.demo import robot
 from dmt_loc_ros.demo.drives import Drive, follow
 from dmt_loc_ros.demo.laser_map import occupancy_grid
 from dmt_loc_ros.demo.recording import write_bag
-from dmt_loc_ros.evaluation.coverage import SECTORS
+from dmt_loc_ros.evaluation.coverage import sector_of
 from dmt_loc_ros.evaluation.plan import Plan
 from dmt_loc_ros.evaluation.site.advice import Leg
 from dmt_loc_ros.evaluation.site.free_floor import FreeFloor
@@ -44,11 +46,10 @@ from dmt_loc_ros.sources.grids import read_grid
 from dmt_loc_ros.sources.opening import open_source
 from dmt_loc_ros.tracking.tracker import Tracker
 
-WORLDS, BUILDING = ("warehouse", "bookstore"), "building"
+BUILDING = "building"
 STARTS = {"fitting": 300, "fresh": 500}
 RADIUS_M, STEP_M, TURN_STEPS, MOST_ROUNDS = 0.25, 0.25, 14, 5
 HALL_LAP = [(1.3, 1.3), (4.6, 1.3), (4.6, 4.1), (1.3, 4.1), (1.3, 1.3)]
-WORLD_MOUNT = np.array([[0, 0, 1, 0.1], [-1, 0, 0, 0], [0, -1, 0, 0.5], [0, 0, 0, 1]])
 
 
 class Site:
@@ -110,8 +111,9 @@ def anywhere(grid: OccupancyGrid, count: int, rng: np.random.Generator) -> np.nd
 
 
 def starts(site: Site) -> None:
-    view_model.WEIGHTS, mount = site.work / "weights" / f"without_{site.name}.yaml", WORLD_MOUNT
-    mount, maps = robot.BASE_FROM_CAMERA if site.name == BUILDING else mount, [site.one_lap(), site.folder / "advised"]
+    view_model.WEIGHTS = site.work / "weights" / f"without_{site.name}.yaml"
+    mount = robot.BASE_FROM_CAMERA if site.name == BUILDING else BASE_FROM_CAMERA
+    maps = [site.one_lap(), site.folder / "advised"]
     for seed, (kind, count) in enumerate(list(STARTS.items())[: 1 + (site.name in WORLDS)]):
         source = site.rendered(kind, anywhere(site.grid, count, np.random.default_rng([seed, *site.name.encode()])))
         for path in (one for one in maps if one.exists() and not (site.folder / f"{kind}_{one.name}.npy").exists()):
@@ -130,8 +132,7 @@ def at_starts(site: Site, file: Path) -> tuple[Prediction, tuple[np.ndarray, np.
     """The prediction for the map that they were tried in, their cells and sectors, and their outcomes."""
     rows, floor = np.load(file), FreeFloor.of(site.grid, RADIUS_M)
     prediction = Prediction.of(StoredMap(site.folder / file.stem.partition("_")[2]), floor, Plan())
-    sectors = np.rint(rows[:, 2] * SECTORS / (2 * np.pi)).astype(int) % SECTORS
-    return prediction, (floor.tree.query(rows[:, :2])[1], sectors), rows[:, 3:] > 0
+    return prediction, (floor.tree.query(rows[:, :2])[1], sector_of(rows[:, 2])), rows[:, 3:] > 0
 
 
 def fit(sites: list[Site]) -> None:

@@ -24,7 +24,7 @@ def log(
     grid_topic: GridTopic = "",
 ) -> None:
     """Tell what happened on each robot, and where they had trouble."""
-    from dmt_loc_ros.evaluation.stories import MOST_STARTS, fleet_table, places_table, read_starts
+    from dmt_loc_ros.evaluation.stories import MOST_STARTS, fleet_table, places_table, read_starts, troubles_of
     from dmt_loc_ros.evaluation.tables import print_tables, printable
 
     if (grid or map_path) and not report:
@@ -36,8 +36,7 @@ def log(
         for start in shown:
             print(f"  {printable(start.headline)}")
             print(*(f"    {time:8}  {printable(text)}" for time, text in start.lines(whole)), "", sep="\n")
-    troubles = [one for starts in robots.values() for start in starts for one in start.troubles]
-    print_tables([fleet_table(robots), places_table(troubles)])
+    print_tables([fleet_table(robots), places_table(troubles_of(robots))])
     if report:
         from dmt_loc_ros.evaluation.fleet_report import fleet_report
         from dmt_loc_ros.maps.stored import StoredMap

@@ -60,6 +60,10 @@ class Seen:
         return matches
 
 
+def sector_of(headings_rad: Array) -> Array:
+    return np.rint(headings_rad * SECTORS / (2 * np.pi)).astype(int) % SECTORS
+
+
 def no_matches(*shape: int) -> Array:
     """For each place, the upright ones and those on the floor, by heading and by strip of the view."""
     return np.zeros((*shape, 2, SECTORS, _STRIPS), np.float32)

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from dmt_loc_ros.evaluation.page import embed_figure, render_page
 from dmt_loc_ros.evaluation.plan import GREY, Plan, legend
-from dmt_loc_ros.evaluation.stories import MOST_STARTS, Start, Trouble, fleet_table, places_table
+from dmt_loc_ros.evaluation.stories import MOST_STARTS, Start, Trouble, fleet_table, places_table, troubles_of
 from dmt_loc_ros.evaluation.tables import printable
 from dmt_loc_ros.laser.grid import OccupancyGrid
 from dmt_loc_ros.maps.stored import StoredMap
@@ -19,7 +19,7 @@ def fleet_report(
     robots: dict[str, list[Start]], stored: StoredMap | None, grid: OccupancyGrid | None, whole: bool
 ) -> str:
     """Each floor has its plan. The map and the grid lie under that of their own."""
-    troubles = [one for starts in robots.values() for start in starts for one in start.troubles]
+    troubles = troubles_of(robots)
     plans = []
     for floor in sorted({one.floor for one in troubles if one.pose}) or [""]:
         here = not (floor and stored and stored.path.name != floor)

@@ -22,6 +22,7 @@ def summarize_map(stored: StoredMap) -> Summary:
         "id": stored.manifest.fingerprint,
         "written": stored.manifest.written and stored.manifest.written.isoformat(),
         "has_grid": GRID_TABLE in stored.manifest.tables,
+        "bend": stored.bend_sigmas,
         "format_version": stored.manifest.version,
         "keyframes": len(stored),
         "token_size": stored.manifest.token_size,
@@ -74,7 +75,7 @@ def _overview(summary: Summary) -> Table:
         ("Trained stages", ", ".join(summary["trained_stages"]) or "none: every stage is at its starting point"),
         ("Covariance", f"{basis}: scale {calibration['covariance_scale']:.2f}, floor {floor}"),
     ]
-    if any(bend := max(run["bend"] for run in summary["runs"])):
+    if any(bend := summary["bend"]):
         rows.append(("Bend", f"{offset(*bend)} of odometry's drift may be left, which every covariance includes"))
     if summary["kind"] == "default":
         rows.insert(2, ("Features", summary["features"]))

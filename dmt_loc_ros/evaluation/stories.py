@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
@@ -63,7 +64,7 @@ class Start:
         why = f" Last, it was {last[-1].name}: {last[-1].text.rstrip('.')}." if last else ""
         return f"{when}, and DID NOT LOCALIZE in the {_span(self.events[-1].time - first.time)} on record.{why}"
 
-    @property
+    @cached_property
     def troubles(self) -> list[Trouble]:
         """One for each spell without a pose, and each reason in it."""
         found, seen = [], set[str]()
@@ -171,6 +172,10 @@ def fleet_table(robots: dict[str, list[Start]]) -> Table:
         now = f"{'stopped' if any(one.kind == 'stop' for one in events) else state}, {events[-1].time:%Y-%m-%d %H:%M}"
         rows.append((robot, events[-1].map_id or "none", f"{found} of {len(starts)}", now))
     return Table("Robots", ("Robot", "Map", "Starts that localized", "Last on record"), rows)
+
+
+def troubles_of(robots: dict[str, list[Start]]) -> list[Trouble]:
+    return [one for starts in robots.values() for start in starts for one in start.troubles]
 
 
 def places_table(troubles: Sequence[Trouble]) -> Table:

@@ -99,10 +99,15 @@ class StoredMap:
         with self._reading():
             return grid_in(self.table(GRID_TABLE))
 
+    @property
+    def bend_sigmas(self) -> tuple[float, float]:
+        """As `Run.bend`, the largest of the runs that have keyframes."""
+        metres, degrees = np.max([run.bend for run in self.info.runs if run.keyframes] or [(0, 0)], axis=0)
+        return float(metres), float(degrees)
+
     @cached_property
     def bend(self) -> Covariance:
-        """That of the most bent run."""
-        metres, degrees = np.max([run.bend for run in self.info.runs if run.keyframes] or [(0, 0)], axis=0)
+        metres, degrees = self.bend_sigmas
         return np.diag(np.square([metres, metres, 0, 0, 0, np.radians(degrees)]))
 
     @cached_property

@@ -102,7 +102,7 @@ class EventLog:
         if self.folder is None or now - last < max(FIRST_PAUSE_S, last - first):
             return
         self._failures[reason], name = (first, now), ""
-        with suppress(OSError):  # The event then says so.
+        with suppress(OSError):  # The event then names no file.
             if packed := features():
                 write_atomically(file := self.folder / f"{datetime.now():%Y%m%d-%H%M%S-%f}{SUFFIX}", packed)
                 name = file.name

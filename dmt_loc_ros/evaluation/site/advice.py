@@ -24,7 +24,6 @@ _DIRECTIONS = 16
 class Leg:
     start: Array
     end: Array
-    gain_m2: float
 
     def __str__(self) -> str:
         return f"From {spot(self.start)} to {spot(self.end)}, turn round, and drive back."
@@ -52,6 +51,6 @@ def next_legs(floor: FreeFloor, lacking: Array) -> list[Leg]:
         gains = (mapped @ (lacking_m2 @ given.T))[np.arange(len(starts)), directions]
         if gains[best := int(gains.argmax())] < WORTH_M2:
             break
-        chosen.append(Leg(along[best, 0], along[best, -1], float(gains[best])))
+        chosen.append(Leg(along[best, 0], along[best, -1]))
         lacking_m2[mapped[best].indices] *= 1 - given[directions[best]]
     return chosen

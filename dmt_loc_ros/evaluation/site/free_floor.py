@@ -70,7 +70,8 @@ class FreeFloor:
 
     def sees(self, cells: Array, offsets: Array, slack_m: float = 0.0) -> Array:
         """Whether no obstacle lies between each cell and a point at that offset (..., 2), short of the slack."""
-        return _within(self._ranges_m, cells, offsets, slack_m)
+        directions = np.rint(np.arctan2(offsets[..., 1], offsets[..., 0]) * DIRECTIONS / (2 * np.pi)).astype(int)
+        return np.hypot(offsets[..., 0], offsets[..., 1]) <= self._ranges_m[cells, directions % DIRECTIONS] + slack_m
 
     def neighbours(self, reach_m: float) -> csr_matrix:
         """For each cell, those within that reach that it sees, and itself."""
@@ -89,11 +90,6 @@ def ranges_m(grid: OccupancyGrid | None, positions: Array, directions: int) -> A
         return np.full((len(positions), directions), np.inf)
     angles = np.arange(directions) * 2 * np.pi / directions
     return np.array([grid.ranges_m(planar_pose(x, y, 0.0), angles) for x, y in positions.tolist()])
-
-
-def _within(ranges: Array, rows: Array, offsets: Array, slack_m: float) -> Array:
-    directions = np.rint(np.arctan2(offsets[..., 1], offsets[..., 0]) * ranges.shape[1] / (2 * np.pi)).astype(int)
-    return np.hypot(offsets[..., 0], offsets[..., 1]) <= ranges[rows, directions % ranges.shape[1]] + slack_m
 
 
 def _one_for_each_cell(points: Array, cell_m: float) -> tuple[Array, Array]:

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
 
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.transforms import compose, pose_from
-from dmt_loc_ros.evaluation.coverage import REACH_M, SECTORS, Seen, fitted_weights, no_matches, terms_of
+from dmt_loc_ros.evaluation.coverage import REACH_M, Seen, fitted_weights, no_matches, sector_of, terms_of
 from dmt_loc_ros.evaluation.plan import Plan
 from dmt_loc_ros.evaluation.site.free_floor import FreeFloor
 from dmt_loc_ros.localization.landmark_index import LandmarkIndex
@@ -55,12 +56,12 @@ class Prediction:
         terms = terms_of(matches, stored.info.calibration.gate.get("repeat_share", 0.0))
         return cls(floor, terms, np.array(fitted_weights()["landmarks" if kind else "assumed"]), _cameras(stored))
 
-    @property
+    @cached_property
     def recognised(self) -> Array:
         """(cells, sectors): that the map knows the view, be it as one of several look-alikes."""
         return self._by_heading(self.terms[0])
 
-    @property
+    @cached_property
     def standing(self) -> Array:
         """(cells, sectors): that it is placed without moving."""
         return self._by_heading(self.terms[1])
@@ -102,4 +103,4 @@ def _matches(floor: FreeFloor, seen: Seen) -> tuple[Array, Array]:
 def _cameras(stored: StoredMap) -> tuple[int, ...]:
     mounts = {one.frame: one.base_from_camera for run in stored.info.runs if run.keyframes for one in run.cameras}
     axes = [pose_from(mount[:3], mount[3:])[:2, 2] for mount in mounts.values() if mount] or [np.array([1, 0])]
-    return tuple({round(np.arctan2(y, x) * SECTORS / (2 * np.pi)) % SECTORS for x, y in axes})
+    return tuple({int(sector_of(np.arctan2(y, x))) for x, y in axes})

@@ -10,7 +10,7 @@ from scipy.spatial import cKDTree
 
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.errors import MapError
-from dmt_loc_ros.evaluation.coverage import SECTORS
+from dmt_loc_ros.evaluation.coverage import sector_of
 from dmt_loc_ros.evaluation.failures import distinct_failures
 from dmt_loc_ros.evaluation.plan import Plan
 from dmt_loc_ros.evaluation.settings import CheckSettings
@@ -100,10 +100,10 @@ class Readiness:
         found = ((area, twin_of(self.floor, area)) for area in areas)
         return [(area, twin) for area, twin in found if twin is not None or area.area_m2 > MOST_UNMAPPED_M2]
 
-    @cached_property
-    def look_alikes(self) -> list[Area]:
-        """Where some view is known, but only as one of several."""
-        return areas_of(self.floor, (self.prediction.recognised - self.prediction.standing).max(axis=1) > LIKELY)
+    @property
+    def look_alikes(self) -> Array:
+        """(cells, sectors): a mask of the views that are known, but only as one of several."""
+        return self.prediction.recognised - self.prediction.standing > LIKELY
 
     @cached_property
     def problems(self) -> list[str]:
@@ -126,7 +126,7 @@ class Readiness:
         """What holds for a site that is ready too."""
         cautions = [
             f"A robot must turn or drive before it is sure on {area}, which looks like another place."
-            for area in self.look_alikes[:MOST_LISTED]
+            for area in areas_of(self.floor, self.look_alikes.max(axis=1))[:MOST_LISTED]
         ]
         if self.plan.grid is None:
             cautions.append("Rooms that no drive has seen are unknown here. Give the occupancy grid with --grid.")
@@ -157,8 +157,7 @@ class Readiness:
         poses = np.array([trial.truth for trial in self.trials])
         on_base = self.trials[0].estimate.frame in {run.base_frame for run in self.stored.info.runs}
         headings = np.arctan2(poses[:, 1, 0], poses[:, 0, 0]) if on_base else self.plan.headings_rad(poses)
-        sectors = np.rint(headings * SECTORS / (2 * np.pi)).astype(int) % SECTORS
-        chances = self.prediction.standing[self.floor.tree.query(self.plan.positions(poses))[1], sectors]
+        chances = self.prediction.standing[self.floor.tree.query(self.plan.positions(poses))[1], sector_of(headings)]
         return float(chances.mean()), float(np.mean([one.estimate.accepted and one.badness < 1 for one in self.trials]))
 
     @property

@@ -12,7 +12,7 @@ from dmt_loc_ros.evaluation.coverage import SECTORS
 from dmt_loc_ros.evaluation.map_report import map_sections
 from dmt_loc_ros.evaluation.page import embed_figure, render_page
 from dmt_loc_ros.evaluation.plan import BLUE, GREEN, ORANGE, PURPLE, RED, label, legend
-from dmt_loc_ros.evaluation.site.readiness import LIKELY, MOST_LISTED, Readiness
+from dmt_loc_ros.evaluation.site.readiness import MOST_LISTED, Readiness
 from dmt_loc_ros.evaluation.tables import Table, printable
 
 HOW_TO_DRIVE = (
@@ -79,12 +79,11 @@ def _draw_wedges(plot: Axes, site: Readiness) -> None:
     arcs = np.pad(np.stack([np.cos(angles), np.sin(angles)], axis=-1), ((0, 0), (1, 0), (0, 0)))
     radii = 0.48 * np.sqrt(floor.areas_m2).clip(floor.cell_m / 3)
     shapes, chances = floor.positions[:, None, None] + radii[:, None, None, None] * arcs, site.prediction.standing
-    alike = site.prediction.recognised - chances > LIKELY
     groups: list[tuple[str, str, Array]] = [
         ("Over 75%", GREEN, chances > 0.75),
         ("25 to 75%", ORANGE, (chances > 0.25) & (chances <= 0.75)),
         ("Under 25%", "#c9ced6", chances <= 0.25),
-        ("Look-alike: must move", PURPLE, alike),
+        ("Look-alike: must move", PURPLE, site.look_alikes),
     ]
     for name, colour, chosen in groups:
         if chosen.any():

@@ -54,15 +54,14 @@ def remove_keyframes(
     return int(removed.sum())
 
 
-def transform_map(path: Path, new_from_old: Pose) -> int:
-    """Returns the number of keyframes. Landmarks are stored relative to them, and so move with them."""
+def transform_map(path: Path, new_from_old: Pose) -> None:
+    """Landmarks are stored relative to their keyframes, and so move with them."""
     with MapWriter(path, append=True) as writer:
         draft = Draft(Workshop(writer))
         if distance_m(new_from_old @ draft.poses, draft.poses).max() < LEAST_MOTION_M:
             raise MapError(f"That motion leaves {path} where it is, so it is unchanged.")
         draft.similarity = Similarity(new_from_old)
         finish(draft, f"transform {as_flags(new_from_old)}")
-    return len(draft.poses)
 
 
 def move_to_grid(path: Path, new: OccupancyGrid, old: OccupancyGrid | None = None) -> Registration | None:
