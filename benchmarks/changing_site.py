@@ -1,4 +1,4 @@
-"""A map that is updated every day, beside a frozen one, in a rendered hall that changes. See docs/upkeep.md.
+"""A map that is updated every day, beside a frozen one, in a rendered hall that changes. It prints what each places.
 
 python benchmarks/changing_site.py [--days 30] [--seed 0]
 """

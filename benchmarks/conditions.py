@@ -1,14 +1,13 @@
 """The queries of hard_queries.py: real scenes as they are, degraded, and with a part of another place pasted in."""
 
-import runpy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import cv2
+import degradations
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -53,9 +52,8 @@ class Condition:
 
 
 class Conditions:
-    def __init__(self, scenes: Path, degrade: Path) -> None:
+    def __init__(self, scenes: Path) -> None:
         self._read = cache(lambda scene, folder: _read(scenes / scene / folder))
-        self._degrade = SimpleNamespace(**runpy.run_path(str(degrade)))
 
     def clean(self) -> Iterator[Condition]:
         for scene, folders in QUERIES.items():
@@ -120,7 +118,7 @@ class Conditions:
         return (self._as_photo(query, 0.9) for query in self._poster_on_mapped(scene, 0.6))
 
     def _as_photo(self, query: Query, side: float) -> Query:
-        return Query(self._degrade.crop(query.image, side) if side < 1 else query.image, None, query.truth)
+        return Query(degradations.crop(query.image, side) if side < 1 else query.image, None, query.truth)
 
     def _miscalibrated(self, scene: str, factor: float, **changes: Any) -> Iterator[Query]:
         queries = self._read(scene, "query")
@@ -129,21 +127,19 @@ class Conditions:
             yield replace(query, camera=query.camera.model_copy(update=focal | changes))
 
     def _changes(self) -> dict[str, Callable[[Query, int], Query]]:
-        tools = self._degrade
-
         def pixels(change: Callable[..., Image], *values: float, seeded: bool = False) -> Callable[[Query, int], Query]:
             return lambda query, seed: replace(query, image=change(query.image, *values, *[seed] * seeded))
 
         return {
             **{f"roll {degrees}": partial(self._rolled, degrees) for degrees in (15, 90, 180)},
-            "jpeg 10": pixels(tools.jpeg, 10),
-            **{f"exposure 1/{n}": pixels(tools.low_light, 1 / n, seeded=True) for n in (4, 16, 64)},
+            "jpeg 10": pixels(degradations.jpeg, 10),
+            **{f"exposure 1/{n}": pixels(degradations.low_light, 1 / n, seeded=True) for n in (4, 16, 64)},
             **{f"resolution 1/{n}": partial(self._shrunk, n) for n in (2, 4)},
-            **{f"motion blur {n}": pixels(tools.motion_blur, n, seeded=True) for n in (10, 20)},
-            **{f"defocus {n}": pixels(tools.defocus, n) for n in (4, 8)},
-            "lamp": pixels(tools.lamp, seeded=True),
-            "shadows": pixels(tools.shadows, seeded=True),
-            **{f"overexposed {n}": pixels(tools.overexpose, n) for n in (4, 16)},
+            **{f"motion blur {n}": pixels(degradations.motion_blur, n, seeded=True) for n in (10, 20)},
+            **{f"defocus {n}": pixels(degradations.defocus, n) for n in (4, 8)},
+            "lamp": pixels(degradations.lamp, seeded=True),
+            "shadows": pixels(degradations.shadows, seeded=True),
+            **{f"overexposed {n}": pixels(degradations.exposed, n) for n in (4, 16)},
             "crop 40%": self._cropped,
             **{f"hidden {share:.0%}": partial(self._hidden, share) for share in (0.5, 0.7)},
         }
@@ -153,7 +149,7 @@ class Conditions:
         return (change(query, seed) for seed, query in enumerate(queries[:: len(queries) // DEGRADED_QUERIES]))
 
     def _rolled(self, degrees: int, query: Query, _: int) -> Query:
-        image, old = self._degrade.roll(query.image, degrees), query.camera
+        image, old = degradations.roll(query.image, degrees), query.camera
         turn = Rotation.from_euler("z", -degrees, degrees=True).as_matrix()
         height, width = image.shape[:2]
         offset = turn[:2, :2] @ [old.cx - (old.width - 1) / 2, old.cy - (old.height - 1) / 2]
@@ -162,18 +158,18 @@ class Conditions:
         return Query(image, camera, query.truth @ compose(turn.T, np.zeros(3)))
 
     def _shrunk(self, factor: int, query: Query, _: int) -> Query:
-        image = self._degrade.shrink(query.image, factor)
+        image = degradations.shrink(query.image, factor)
         return Query(image, query.camera.resized(*image.shape[1::-1]), query.truth)
 
     def _cropped(self, query: Query, _: int) -> Query:
-        image, old = self._degrade.crop(query.image, 0.4), query.camera
+        image, old = degradations.crop(query.image, 0.4), query.camera
         height, width = image.shape[:2]
         centre = {"cx": old.cx - (old.width - width) / 2, "cy": old.cy - (old.height - height) / 2}
         return Query(image, old.model_copy(update={"width": width, "height": height, **centre}), query.truth)
 
     def _hidden(self, share: float, query: Query, seed: int) -> Query:
         others = self._read("facade", "query")
-        return replace(query, image=self._degrade.occlude(query.image, others[seed % len(others)].image, share, seed))
+        return replace(query, image=degradations.occlude(query.image, others[seed % len(others)].image, share, seed))
 
     def _foreign(self, scene: str) -> Iterator[Query]:
         for other, folders in QUERIES.items():
@@ -186,7 +182,7 @@ class Conditions:
     def _with_poster(self, mapped: list[Query], queries: list[Query], share: float) -> Iterator[Query]:
         for seed, query in enumerate(queries):
             distant = max(mapped, key=lambda view: np.linalg.norm((view.truth - query.truth)[:3, 3]))
-            yield replace(query, image=self._degrade.poster(query.image, distant.image, share, seed))
+            yield replace(query, image=degradations.poster(query.image, distant.image, share, seed))
 
     def _poster_on_unmapped(self, scene: str, share: float) -> Iterator[Query]:
         """The strange view is another scene's, stretched to the map's camera."""
@@ -197,7 +193,7 @@ class Conditions:
                 strange[seed * len(strange) // DEGRADED_QUERIES],
             )
             background = cv2.resize(other.image, view.image.shape[1::-1], interpolation=cv2.INTER_AREA)
-            yield Query(self._degrade.poster(background, view.image, share, seed), view.camera, None)
+            yield Query(degradations.poster(background, view.image, share, seed), view.camera, None)
 
 
 def _read(folder: Path) -> list[Query]:

@@ -1,6 +1,6 @@
 """Fits how a landmark's chance of being matched falls with the change of viewpoint, by Poisson regression.
 
-    python benchmarks/fit_recognisability.py SHARED WORK
+    python benchmarks/fit_recognisability.py DATA WORK
 
 WORK is that of fit_weights.py, whose views it uses. Record their terms again afterwards.
 """
@@ -41,7 +41,9 @@ def landmarks_in_view(sets: ViewSets, sample: Sample, rng: np.random.Generator) 
         rows = np.column_stack(
             [theirs.families, matcher.in_place(keyframe, bearings), *viewpoint_changes(ours, theirs.sights)]
         )
-        yield rows[matcher.in_image(bearings)[1] & ((theirs.families != FLOOR) | (described.floor is not None))]
+        yield rows[
+            matcher.in_image(bearings)[1] & ((theirs.families != FLOOR) | (described.detection.floor is not None))
+        ]
 
 
 def fitted(scenes: list[np.ndarray]) -> list[float]:
@@ -59,10 +61,10 @@ def fitted(scenes: list[np.ndarray]) -> list[float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("shared", type=Path)
+    parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     arguments = parser.parse_args()
-    sets, rng = ViewSets(arguments.shared, arguments.work), np.random.default_rng(0)
+    sets, rng = ViewSets(arguments.data, arguments.work), np.random.default_rng(0)
     samples = (islice(sets.of(scene, [0, 1]), VIEWS) for scene in SCENES)
     scenes = [np.concatenate([rows for one in own for rows in landmarks_in_view(sets, one, rng)]) for own in samples]
     weights = {name: fitted([rows[rows[:, 0] == family] for rows in scenes]) for family, name in enumerate(FAMILIES)}

@@ -1,7 +1,7 @@
 """Records the terms of every place that some views find, fits the view model to them, and judges it.
 
-    python benchmarks/fit_weights.py record SHARED WORK [--scenes SCENE...] [--days 0 1 2 3]
-    python benchmarks/fit_weights.py fit WORK
+    python benchmarks/fit_weights.py record DATA WORK [--scenes SCENE...] [--days 0 1 2 3]
+    python benchmarks/fit_weights.py fit WORK [--ship]
 
 WORK holds what gazebo_views.py has rendered for those days. docs/belief.md has the protocol.
 """
@@ -20,7 +20,7 @@ from weight_fitting import Places, fitted
 from dmt_loc_ros.belief.hypothesis import SURE
 from dmt_loc_ros.belief.view_model import WEIGHTS, ViewModel
 from dmt_loc_ros.core.transforms import perturb, position_sigma_m, separation
-from dmt_loc_ros.localization.answer import Sighting, observed
+from dmt_loc_ros.localization.answer import QUICK_NATS, Sighting, observed
 from dmt_loc_ros.localization.patches import Patches
 from dmt_loc_ros.localization.places import PlaceSolver
 from dmt_loc_ros.localization.terms import among, terms_of
@@ -32,19 +32,21 @@ UNMOUNTED_SHARE = 0.2
 
 
 def recorded(sets: ViewSets, sample: Sample, rng: np.random.Generator) -> Iterator[dict]:
-    """One entry for each time that the sample is asked."""
+    """One entry for each time that the sample is asked, and each stage that is worth trying."""
 
     def error(pose: np.ndarray, floor: str = sample.map) -> list[float] | None:
         known = sample.truth is not None and floor == sample.map
-        return np.round(separation(pose, sample.truth), 3).tolist() if known else None
+        return np.round(separation(pose, sample.truth), 4).tolist() if known else None
 
     def found(one: Sighting) -> dict:
         precise = position_sigma_m(one.pose.covariance) <= localizer.max_sigma_m
         where = {"error": error(one.place.pose, one.floor), "other_floor": one.floor != sample.map}
-        return {"terms": one.terms, "precise": precise, **where}
+        return {"terms": one.terms, "precise": precise, "features_share": round(one.features_share, 3), **where}
 
-    def expected(solver: PlaceSolver, pose: np.ndarray) -> Iterator[dict]:
-        patches = [Patches.of(one.view, one.description.layout) for one in views if one.telling]
+    def expected(solver: PlaceSolver, pose: np.ndarray, quick: bool) -> Iterator[dict]:
+        patches = [
+            Patches.of(one.view, one.description.layout) for one in views if (one.quick if quick else one).telling
+        ]
         if place := solver.near(perturb(pose, rng.normal(0, ODOMETRY_SIGMAS))):
             yield {"terms": terms_of(place, solver, patches, localizer.repeats), "error": error(place.pose)}
 
@@ -53,30 +55,38 @@ def recorded(sets: ViewSets, sample: Sample, rng: np.random.Generator) -> Iterat
     mounted = [
         replace(one, ground_from_camera=mount @ one.body_from_camera) for one in sample.views if mount is not None
     ]
-    views = localizer.describe(mounted or sample.views)
-    for mask, usable in sample.masks.items():
-        answer = localizer.answer(views, 0.0, usable=usable) if usable.sum() > 1 else None
-        if answer and answer.reporting:
-            answers = {sample.map: answer}
-            if other := sample.other_floor and sets.localizer(sample.other_floor):
-                answers[sample.other_floor] = other.answer(other.describe(sample.views, views), 0.0)
+    views = localizer.describe(mounted or sample.views, quick=True)
+    other = sets.localizer(sample.other_floor) if sample.other_floor else None
+    other_views = other.describe(sample.views, views, quick=True) if other else []
+    for mask, usable in ((mask, usable) for mask, usable in sample.masks.items() if usable.sum() > 1):
+        poses = [] if sample.truth is None else [sample.truth, rng.choice(localizer.map.poses[usable])]
+        poses, key = [pose for pose in poses if rng.random() < 0.25], int(rng.integers(1 << 62))
+        promising = localizer.promises(views, usable) or bool(other and other.promises(other_views))
+        for quick in (False, True)[: 1 + promising]:
+            answers = {sample.map: (answer := localizer.answer(views, 0.0, usable=usable, quick=quick))}
+            if not answer.reporting:
+                continue
+            if other:
+                answers[sample.other_floor] = other.answer(other_views, 0.0, quick=quick)
             sightings = list(observed(answers, np.eye(4), np.eye(4)).values())
-            shared = among([one.place.fit for one in sightings], [one.floor for one in sightings])[1]
-            poses = [] if sample.truth is None else [sample.truth, rng.choice(localizer.map.poses[usable])]
-            poses = [pose for pose in poses if rng.random() < 0.25]
+            shared = (
+                among([one.place.fit for one in sightings], [one.floor for one in sightings])[1] if sightings else []
+            )
             yield {
+                "key": key,
+                "quick": quick,
                 "condition": sample.condition,
                 "mask": mask,
                 "truth": None if sample.truth is None or not mounted else sample.truth.round(3).tolist(),
                 "unexamined": sum(one.unexamined for one in answers.values()),
                 "found": [found(one) for one in sightings],
-                "shared": shared.round(3).tolist(),
-                "expected": [one for pose in poses for one in expected(answer.reporting.solver, pose)],
+                "shared": np.round(shared, 3).tolist(),
+                "expected": [one for pose in poses for one in expected(answer.reporting.solver, pose, quick)],
             }
 
 
 def record(arguments: argparse.Namespace) -> None:
-    sets = ViewSets(arguments.shared, arguments.work)
+    sets = ViewSets(arguments.data, arguments.work)
     (arguments.work / "terms").mkdir(exist_ok=True)
     for scene in arguments.scenes:
         rng = np.random.default_rng(0)
@@ -86,42 +96,52 @@ def record(arguments: argparse.Namespace) -> None:
 
 
 def fit(arguments: argparse.Namespace) -> None:
-    """Writes the package's weights, and for each scene those that were fitted without it."""
-    places, folder = Places.read(arguments.work / "terms"), arguments.work / "weights"
+    """Writes for each scene the weights that were fitted without it, and judges each stage, and both together."""
+    stages, folder = (
+        [Places.read(arguments.work / "terms", quick) for quick in (False, True)],
+        arguments.work / "weights",
+    )
     folder.mkdir(exist_ok=True)
-    _write(fitted(places), WEIGHTS)
+    _write(list(map(fitted, stages)), WEIGHTS if arguments.ship else folder / "all.yaml")
     print(
-        "| Scene | Queries with a place | Placed | Wrong | With keyframes masked: placed | Wrong |\n" + "|---" * 6 + "|"
+        "| Scene | Queries with a place | Full stage: placed | Wrong | Quick: placed | Wrong | Both: placed | Wrong |"
     )
-    for scene in np.unique(places.scene):
-        _write(model := fitted(places.where(places.scene != scene)), folder / f"without_{scene}.yaml")
-        own = places.where(places.searched & (places.scene == scene))
-        accepted = own.precise & (own.probabilities(model) >= SURE)
+    print("|---" * 8 + "|")
+    for scene in np.unique(stages[0].scene):
+        models = [fitted(places.where(places.scene != scene)) for places in stages]
+        _write(models, folder / f"without_{scene}.yaml")
+        own = [places.where(places.searched & (places.scene == scene)) for places in stages]
+        full, quick = map(_outcomes, own, models, (False, True))
         counts = [
-            np.sum(accepted & some & outcome)
-            for some in (~own.masked, own.masked)
-            for outcome in (own.placed, own.wrong)
+            sum(outcome) for one in (full, quick, full | quick) for outcome in zip((0, 0), *one.values(), strict=True)
         ]
-        print("|", " | ".join(map(str, [scene, len(np.unique(own.query[~own.masked])), *counts])), "|")
+        print("|", " | ".join(map(str, [scene, len(np.unique(own[0].key)), *counts])), "|")
 
 
-def _write(model: ViewModel, path: Path) -> None:
-    path.write_text(
-        f"# Written by benchmarks/fit_weights.py.\n{yaml.safe_dump(asdict(model), sort_keys=False)}", "utf-8"
-    )
+def _outcomes(places: Places, model: ViewModel, quick: bool = False) -> dict[int, tuple[bool, bool]]:
+    """For each query that a stage settles, whether it is placed, and whether it is wrong."""
+    sure = (places.probabilities(model) >= SURE) & (places.evidence(model)[0] > (QUICK_NATS if quick else -np.inf))
+    settled = places.where(places.precise & places.exhaustive & sure)
+    return dict(zip(settled.key.tolist(), zip(settled.placed, settled.wrong, strict=True), strict=True))
+
+
+def _write(models: list[ViewModel], path: Path) -> None:
+    text = yaml.safe_dump(dict(zip(("full", "quick"), map(asdict, models), strict=True)), sort_keys=False)
+    path.write_text(f"# Written by benchmarks/fit_weights.py.\n{text}", "utf-8")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     actions = parser.add_subparsers(required=True)
     recording = actions.add_parser("record")
-    recording.add_argument("shared", type=Path)
+    recording.add_argument("data", type=Path)
     recording.add_argument("work", type=Path)
     recording.add_argument("--scenes", nargs="+", choices=SCENES, default=SCENES)
     recording.add_argument("--days", type=int, nargs="+", default=[0, 1, 2, 3])
     recording.set_defaults(action=record)
     fitting = actions.add_parser("fit")
     fitting.add_argument("work", type=Path)
+    fitting.add_argument("--ship", action="store_true", help="replace the package's own weights too")
     fitting.set_defaults(action=fit)
     arguments = parser.parse_args()
     arguments.action(arguments)

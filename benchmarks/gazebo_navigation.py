@@ -1,6 +1,6 @@
 """A wheeled robot in Gazebo steers by the node's transform alone, both ways round a world's loop, and is kidnapped.
 
-    python benchmarks/gazebo_navigation.py SHARED WORLD MAP --env ENV [--metres 200] [--weights FILE] [--map-first]
+    python benchmarks/gazebo_navigation.py DATA WORLD MAP --env ENV [--metres 200] [--weights FILE] [--map-first]
 
 ENV is the Gazebo environment of gazebo_views.py. The robot has one camera, no laser, and odometry that drifts. While it
 has no transform, it turns on the spot. It turns round half way, and is carried off once on each leg.
@@ -75,7 +75,7 @@ def simulator(arguments: argparse.Namespace) -> Iterator[Connection]:
     )
     environment = dict(entry.split("=", 1) for entry in listed.split("\0")[:-1]) | {"GZ_IP": "127.0.0.1"}
     (ours, theirs), program = Pipe(), Path(__file__).with_name("gazebo_robot.py")
-    words = map(str, [program, arguments.shared, arguments.world, arguments.day, CAMERA_HZ, theirs.fileno()])
+    words = map(str, [program, arguments.data, arguments.world, arguments.day, CAMERA_HZ, theirs.fileno()])
     with subprocess.Popen([arguments.env / "bin" / "python", *words], env=environment, pass_fds=[theirs.fileno()]):
         theirs.close()
         try:
@@ -170,7 +170,7 @@ def map_first(robot: NavigatingRobot, arguments: argparse.Namespace, size: tuple
     stored, (times, _, truths) = StoredMap(arguments.map), map(np.array, zip(*run.steps, strict=True))
     true = truths[np.abs(times - stored.stamps[:, None]).argmin(axis=1)] @ BASE_FROM_CAMERA
     to_world, rms_m = best_similarity(stored.poses, true)
-    grid = read_grid(arguments.shared / "data" / "scenes" / arguments.world / "grid.yaml")
+    grid = read_grid(arguments.data / "scenes" / arguments.world / "grid.yaml")
     figures = f"{len(stored)} keyframes", f"{100 * rms_m:.1f} cm RMS", f"scale {1 / to_world.scale - 1:+.1%}"
     row(f"Mapped {run.driven_m:.0f} m", *figures, free_cells(arguments.map, to_world, grid))
     print(*(finding.message for run in stored.info.runs for finding in run.findings), sep="\n")
@@ -179,7 +179,7 @@ def map_first(robot: NavigatingRobot, arguments: argparse.Namespace, size: tuple
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("shared", type=Path)
+    parser.add_argument("data", type=Path)
     parser.add_argument("world", choices=["warehouse", "bookstore"])
     parser.add_argument("map", type=Path)
     parser.add_argument("--env", type=Path, required=True)
@@ -190,7 +190,7 @@ def main() -> None:
     arguments = parser.parse_args()
     stay_on_loopback()
     init_as_camera_driver()
-    camera = next(open_source(arguments.shared / "data" / "scenes" / arguments.world / "map").frames()).camera
+    camera = next(open_source(arguments.data / "scenes" / arguments.world / "map").frames()).camera
     robot, size = NavigatingRobot(camera), (camera.width, camera.height)
     to_world = map_first(robot, arguments, size) if arguments.map_first else Similarity()
     with robot.relocalizer(arguments.map, arguments.weights, use_sim_time=True), simulator(arguments) as gazebo:

@@ -1,9 +1,8 @@
 """Accuracy and honesty on real scenes, in every condition of conditions.py. docs/benchmarks.md has the protocol.
 
-    python benchmarks/hard_queries.py SHARED MAPS [--groups clean degraded ...] [--only REGEX]
+    python benchmarks/hard_queries.py DATA MAPS [--groups clean degraded ...] [--only REGEX]
 
-SHARED holds data/scenes and tools/degrade.py. Maps are built into MAPS, where a later run
-finds them. Calibrated queries use only the public API, so PYTHONPATH may point at another release.
+Maps are built into MAPS, where a later run finds them.
 """
 
 import argparse
@@ -42,9 +41,9 @@ COLUMNS = (
 )
 
 
-def map_for(condition: Condition, shared: Path, maps: Path, *, train: bool) -> Path:
-    mapping, scene = condition.mapping, shared / "data" / "scenes" / condition.scene
-    path = maps / f"{condition.scene}-{mapping.spacing_m}"
+def map_for(condition: Condition, data: Path, maps: Path, *, train: bool) -> Path:
+    mapping, scene = condition.mapping, data / "scenes" / condition.scene
+    path = maps / (f"{condition.scene}-{mapping.spacing_m}" if mapping.spacing_m else condition.scene)
     if not (path / "manifest.json").exists():
         sparse = {"keyframe_distance_m": mapping.spacing_m, "keyframe_angle_deg": 30} if mapping.spacing_m else {}
         build_map([scene / "map"], path, BuildSettings(depth=False, train=train, **sparse))
@@ -87,17 +86,17 @@ def _precision(errors: np.ndarray, accepted: np.ndarray, placed: list[tuple[Esti
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("shared", type=Path)
+    parser.add_argument("data", type=Path)
     parser.add_argument("maps", type=Path)
     parser.add_argument("--groups", nargs="+", choices=GROUPS, default=GROUPS)
     parser.add_argument("--only", default="", help="a pattern that 'SCENE CONDITION' must contain")
     parser.add_argument("--no-train", action="store_true", help="build the maps without training")
     arguments = parser.parse_args()
-    conditions = Conditions(arguments.shared / "data" / "scenes", arguments.shared / "tools" / "degrade.py")
+    conditions = Conditions(arguments.data / "scenes")
     print("|", " | ".join(COLUMNS), "|\n" + "|---" * len(COLUMNS) + "|")
     for condition in (condition for group in arguments.groups for condition in getattr(conditions, group)()):
         if re.search(arguments.only, f"{condition.scene} {condition.name}"):
-            localizer = Localizer(map_for(condition, arguments.shared, arguments.maps, train=not arguments.no_train))
+            localizer = Localizer(map_for(condition, arguments.data, arguments.maps, train=not arguments.no_train))
             localizer.warm_up()
             queries = list(condition.queries())
             estimates = [answer(localizer, query) for query in queries]

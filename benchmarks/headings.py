@@ -7,7 +7,6 @@ the fresh views of wrong_places.py, each world with weights that were fitted wit
 """
 
 import argparse
-import json
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +16,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 from scipy.stats import mannwhitneyu
 from view_sets import WORLDS
-from weight_fitting import Places
+from weight_fitting import Places, entries_of
 
 from dmt_loc_ros.belief.hypothesis import SURE
 from dmt_loc_ros.belief.view_model import fitted_model
@@ -50,7 +49,7 @@ def recorded_views(work: Path) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     places = places.where(places.searched)
     placed = set(places.query[places.placed & places.precise & (places.probabilities(fitted_model()) >= SURE)].tolist())
     files = sorted((work / "terms").glob("*.jsonl"))
-    entries = [(file.stem, json.loads(line)) for file in files for line in file.read_text("utf-8").splitlines()]
+    entries = [(file.stem, entry) for file in files for entry in entries_of(file)]
     views: dict[str, list] = {name: [] for name in MAPS.values()}
     for query, (scene, entry) in enumerate(entries, 1):
         plain = entry["mask"] == "mapped" and entry["condition"] in ("as mapped", "changed")

@@ -2,7 +2,7 @@
 
     python benchmarks/kidnaps.py demo_output/map
     python benchmarks/kidnaps.py FOLDER --site [--cameras 1] [--no-laser]
-    python benchmarks/kidnaps.py WORK --world SHARED/data/scenes/warehouse [--no-laser]
+    python benchmarks/kidnaps.py WORK --world DATA/scenes/warehouse [--no-laser]
 
 The harder site's bags and maps are made in FOLDER, where a later run finds them. WORK is that of fit_weights.py.
 """

@@ -1,6 +1,6 @@
-"""Whether a map learns from real night images. docs/upkeep.md has the protocol.
+"""Whether a map learns from real night images.
 
-    python benchmarks/night_update.py SHARED/data/scenes/walk
+    python benchmarks/night_update.py DATA/scenes/walk
 
 The update gets the even night frames, without their truth. The odd ones and the day's are only ever queried.
 """

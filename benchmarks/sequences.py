@@ -1,12 +1,11 @@
 """Sequences and rigs on real images. docs/benchmarks.md has the protocol.
 
-    python benchmarks/sequences.py SHARED MAPS
+    python benchmarks/sequences.py DATA MAPS
 
-SHARED holds data/scenes and tools/degrade.py. Maps are built into MAPS, where a later run finds them.
+Maps are built into MAPS, where a later run finds them.
 """
 
 import argparse
-import runpy
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -15,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 from conditions import Condition
+from degradations import occlude
 from hard_queries import RIGHT, WRONG, map_for
 
 from dmt_loc_ros import BuildSettings, Localizer, build_map
@@ -79,9 +79,9 @@ def report(name: str, localizer: Localizer, frames: list[Frame], sequence: bool)
     print("|", " | ".join(map(str, [*cells, bases])), "|", flush=True)
 
 
-def kitchen(shared: Path, maps: Path) -> None:
-    scenes, occlude = shared / "data" / "scenes", runpy.run_path(str(shared / "tools" / "degrade.py"))["occlude"]
-    localizer = Localizer(map_for(Condition("kitchen", "", list), shared, maps, train=True))
+def kitchen(data: Path, maps: Path) -> None:
+    scenes = data / "scenes"
+    localizer = Localizer(map_for(Condition("kitchen", "", list), data, maps, train=True))
     others = [frame.read_image() for frame in open_source(scenes / "facade" / "query").frames()]
     clear = with_odometry(list(open_source(scenes / "kitchen" / "query").frames()), np.random.default_rng(0))
     for share in (0.7, 0.85):
@@ -91,8 +91,8 @@ def kitchen(shared: Path, maps: Path) -> None:
         report(f"Kitchen, {share:.0%} hidden, with five kidnaps", localizer, kidnapped(frames), True)
 
 
-def vicon(shared: Path, maps: Path) -> None:
-    scene, path, rng = shared / "data" / "scenes" / "vicon", maps / "vicon-rig", np.random.default_rng(0)
+def vicon(data: Path, maps: Path) -> None:
+    scene, path, rng = data / "scenes" / "vicon", maps / "vicon-rig", np.random.default_rng(0)
     if not path.exists():
         build_map([scene / "map", scene / "map_right"], path, BuildSettings(depth=False))
     mounts = {"query": np.eye(4), "query_right": np.loadtxt(scene / "left_from_right.txt")}
@@ -112,13 +112,13 @@ def vicon(shared: Path, maps: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("shared", type=Path)
+    parser.add_argument("data", type=Path)
     parser.add_argument("maps", type=Path)
     parser.add_argument("--scenes", nargs="+", choices=("kitchen", "vicon"), default=("kitchen", "vicon"))
     arguments = parser.parse_args()
     print("| Queries | Right | Wrong | Median error | In the 95% region | Basis |\n" + "|---" * 6 + "|")
     for scene in arguments.scenes:
-        {"kitchen": kitchen, "vicon": vicon}[scene](arguments.shared, arguments.maps)
+        {"kitchen": kitchen, "vicon": vicon}[scene](arguments.data, arguments.maps)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
 """Whether `dmt-loc check` predicts real starts, and whether following its advice makes a site ready.
 
-    python benchmarks/site_check.py advice WORK SHARED SITE --env ENV    one lap, then the advised legs until ready
-    python benchmarks/site_check.py starts WORK SHARED SITE --env ENV    starts in its maps, to fit and to report
-    python benchmarks/site_check.py fit WORK SHARED                      writes the weights, and reports each world
+    python benchmarks/site_check.py advice WORK DATA SITE --env ENV    one lap, then the advised legs until ready
+    python benchmarks/site_check.py starts WORK DATA SITE --env ENV    starts in its maps, to fit and to report
+    python benchmarks/site_check.py fit WORK DATA                      reports each world, by weights fitted without it
 
 WORK is that of fit_weights.py, and ENV that of gazebo_views.py. SITE is warehouse, bookstore or building.
 A start is one image from a robot that stands anywhere on the free floor, with any heading, the grid and no laser.
@@ -53,9 +53,9 @@ HALL_LAP = [(1.3, 1.3), (4.6, 1.3), (4.6, 4.1), (1.3, 4.1), (1.3, 1.3)]
 
 
 class Site:
-    def __init__(self, name: str, work: Path, shared: Path, env: Path | None = None) -> None:
-        self.name, self.work, self.folder, self._shared, self._env = name, work, work / "sites" / name, shared, env
-        self.scene = shared / "data" / "scenes" / name
+    def __init__(self, name: str, work: Path, data: Path, env: Path | None = None) -> None:
+        self.name, self.work, self.folder, self._data, self._env = name, work, work / "sites" / name, data, env
+        self.scene = data / "scenes" / name
         self.grid = occupancy_grid() if name == BUILDING else read_grid(self.scene / "grid.yaml")
         self.folder.mkdir(parents=True, exist_ok=True)
 
@@ -67,7 +67,7 @@ class Site:
         elif not path.exists():
             np.save(file := path.with_suffix(".npy"), bases)
             script = Path(__file__).with_name("gazebo_views.py")
-            command = ["micromamba", "run", "-p", self._env, "python", script, self._shared, self.name]
+            command = ["micromamba", "run", "-p", self._env, "python", script, self._data, self.name]
             subprocess.run([*command, self.folder.parent, "0", "--poses", file], check=True, capture_output=True)
         return path
 
@@ -135,12 +135,13 @@ def at_starts(site: Site, file: Path) -> tuple[Prediction, tuple[np.ndarray, np.
     return prediction, (floor.tree.query(rows[:, :2])[1], sector_of(rows[:, 2])), rows[:, 3:] > 0
 
 
-def fit(sites: list[Site]) -> None:
+def fit(sites: list[Site], ship: bool) -> None:
     samples = {site.name: [] for site in sites}
     for site in sites:
         for prediction, where, outcomes in (at_starts(site, one) for one in sorted(site.folder.glob("fitting_*.npy"))):
             samples[site.name].append((prediction.terms[1][where], outcomes[:, 0]))
-    write_weights("landmarks", fitted([one for own in samples.values() for one in own]))
+    if ship:
+        write_weights("landmarks", fitted([one for own in samples.values() for one in own]))
     row("World", "Map", "Predicted", "Succeeded", "Wrong", "Area under the ROC curve")
     for site in sites:
         weights = fitted([one for name, own in samples.items() if name != site.name for one in own])
@@ -158,14 +159,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("part", choices=["advice", "starts", "fit"])
     parser.add_argument("work", type=Path)
-    parser.add_argument("shared", type=Path)
+    parser.add_argument("data", type=Path)
     parser.add_argument("site", nargs="?", choices=[*WORLDS, BUILDING], default=BUILDING)
     parser.add_argument("--env", type=Path)
+    parser.add_argument("--ship", action="store_true", help="with `fit`, replace the package's own weights")
     arguments = parser.parse_args()
     if arguments.part == "fit":
-        fit([Site(name, arguments.work, arguments.shared) for name in (*WORLDS, BUILDING)])
+        fit([Site(name, arguments.work, arguments.data) for name in (*WORLDS, BUILDING)], arguments.ship)
     else:
-        globals()[arguments.part](Site(arguments.site, arguments.work, arguments.shared, arguments.env))
+        globals()[arguments.part](Site(arguments.site, arguments.work, arguments.data, arguments.env))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Cold starts that face away from the mapped direction: driving against it, or turning on the spot.
 
-    python benchmarks/starts.py WORK SHARED/data/scenes/WORLD [--days 12 13 ...] [--laser] [--weights FILE]
+    python benchmarks/starts.py WORK DATA/scenes/WORLD [--days 12 13 ...] [--laser] [--weights FILE]
 
 WORK is that of fit_weights.py, with what `gazebo_views.py --spins` has rendered for those days.
 """

@@ -4,8 +4,7 @@
     python benchmarks/versus_colmap.py SCENE...
 
 A scene is a folder with the sources `map` and `query`, both with poses. Depth is not used. Each step runs in a
-process of its own, so that its memory is its own. Mirrored queries look like the scene and mostly fit no pose, which
-makes them the slowest to reject.
+process of its own, so that its memory is its own.
 """
 
 import argparse
@@ -20,7 +19,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from stopwatch import Stopwatch
 
 from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.frame import Frame
@@ -45,23 +43,14 @@ def our_build(scene: Path, work: Path) -> Figures:
 
 def our_queries(scene: Path, work: Path) -> Figures:
     from dmt_loc_ros import Localizer
-    from dmt_loc_ros.features.registry import DEFAULT_KIND
-    from dmt_loc_ros.localization import pipeline
 
-    localizer, stopwatch = Localizer(work / "map", runtime=CPU), Stopwatch()
+    localizer = Localizer(work / "map", runtime=CPU)
     localizer.warm_up()
-    stopwatch.watch(localizer.network, "describe", "token")
-    stopwatch.watch(localizer.map, "nearest", "retrieval")
-    stopwatch.watch(localizer.network, "point", "pointer")
-    DEFAULT_KIND.detect = staticmethod(stopwatch.stage("detection (beside the above)")(DEFAULT_KIND.detect))
-    stopwatch.watch(pipeline, "find_places", "geometry")
     queries = list(open_source(scene / "query").frames())
     estimates = [localizer.localize_frame(query, base=False) for query in queries]
-    p50, p99 = np.percentile([estimate.latency_ms for estimate in estimates], [50, 99])
-    times = {"p50_ms": round(p50, 1), "p99_ms": round(p99, 1), "stages_ms": stopwatch.mean_ms(len(queries))}
-    mirrored = [localizer.localize(query.read_image()[:, ::-1], query.camera) for query in queries]
-    times["p99_with_mirrored_ms"] = round(np.percentile([each.latency_ms for each in estimates + mirrored], 99), 1)
-    times["mirrored_rejected"] = sum(not estimate.accepted for estimate in mirrored)
+    latencies = [estimate.latency_ms for estimate in estimates]
+    times = dict(zip(("p50_ms", "p99_ms"), np.percentile(latencies, [50, 99]).round(1), strict=True))
+    times["mean_ms"] = round(np.mean(latencies), 1)
     return times | accuracy([estimate.pose if estimate.accepted else None for estimate in estimates], queries)
 
 

@@ -4,19 +4,17 @@ Real scenes give their map frames, with the keyframes near each hidden. The rend
 keyframes that saw a view's place turns it into a hard negative.
 """
 
-import runpy
-import subprocess
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
-from types import SimpleNamespace
 
 import cv2
+import degradations
 import hard_site
 import numpy as np
+from folders import write_folder
 
 from dmt_loc_ros import BuildSettings, Localizer, RuntimeSettings, build_map
 from dmt_loc_ros.core.arrays import Array, Image, Pose
@@ -62,10 +60,9 @@ class Sample:
 
 
 class ViewSets:
-    def __init__(self, shared: Path, work: Path) -> None:
+    def __init__(self, data: Path, work: Path) -> None:
         """`work` holds what gazebo_views.py has rendered. Maps are built there, and later runs find them."""
-        self._scenes, self._tools, self._work = shared / "data" / "scenes", shared / "tools", work
-        self._degrade = SimpleNamespace(**runpy.run_path(str(shared / "tools" / "degrade.py")))
+        self._scenes, self._work = data / "scenes", work
         self._frames = cache(lambda scene: list(open_source(self._scenes / scene / "map").frames()))
         self.localizer = cache(lambda name: Localizer(self.map_of(name), runtime=RuntimeSettings(threads=1)))
 
@@ -87,9 +84,8 @@ class ViewSets:
             if name in DRIVES:
                 source = write_bag(follow(DRIVES[name]), self._work / f"{name}_bag")
             elif any(name in parts for parts in PARTS.values()):
-                (world, first), source = name.split("_from_"), self._work / name / "map"
-                cut = source.parent, first, str(PART_FRAMES), self._scenes / world / "map"
-                subprocess.run([sys.executable, self._tools / "part_mapped.py", *cut], check=True)
+                world, first = name.split("_from_")
+                source = write_folder(self._work / name, self._frames(world)[int(first) :][:PART_FRAMES])
             build_map([source], path, BuildSettings(depth=False))
         return path
 
@@ -105,7 +101,7 @@ class ViewSets:
         if rng.random() < 0.25:
             behind, truth = (strange, None) if rng.random() < 0.5 else (image, truth)
             share, seed = rng.uniform(*POSTER_SHARES), int(rng.integers(1 << 30))
-            pasted = self._degrade.poster if rng.random() < 0.5 else _reaching_out_of_view
+            pasted = degradations.poster if rng.random() < 0.5 else _reaching_out_of_view
             condition, image = "poster", pasted(behind, other.read_image(), share, seed)
         else:
             image = change(image)
@@ -134,17 +130,19 @@ class ViewSets:
         return Sample(scene, "moved object", [view], None, {"mapped": np.abs(np.arange(len(stored)) - keyframe) > 0})
 
     def _change(self, strange: Image, rng: np.random.Generator) -> tuple[str, Callable[[Image], Image]]:
-        tools, seed, severity = self._degrade, int(rng.integers(1 << 30)), rng.random()
-        blurred = partial(tools.motion_blur, pixels=round(4 + 20 * severity), seed=seed)
+        seed, severity = int(rng.integers(1 << 30)), rng.random()
+        blurred = partial(degradations.motion_blur, pixels=round(4 + 20 * severity), seed=seed)
         changes = {
             "as recorded": lambda image: image,
             "blurred": blurred,
-            "dark": lambda image: tools.low_light(image, 2 ** (-3 - 6 * severity), seed),
-            "lamp": lambda image: tools.lamp(image, seed),
-            "shadows": lambda image: tools.shadows(image, seed),
-            "night": lambda image: tools.jpeg(tools.lamp(blurred(tools.shadows(image, seed)), seed), 30),
-            "overexposed": lambda image: tools.overexpose(image, 2 ** (1 + 3 * severity)),
-            "hidden": lambda image: tools.occlude(image, strange, 0.1 + 0.7 * severity, seed),
+            "dark": lambda image: degradations.low_light(image, 2 ** (-3 - 6 * severity), seed),
+            "lamp": lambda image: degradations.lamp(image, seed),
+            "shadows": lambda image: degradations.shadows(image, seed),
+            "night": lambda image: degradations.jpeg(
+                degradations.lamp(blurred(degradations.shadows(image, seed)), seed), 30
+            ),
+            "overexposed": lambda image: degradations.exposed(image, 2 ** (1 + 3 * severity)),
+            "hidden": lambda image: degradations.occlude(image, strange, 0.1 + 0.7 * severity, seed),
             "hemmed in": partial(_hemmed_in, strange=strange, rng=rng),
         }
         name = str(rng.choice(list(changes)))
@@ -209,7 +207,7 @@ class ViewSets:
             shown = robot.photograph(flattened(poses[rng.integers(len(poses))]), rng)[0]
             condition, image = (
                 "poster",
-                self._degrade.poster(image, shown, rng.uniform(*POSTER_SHARES), int(rng.integers(1 << 30))),
+                degradations.poster(image, shown, rng.uniform(*POSTER_SHARES), int(rng.integers(1 << 30))),
             )
         elif rng.random() < 0.3:
             condition, image = "hidden", robot.occluded(image, rng)

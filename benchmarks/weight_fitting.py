@@ -13,6 +13,7 @@ from scipy.special import expit, logsumexp, softmax
 
 from dmt_loc_ros.belief.view_model import MOST_RECOGNITION, ViewModel
 from dmt_loc_ros.core.arrays import Array
+from dmt_loc_ros.localization.answer import FEATURES_SHARE
 from dmt_loc_ros.localization.tally import CELLS
 
 AGAINST = {
@@ -59,15 +60,19 @@ class Places:
     """False where the pose was given."""
     masked: Array
     other_floor: Array
+    exhaustive: Array
+    key: Array
+    """It is the same for both stages of one query."""
 
     @classmethod
-    def read(cls, folder: Path) -> "Places":
+    def read(cls, folder: Path, quick: bool = False) -> "Places":
+        """Of one stage."""
         rows, query = [], 0
         for file in sorted(folder.glob("*.jsonl")):
             right, wrong = np.array([RIGHT, WRONG])
             if file.stem == "walk":
                 right[0], wrong[0] = WALK_RIGHT[0], WALK_WRONG[0]
-            for entry in map(json.loads, file.read_text("utf-8").splitlines()):
+            for entry in entries_of(file, quick):
                 query, places = query + 1, [*entry["found"], *entry["expected"]]
                 errors = np.array([place["error"] or [np.inf, np.inf] for place in places]).reshape(-1, 2)
                 found = errors[: len(entry["found"])]
@@ -80,6 +85,7 @@ class Places:
                     outcome = (error < right).all(), (error > wrong).any()
                     precise = place.get("precise", False) and not entry["unexamined"]
                     kind = precise, "precise" in place, masked, place.get("other_floor", False)
+                    kind += not quick or place.get("features_share", 1.0) < FEATURES_SHARE, entry["key"]
                     rows.append((place["terms"], common, len(rows), file.stem, query, share, *outcome, *kind))
         terms, shared, *columns = zip(*rows, strict=True)
         return cls(list(terms), list(shared), *map(np.array, columns))
@@ -109,6 +115,10 @@ class Places:
         np.maximum.at(most, queries, recognitions)
         odds = np.exp(recognitions - most[queries] + MOST_RECOGNITION + model.refutation * refuted)
         return odds / (1 + np.bincount(queries, odds))[queries]
+
+
+def entries_of(file: Path, quick: bool = False) -> list[dict]:
+    return [one for one in map(json.loads, file.read_text("utf-8").splitlines()) if one["quick"] == quick]
 
 
 class _Part:

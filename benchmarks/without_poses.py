@@ -1,9 +1,9 @@
 """Maps from odometry alone, and from images alone.
 
-    python benchmarks/without_poses.py worlds WORK SHARED      each Gazebo world's loop, against its map with true poses
+    python benchmarks/without_poses.py worlds WORK DATA      each Gazebo world's loop, against its map with true poses
     python benchmarks/without_poses.py laps WORK FOLDER...     laps of gazebo_views.py, with 1 to 3 times their drift
     python benchmarks/without_poses.py twins WORK              the demo's building, with as much
-    python benchmarks/without_poses.py photos WORK SHARED      the kitchen and the facade
+    python benchmarks/without_poses.py photos WORK DATA      the kitchen and the facade
 
 The maps stay in WORK. A loop is false if its two keyframes are really over 25 cm or 10° from where it has them, at the
 map's scale.
@@ -153,9 +153,9 @@ def free_cells(path: Path, similarity: Similarity, truth: OccupancyGrid) -> str:
     )
 
 
-def worlds(work: Path, shared: Path) -> None:
+def worlds(work: Path, data: Path) -> None:
     for world in ("warehouse", "bookstore"):
-        scene, path = shared / "data" / "scenes" / world, work / world
+        scene, path = data / "scenes" / world, work / world
         source = on_odometry(scene / "map", work / f"{world}_drive")
         similarity, cells = built(
             world, source, path, lambda at, own=scene: truths_at(own / "map", at), BuildSettings()
@@ -188,9 +188,9 @@ def twins(work: Path) -> None:
         row(*cells, free_cells(work / "demo", similarity, occupancy_grid()))
 
 
-def photos(work: Path, shared: Path, scenes: Sequence[str] = ("facade", "kitchen")) -> None:
+def photos(work: Path, data: Path, scenes: Sequence[str] = ("facade", "kitchen")) -> None:
     for name in scenes:
-        scene, path, start = shared / "data" / "scenes" / name, work / name, time.perf_counter()
+        scene, path, start = data / "scenes" / name, work / name, time.perf_counter()
         build_map([images_of(scene / "map", work / f"{name}_images")], path)
         stored, seconds = StoredMap(path), time.perf_counter() - start
         row(name, f"{len(stored)} keyframes in {seconds:.0f} s", f"focal length {stored.info.runs[0].camera.fx:.0f}")

@@ -1,18 +1,17 @@
 """How often an accepted pose is wrong, each scene with the weights that were fitted without it.
 
-    python benchmarks/wrong_places.py SHARED WORK [--groups real worlds ...] [--days 4 5 6 7] [--plot FILE]
+    python benchmarks/wrong_places.py DATA WORK [--groups real worlds ...] [--days 4 5 6 7] [--plot FILE]
 
 WORK is that of fit_weights.py. The group `fresh` needs days from gazebo_views.py that the weights have not seen.
 """
 
 import argparse
-import subprocess
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from conditions import QUERIES
+from folders import frames_of, write_part_mapped
 from hard_queries import RIGHT, WALK_RIGHT, WALK_WRONG, WRONG
 from matplotlib.figure import Figure
 from scipy.special import logit
@@ -21,7 +20,8 @@ from view_sets import WORLDS, ViewSets
 from dmt_loc_ros import BuildSettings, Localizer, build_map
 from dmt_loc_ros.belief import view_model
 from dmt_loc_ros.core.estimate import Estimate
-from dmt_loc_ros.core.transforms import separation
+from dmt_loc_ros.core.transforms import mahalanobis_squared, pose_error, separation
+from dmt_loc_ros.localization.covariance import CHI2_95
 from dmt_loc_ros.sources.opening import open_source
 from dmt_loc_ros.tracking.playback import Playback
 
@@ -31,9 +31,9 @@ PART_MAPPED_FROM = 0, 7, 14, 21, 28, 35
 
 
 class Cases:
-    def __init__(self, shared: Path, work: Path, days: list[int]) -> None:
-        self._shared, self._scenes, self._work, self._days = shared, shared / "data" / "scenes", work, days
-        self._localizer = ViewSets(shared, work).localizer
+    def __init__(self, data: Path, work: Path, days: list[int]) -> None:
+        self._scenes, self._work, self._days = data / "scenes", work, days
+        self._localizer = ViewSets(data, work).localizer
 
     def real(self) -> Iterator[Case]:
         for scene, folders in (QUERIES | {"fountain": ["query"]}).items():
@@ -49,8 +49,7 @@ class Cases:
         for first in PART_MAPPED_FROM:
             folder, cabinet = self._work / f"cabinet_from_{first}", self._scenes / "cabinet"
             if not (folder / "built").exists():
-                arguments = folder, str(first), "16", cabinet / "map", cabinet / "query"
-                subprocess.run([sys.executable, self._shared / "tools" / "part_mapped.py", *arguments], check=True)
+                write_part_mapped(folder, frames_of(cabinet / "map", cabinet / "query")[first:], 16)
                 build_map([folder / "map"], folder / "built", BuildSettings(depth=False))
             for linked in (False, True):
                 name = f"16 frames from {first}" + ", with odometry" * linked
@@ -63,14 +62,13 @@ class Cases:
                 yield world, f"fresh {kind}", self._localizer(world), folders, kind == "drive"
 
 
-def answers(localizer: Localizer, folders: list[Path], linked: bool) -> Iterator[tuple[Estimate, np.ndarray]]:
-    """Each with its error in metres and degrees."""
+def answers(localizer: Localizer, folders: list[Path], linked: bool) -> Iterator[tuple[Estimate, np.ndarray, bool]]:
+    """Each with its error in metres and degrees, and whether its 95% region holds the truth."""
     for folder in folders:
         for moment, estimate in Playback(localizer, open_source(folder, odometry=True), "camera", linked).answers():
-            error = (
-                (np.inf, np.inf) if estimate.pose is None else separation(estimate.pose, moment.lead.map_from_camera)
-            )
-            yield estimate, np.array(error)
+            pose, truth = estimate.pose, moment.lead.map_from_camera
+            held = estimate.accepted and mahalanobis_squared(pose_error(pose, truth), estimate.covariance) < CHI2_95
+            yield estimate, np.array((np.inf, np.inf) if pose is None else separation(pose, truth)), held
 
 
 def plot(stated: dict[str, list[tuple[float, bool]]], path: Path) -> None:
@@ -94,20 +92,24 @@ def plot(stated: dict[str, list[tuple[float, bool]]], path: Path) -> None:
 def main() -> None:
     groups = "real", "worlds", "part_mapped", "fresh"
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("shared", type=Path)
+    parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--groups", nargs="+", choices=groups, default=groups)
     parser.add_argument("--days", type=int, nargs="+", default=[4, 5, 6, 7])
     parser.add_argument("--shipped", action="store_true", help="judge with the weights that were fitted on all scenes")
     parser.add_argument("--plot", type=Path, help="of stated probability against frequency, for the fresh views")
     arguments = parser.parse_args()
-    cases, stated, shipped = Cases(arguments.shared, arguments.work, arguments.days), {}, view_model.WEIGHTS
-    print("| Scene | Queries | Accepted | Placed | Wrong | ms |\n" + "|---" * 6 + "|")
+    cases, stated, shipped = Cases(arguments.data, arguments.work, arguments.days), {}, view_model.WEIGHTS
+    print(
+        "| Scene | Queries | Accepted | Placed | Wrong | Median error of those | In the 95% region | ms |\n"
+        + "|---" * 8
+        + "|"
+    )
     for scene, name, *case in (case for group in arguments.groups for case in getattr(cases, group)()):
         without = arguments.work / "weights" / f"without_{scene}.yaml"
         view_model.WEIGHTS = shipped if arguments.shipped or scene == "fountain" else without  # None saw the fountain.
         view_model.fitted_model.cache_clear()
-        estimates, errors = zip(*answers(*case), strict=True)
+        estimates, errors, held = zip(*answers(*case), strict=True)
         view_model.WEIGHTS = shipped
         view_model.fitted_model.cache_clear()
         right, wrong = (WALK_RIGHT, WALK_WRONG) if scene == "walk" else (RIGHT, WRONG)
@@ -115,7 +117,9 @@ def main() -> None:
         placed = accepted & (np.array(errors) < right).all(axis=1)
         counts = placed.sum(), np.sum(accepted & astray)
         latency_ms = round(np.median([one.latency_ms for one in estimates]))
-        cells = scene, name, f"{accepted.sum()} of {len(accepted)}", *counts, latency_ms
+        metres, degrees = np.median(np.array(errors)[accepted], axis=0) if accepted.any() else (np.nan, np.nan)
+        precision = f"{100 * metres:.1f} cm, {degrees:.2f}°", f"{sum(held) / max(accepted.sum(), 1):.0%}"
+        cells = scene, name, f"{accepted.sum()} of {len(accepted)}", *counts, *precision, latency_ms
         print("|", " | ".join(map(str, cells)), "|", flush=True)
         if name == "fresh views":
             poses = [frame.map_from_camera for folder in case[1] for frame in open_source(folder).frames()]

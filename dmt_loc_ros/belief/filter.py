@@ -123,6 +123,6 @@ def _pruned(hypotheses: list[Hypothesis]) -> Belief:
 
     floor = max([0.0, *(one.log_odds for one in hypotheses)]) - NEGLIGIBLE
     kept = [one for one in hypotheses if at_best(one) > floor and (one.observation or one.parallax or at_best(one) > 0)]
-    kept = sorted(kept, key=at_best, reverse=True)[:MOST_HYPOTHESES]
+    kept = sorted(kept, key=lambda one: at_best(one) + one.suspicion, reverse=True)[:MOST_HYPOTHESES]
     dropped = tuple(one.log_odds for one in hypotheses if one.observation and one not in kept)
     return Belief(tuple(sorted(kept, key=_log_odds, reverse=True)), dropped)

@@ -100,6 +100,8 @@ class Observation:
 
     def new_beside(self, known: Array) -> Array:
         """A mask of its landmarks."""
+        if not len(known):
+            return np.ones(len(self.landmarks), dtype=bool)
         ranges = np.linalg.norm(self.landmarks - self.fix.pose[:3, 3], axis=1)
         return cKDTree(known).query(self.landmarks)[0] > NEW_LANDMARK_RAD * ranges
 
@@ -167,6 +169,13 @@ class Hypothesis:
     def log_odds(self) -> float:
         """Against the robot's being somewhere else."""
         return self.settled + self.support + self.scan_fit - self.misfit - self.parallax - self.doubt + self.regained
+
+    @property
+    def suspicion(self) -> float:
+        """The support that its view has lost to the chance of a picture or an object. Only motion can settle that."""
+        if (seen := self.observation) is None:
+            return 0.0
+        return max(seen.recognition + seen.as_picture + seen.as_object - PROPOSED, 0.0) - seen.support
 
     @property
     def sure_but_for_a_kidnap(self) -> bool:

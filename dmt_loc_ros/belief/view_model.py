@@ -48,8 +48,9 @@ class ViewModel:
 
 
 @functools.cache
-def fitted_model() -> ViewModel:
-    return ViewModel(**yaml.safe_load(WEIGHTS.read_text("utf-8")))
+def fitted_model(quick: bool = False) -> ViewModel:
+    """The quick stage of a query has weights of its own."""
+    return ViewModel(**yaml.safe_load(WEIGHTS.read_text("utf-8"))["quick" if quick else "full"])
 
 
 def _against_all(*log_odds: float) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 from dmt_loc_ros.core.arrays import Array, Image
 from dmt_loc_ros.core.errors import ImageError
 from dmt_loc_ros.core.frame import Frame
+from dmt_loc_ros.core.transforms import unit
 
 DARK = 35.0
 """The mean grey level below which a view without detail is taken for a covered lens, and not for a bare wall."""
@@ -32,10 +33,10 @@ class Glance:
     @classmethod
     def at(cls, image: Image) -> "Glance":
         step = max(image.shape[1] // (8 * _SIZE[0]), 1)
-        grey = cv2.cvtColor(image[::step, ::step], cv2.COLOR_RGB2GRAY).astype(np.float32)
-        small = cv2.resize(grey, _SIZE, interpolation=cv2.INTER_AREA)
+        grey = cv2.cvtColor(image[::step, ::step], cv2.COLOR_RGB2GRAY)
+        small, lines = _thumbnail(grey), grey[::8].astype(np.int16)
         detail = small - cv2.GaussianBlur(small, (0, 0), 3)
-        noise = np.abs(np.diff(grey[::8], prepend=grey[::8, :1])).mean()
+        noise = np.abs(np.diff(lines)).sum() / lines.size
         flat = detail[3:-3, 3:-3].std() < np.clip(_DETAIL_OF_NOISE * noise, *_LEAST_DETAIL)
         contrast = np.sqrt(cv2.GaussianBlur(detail**2, (0, 0), 3))
         return cls(detail / (contrast + 2), bool(flat), bool(small.mean() < DARK))
@@ -50,7 +51,8 @@ class Glance:
             return None if self.dark == earlier.dark else False
         zooms = (1 + metres / range_m for range_m in _NEAR_M if metres > range_m / _SIZE[0])
         pairs = (pair for zoom in zooms for pair in ((self, earlier.zoomed(zoom)), (self.zoomed(zoom), earlier)))
-        alike = self.likeness(earlier) > _ALIKE or any(now.likeness(then) > _ALIKE_ZOOMED for now, then in pairs)
+        alike = self._likeness_in_place(earlier) > _ALIKE or self.likeness(earlier) > _ALIKE
+        alike = alike or any(now.likeness(then) > _ALIKE_ZOOMED for now, then in pairs)
         return alike and not self.covered
 
     def zoomed(self, zoom: float) -> "Glance":
@@ -68,6 +70,21 @@ class Glance:
             for left in range(0, _SIZE[0], width)
         ]
         return float(np.median(strips, axis=0).max())
+
+    def _likeness_in_place(self, earlier: "Glance") -> float:
+        """The same without a shift, which costs far less."""
+        strips = np.array([self.detail, earlier.detail])[:, 3:-3].swapaxes(1, 2).reshape(2, _STRIPS, -1)
+        ours, theirs = unit(strips - strips.mean(axis=2, keepdims=True))
+        return float(np.median(np.einsum("ij,ij->i", ours, theirs)))
+
+
+def _thumbnail(grey: Array) -> Array:
+    """The means of boxes, from an integral image. That is several times quicker than OpenCV's resizing by area."""
+    if np.less(grey.shape[::-1], np.multiply(4, _SIZE)).any():
+        return cv2.resize(grey.astype(np.float32), _SIZE, interpolation=cv2.INTER_AREA)
+    rows, columns = (np.arange(n + 1) * side // n for n, side in zip(_SIZE[::-1], grey.shape, strict=True))
+    sums = np.diff(np.diff(cv2.integral(grey)[np.ix_(rows, columns)], axis=0), axis=1)
+    return (sums / np.outer(np.diff(rows), np.diff(columns))).astype(np.float32)
 
 
 def glances_at(frames: Iterable[Frame]) -> dict[str, Glance]:

@@ -72,9 +72,10 @@ def perturb(reference: Pose, offset: Array) -> Pose:
 
 def separation(a: Pose, b: Pose) -> tuple[Array, Array]:
     """Metres and degrees between poses. Batches broadcast."""
-    metres = np.linalg.norm(a[..., :3, 3] - b[..., :3, 3], axis=-1)
-    chord = np.linalg.norm(a[..., :3, :3] - b[..., :3, :3], axis=(-2, -1))
-    return metres, np.degrees(2 * np.arcsin(np.minimum(chord / np.sqrt(8), 1.0)))
+    squares = np.square(a[..., :3, :] - b[..., :3, :])
+    squares = squares[..., 0, :] + squares[..., 1, :] + squares[..., 2, :]
+    chord = np.sqrt((squares[..., 0] + squares[..., 1] + squares[..., 2]) / 8)
+    return np.sqrt(squares[..., 3]), np.degrees(2 * np.arcsin(np.minimum(chord, 1.0)))
 
 
 def interpolate(start: Pose, end: Pose, fraction: float) -> Pose:

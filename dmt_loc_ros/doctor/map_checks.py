@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 
 from dmt_loc_ros.core.errors import DmtLocError, ModelError
 from dmt_loc_ros.core.estimate import Estimate
@@ -18,7 +18,7 @@ from dmt_loc_ros.doctor.sample import Sample
 from dmt_loc_ros.localization.lens_watch import LensWatch
 from dmt_loc_ros.localization.localizer import Localizer
 from dmt_loc_ros.maps.stored import StoredMap
-from dmt_loc_ros.networks.device import choose_device, limit_threads
+from dmt_loc_ros.networks.device import choose_device, limit_threads, onnx_gpu
 from dmt_loc_ros.networks.manifest import backbone_spec
 from dmt_loc_ros.networks.weights import cached_weights, find_weights
 from dmt_loc_ros.sources.frame_roles import is_odom
@@ -29,6 +29,8 @@ _AGREEMENT_M, _AGREEMENT_DEG, _AGREEMENT_SIGMAS = 0.25, 10.0, 3.0
 
 def check_device(runtime: RuntimeSettings) -> Check:
     try:
+        if (gpu := onnx_gpu(runtime.device)) is not None:
+            return Check("ok", "device", f"cuda:{gpu} for the backbone, by ONNX Runtime's CUDA provider")
         device = choose_device(runtime.device)
     except DmtLocError as error:
         return Check("error", "device", str(error))
@@ -37,9 +39,9 @@ def check_device(runtime: RuntimeSettings) -> Check:
 
         return Check("ok", "device", f"{torch.cuda.get_device_name(device)}, torch {torch.__version__}")
     if runtime.device == "auto" and any(sign.exists() for sign in _GPU_SIGNS):
-        fix = "install mambapy, and a CUDA build of torch that matches the driver (on a Jetson, NVIDIA's)"
+        fix = "install a CUDA build of ONNX Runtime, or mambapy and one of torch (on a Jetson, NVIDIA's)"
         return Check("warning", "device", f"there is an NVIDIA GPU that cannot be used: {fix}")
-    return Check("ok", "device", f"CPU, {limit_threads(runtime)} threads, ONNX Runtime {version('onnxruntime')}")
+    return Check("ok", "device", f"CPU, {limit_threads(runtime)} threads, ONNX Runtime {onnxruntime.__version__}")
 
 
 def check_default_weights(runtime: RuntimeSettings) -> Check:

@@ -8,7 +8,6 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from dmt_loc_ros.belief.hypothesis import SURE
-from dmt_loc_ros.belief.view_model import fitted_model
 from dmt_loc_ros.core.arrays import Array, Image
 from dmt_loc_ros.core.estimate import Estimate
 from dmt_loc_ros.core.frame import Frame
@@ -46,9 +45,7 @@ class Explanation:
     def of(cls, localizer: Localizer, frame: Frame) -> "Explanation":
         """Of a corrected frame, on its own. Raises ImageError."""
         frame.read_image()
-        return cls(
-            frame, localizer, localizer.answer(localizer.describe(localizer.views_of(Moment((frame,)))), frame.stamp)
-        )
+        return cls(frame, localizer, localizer.answer_in_stages(localizer.views_of(Moment((frame,))), frame.stamp))
 
     @property
     def estimate(self) -> Estimate:
@@ -73,7 +70,7 @@ class Explanation:
         if not answer.places:
             return [verdict, *["No retrieved keyframe gave a pose."] * (answer.reporting is not None)]
         sentences = [verdict, f"The best place has a probability of {estimate.probability or 0:.3f}; {SURE} is needed."]
-        doubts = {way: expit(-odds) for way, odds in fitted_model().log_odds_against(self.shown[0].terms).items()}
+        doubts = {way: expit(-odds) for way, odds in self.shown[0].model.log_odds_against(self.shown[0].terms).items()}
         sentences += [
             f"The chance that {_WAYS[way]} is {percent(doubt)}." for way, doubt in doubts.items() if doubt > 0.002
         ]

@@ -8,7 +8,7 @@ from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.transforms import unit
 from dmt_loc_ros.features.features import WORK_PIXELS, Features
 
-MAX_CORNERS = 1000
+MAX_CORNERS, QUICK_CORNERS = 1000, 600
 QUALITY = 0.001
 """The weakest corner's response, as a share of the strongest one's."""
 SPACING_PX = 5
@@ -21,13 +21,13 @@ _WINDOW = np.exp(-np.sum(_OFFSETS**2, axis=1, keepdims=True) / 8).astype(np.floa
 _DIRECTIONS = np.radians(45 * np.arange(8))
 
 
-def find_corners(grey: Array, camera: Camera, family: int) -> Features:
+def find_corners(grey: Array, camera: Camera, family: int, most: int = MAX_CORNERS) -> Features:
     """A small image is enlarged first, so that the descriptor covers the same part of the view."""
     zoom = np.sqrt(WORK_PIXELS / grey.size)
     size = 2 * np.maximum(np.round(np.array(grey.shape[::-1]) * zoom / 2), 4).astype(int)
     grey = cv2.createCLAHE(3, (6, 4)).apply(cv2.resize(grey, size.tolist(), interpolation=cv2.INTER_CUBIC))
     smooth = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), 1)
-    points = _peaks(smooth)
+    points = _peaks(smooth, most)
     histograms = sample(_gradient_histograms(smooth), (points[:, None] + CELL_PX * _OFFSETS + 0.5) / size) * _WINDOW
     descriptors = unit(np.sqrt(np.minimum(unit(histograms.reshape(-1, 8 * len(_OFFSETS))), 0.2)))
     return Features.found(camera, grey, points, np.full(len(points), SIGMA_PX * max(zoom, 1)), descriptors, family)
@@ -41,11 +41,11 @@ def sample(field: Array, places: Array) -> Array:
     return cv2.remap(field, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
-def _peaks(smooth: Array) -> Array:
+def _peaks(smooth: Array, most: int) -> Array:
     """Shi and Tomasi's corners, strongest first, each at the top of a parabola through its response."""
     inside = np.zeros(smooth.shape, dtype=np.uint8)
     inside[SPACING_PX:-SPACING_PX, SPACING_PX:-SPACING_PX] = 1  # Many cameras leave a dark line at the border.
-    found = cv2.goodFeaturesToTrack(smooth, MAX_CORNERS, QUALITY, SPACING_PX, mask=inside)
+    found = cv2.goodFeaturesToTrack(smooth, most, QUALITY, SPACING_PX, mask=inside)
     x, y = np.empty((2, 0), dtype=int) if found is None else found.reshape(-1, 2).T.astype(int)
     response = np.sqrt(np.abs(cv2.cornerMinEigenVal(smooth, 3)))
     before = np.column_stack([response[y, x - 1], response[y - 1, x]])

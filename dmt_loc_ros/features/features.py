@@ -14,6 +14,7 @@ MIN_FEATURES = 18
 WORK_PIXELS = 110_000
 """Features are found in an image of this area. Their time grows with it."""
 COARSE_PIXELS = WORK_PIXELS // 4
+"""For the blobs of a query's quick stage, and of a brief look."""
 
 BLOB, CORNER, FLOOR = range(3)
 """The families. The first two are *upright*: they are found in the image as it is."""
@@ -86,11 +87,15 @@ class Features:
 
 
 def working_grey(image: Image, pixels: int = WORK_PIXELS) -> Array:
-    """The image in grey, reduced to at most that area."""
-    height, width = image.shape[:2]
+    return reduced_to(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), pixels)
+
+
+def reduced_to(grey: Array, pixels: int) -> Array:
+    """At most that area."""
+    height, width = grey.shape
     shrink = min(1.0, np.sqrt(pixels / (width * height)))
     size = max(round(width * shrink), 1), max(round(height * shrink), 1)
-    return cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), size, interpolation=cv2.INTER_AREA)
+    return cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
 
 
 def typical_sigma_rad(whiteners: Array) -> float:

@@ -15,8 +15,16 @@ from dmt_loc_ros.core.arrays import Array, Image
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.errors import MapError
 from dmt_loc_ros.core.transforms import unit
-from dmt_loc_ros.features.corners import find_corners, sample
-from dmt_loc_ros.features.features import BLOB, COARSE_PIXELS, CORNER, FLOOR, Features, working_grey
+from dmt_loc_ros.features.corners import MAX_CORNERS, QUICK_CORNERS, find_corners, sample
+from dmt_loc_ros.features.features import (
+    BLOB,
+    COARSE_PIXELS,
+    CORNER,
+    FLOOR,
+    Features,
+    reduced_to,
+    working_grey,
+)
 from dmt_loc_ros.features.floor import find_floor_blobs
 from dmt_loc_ros.features.kind import FeatureKind, pack_levels, unpack_levels
 from dmt_loc_ros.features.matching import Described
@@ -34,6 +42,7 @@ class Hybrid(FeatureKind):
     ratios = (0.85, 0.95, 0.9)
     chance_rates = (0.01, 0.04, 0.01)  # Context alone draws a corner to the right part of a similar view.
     code_bytes = 1 + 3 * SIZE // 8
+    has_quick_stage = True
 
     def __init__(self, table: dict[str, Array]) -> None:
         """For each part, the table has the mean, the axes, and the spread of the unit descriptor along each axis."""
@@ -56,9 +65,9 @@ class Hybrid(FeatureKind):
         return cls({f"{part}_{name}": array for part in parts for name, array in parts[part].items()})
 
     @staticmethod
-    def detect(image: Image, camera: Camera) -> Features:
-        grey = working_grey(image)
-        return Features.join([find_blobs(grey, camera), find_corners(grey, camera, CORNER)])
+    def detect(image: Image, camera: Camera, quick: bool = False) -> Features:
+        corners = find_corners(grey := working_grey(image), camera, CORNER, QUICK_CORNERS if quick else MAX_CORNERS)
+        return Features.join([find_blobs(reduced_to(grey, COARSE_PIXELS) if quick else grey, camera), corners])
 
     @staticmethod
     def detect_floor(image: Image, camera: Camera, up: Array) -> Features | None:

@@ -1,7 +1,7 @@
 """What every kind of local feature offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import ClassVar
 
@@ -25,6 +25,8 @@ class FeatureKind(ABC):
     """For each family: of the features that lie where a wrong pose puts a landmark, the share that it also matches."""
     code_bytes: ClassVar[int]
     """Of one stored descriptor."""
+    has_quick_stage: ClassVar = False
+    """Whether `detect` can be asked for fewer features, and the belief has weights for those."""
 
     def __init__(self, table: dict[str, Array] | None = None) -> None:
         self.table = table or {}
@@ -37,7 +39,7 @@ class FeatureKind(ABC):
 
     @staticmethod
     @abstractmethod
-    def detect(image: Image, camera: Camera) -> Features:
+    def detect(image: Image, camera: Camera, quick: bool = False) -> Features:
         """The part of extraction that needs only the image, and so can run beside the backbone."""
 
     @staticmethod
@@ -66,7 +68,10 @@ class FeatureKind(ABC):
         """The families and the descriptors."""
 
     def match(self, a: Described, b: Described) -> Neighbours:
-        return neighbours(a, b, self.ratios, self._search)
+        return self.match_each([a], b)[0]
+
+    def match_each(self, sets: Sequence[Described], others: Described) -> list[Neighbours]:
+        return neighbours(sets, others, self.ratios, self._search)
 
     def match_on(self, device: str) -> None:
         """'cpu', which needs no torch, or 'cuda:N'."""

@@ -10,7 +10,10 @@ from dmt_loc_ros.core.arrays import Array
 
 SURE_RATIO = 0.75
 
-Search = Callable[[Array, Array], tuple[Array, Array, Array, Array]]
+BestTwo = tuple[Array, Array, Array]
+"""For each descriptor: the two most similar others (2, n), their similarities, and whether the first is mutual."""
+Search = Callable[[Sequence[Array], Array], list[BestTwo]]
+"""For each of several sets."""
 
 
 class Described(Protocol):
@@ -27,12 +30,12 @@ class Neighbours:
 
     nearest: Array
     """Its index there; -1 where the other set has too few of the family."""
-    distance: Array
-    """Squared."""
     runner_up: Array
-    """The squared distance to the second nearest."""
+    """The same of the second nearest."""
     clear: Array
     """Whether it passes the ratio test, and no other of this set has a better claim to it."""
+    sure: Array
+    """The clear matches that are seldom wrong, whatever the family."""
 
     @property
     def pairs(self) -> Array:
@@ -40,38 +43,42 @@ class Neighbours:
         return np.column_stack([np.flatnonzero(self.clear), self.nearest[self.clear]])
 
     @property
-    def sure(self) -> Array:
-        """The clear matches that are seldom wrong, whatever the family."""
-        return self.clear & (self.distance < SURE_RATIO**2 * self.runner_up)
-
-    @property
     def sure_pairs(self) -> Array:
         return self.pairs[self.sure[self.clear]]
 
 
-def best_two(ours: Array, theirs: Array) -> tuple[Array, Array, Array, Array]:
-    """For each of ours: the most similar of theirs, the two best similarities, and whether the choice is mutual."""
+def best_two(sets: Sequence[Array], theirs: Array) -> list[BestTwo]:
+    """One at a time, since each product then stays in the processor's cache."""
+    return [_best_two(ours, theirs) for ours in sets]
+
+
+def _best_two(ours: Array, theirs: Array) -> BestTwo:
     similarity = ours @ theirs.T
-    rows, columns = np.arange(len(ours)), similarity.argmax(axis=1)
-    best = similarity[rows, columns]
-    mutual = best >= similarity.max(axis=0)[columns]
-    similarity[rows, columns] = -1
-    return columns, best, similarity[rows, similarity.argmax(axis=1)], mutual  # `max` is slower.
+    rows, first = np.arange(len(ours)), similarity.argmax(axis=1)
+    best = similarity[rows, first]
+    mutual = best >= similarity.max(axis=0)[first]
+    similarity[rows, first] = -2
+    second = similarity.argmax(axis=1)
+    return np.array([first, second]), np.array([best, similarity[rows, second]]), mutual
 
 
-def neighbours(a: Described, b: Described, ratios: Sequence[float], search: Search = best_two) -> Neighbours:
-    """`ratios` holds the threshold of the ratio test for each family."""
-    count = len(a.families)
-    nearest, clear = np.full(count, -1), np.zeros(count, dtype=bool)
-    distance, runner_up = np.zeros((2, count))
+def neighbours(
+    sets: Sequence[Described], others: Described, ratios: Sequence[float], search: Search = best_two
+) -> list[Neighbours]:
+    """For each set on its own. `ratios` holds the threshold of the ratio test for each family."""
+    found = [Neighbours(*np.full((2, len(one.families)), -1), *np.zeros((2, len(one.families)), bool)) for one in sets]
     for family, ratio in enumerate(ratios):
-        ours, theirs = np.flatnonzero(a.families == family), np.flatnonzero(b.families == family)
-        if len(ours) == 0 or len(theirs) < 2:
+        if len(theirs := (others.families == family).nonzero()[0]) < 2:
             continue
-        columns, best, second, mutual = search(a.descriptors.take(ours, axis=0), b.descriptors.take(theirs, axis=0))
-        nearest[ours], distance[ours], runner_up[ours] = theirs[columns], 2 - 2 * best, 2 - 2 * second
-        clear[ours] = mutual & (distance[ours] < ratio**2 * runner_up[ours])
-    return Neighbours(nearest, distance, runner_up, clear)
+        rows = {index: own for index, one in enumerate(sets) if len(own := (one.families == family).nonzero()[0])}
+        ours = [sets[index].descriptors.take(own, axis=0) for index, own in rows.items()]
+        results = search(ours, others.descriptors.take(theirs, axis=0)) if rows else []
+        for (index, own), (columns, similarities, mutual) in zip(rows.items(), results, strict=True):
+            into, (first, second) = found[index], 1 - similarities  # Half the squared distances.
+            into.nearest[own], into.runner_up[own] = theirs[columns]
+            into.clear[own] = mutual & (first < ratio**2 * second)
+            into.sure[own] = mutual & (first < min(ratio, SURE_RATIO) ** 2 * second)
+    return found
 
 
 def best_of_each(groups: Array, scores: Array) -> Array:

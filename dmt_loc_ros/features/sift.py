@@ -25,7 +25,7 @@ class Sift(FeatureKind):
     code_bytes = 48
 
     @staticmethod
-    def detect(image: Image, camera: Camera) -> Features:
+    def detect(image: Image, camera: Camera, quick: bool = False) -> Features:
         return find_blobs(working_grey(image), camera)
 
     def coarse(self, image: Image, camera: Camera) -> Features:

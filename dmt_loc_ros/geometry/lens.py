@@ -39,8 +39,10 @@ def bearing_jacobians(camera: Camera, change: Array, bearings: Array) -> Array:
     moved = np.stack([changed(camera, change + one).project(bearings) for one in step * np.eye(TERMS)], axis=2)
     by_change = (moved - current.project(bearings)[:, :, None]) / step
     by_bearing = current.pixel_jacobians(bearings)
-    transposed = by_bearing.transpose(0, 2, 1)
-    return -transposed @ np.linalg.solve(by_bearing @ transposed + 1e-9 * np.eye(2), by_change)
+    across, down = by_bearing[:, 0], by_bearing[:, 1]
+    inverse = np.stack([np.cross(down, bearings), np.cross(bearings, across)], axis=2)  # Within the tangent plane.
+    determinants = np.einsum("ni,ni->n", across, inverse[:, :, 0])
+    return -inverse @ by_change * (determinants / (determinants**2 + 1e-18))[:, None, None]
 
 
 def difference(given: Camera, refined: Camera) -> str:

@@ -34,6 +34,8 @@ class Matches:
     slides: Array
     """(n, 3), one sigma of each point's uncertainty along its anchor's line of sight."""
     on_floor: Array
+    sure: Array
+    """Whether its appearance alone makes each seldom wrong."""
 
     def __len__(self) -> int:
         return len(self.features)
@@ -48,6 +50,10 @@ class Matches:
     @property
     def upright(self) -> "Matches":
         return self.where(~self.on_floor) if self.on_floor.any() else self
+
+    @property
+    def surest(self) -> "Matches":
+        return self.where(self.sure)
 
     def distinct(self) -> int:
         return int(np.count_nonzero(np.bincount(self.features)))
@@ -81,7 +87,7 @@ def ransac(matches: Matches, body_from_camera: Pose, sigma_rad: float) -> Pose |
 
 def misfit(pose: Pose, matches: Matches) -> Array:
     """The size of each reprojection error, in sigmas."""
-    return np.hypot(*_reproject(pose, matches)[0])
+    return np.hypot(*_Reprojection(pose, matches).errors)
 
 
 def refine(
@@ -105,12 +111,11 @@ def linearize(
     pose: Pose, matches: Matches, weights: Array | float = 1.0, robust_sigmas: float = ROBUST_SIGMAS
 ) -> Array:
     """(7, 2, n): the errors' Jacobian by the pose's offset, and then the errors, all weighted for a Cauchy loss."""
-    errors, by_local = _reproject(pose, matches)
-    by_point = np.einsum("ij,jkn->ikn", pose[:3, :3], by_local)
-    offsets = (matches.points - pose[:3, 3]).T[:, None]
-    by_turn = by_point[[1, 2, 0]] * offsets[[2, 0, 1]] - by_point[[2, 0, 1]] * offsets[[1, 2, 0]]
-    roots = np.sqrt(weights / (1 + np.sum(errors**2, axis=0) / robust_sigmas**2))
-    return np.concatenate([-by_point, by_turn, errors[None]]) * roots
+    seen = _Reprojection(pose, matches)
+    roots = np.sqrt(weights / (1 + _dot(seen.errors, seen.errors) / robust_sigmas**2))
+    x, y, z = (pose[:3, :3] @ (seen.jacobian() * roots).reshape(3, -1)).reshape(3, 2, len(matches))
+    u, v, w = seen.offsets
+    return np.array([-x, -y, -z, y * w - z * v, z * u - x * w, x * v - y * u, seen.errors * roots])
 
 
 def solve_step(pose: Pose, system: Array, mount: Pose | None = None) -> tuple[Pose, Covariance]:
@@ -120,30 +125,43 @@ def solve_step(pose: Pose, system: Array, mount: Pose | None = None) -> tuple[Po
     """
     rows = system.reshape(7, -1)
     rows = rows if mount is None else np.hstack([rows, _on_the_ground(pose, mount)])
-    products = np.einsum("in,jn->ij", rows, rows)
+    products = rows @ rows.T
     covariance = np.linalg.inv(products[:6, :6] + 1e-2 * np.eye(6))
     step = -covariance @ products[:6, 6]  # As `perturb` would apply it, in a tenth of the time.
     return compose(cv2.Rodrigues(step[3:])[0] @ pose[:3, :3], pose[:3, 3] + step[:3]), covariance
 
 
-def _reproject(pose: Pose, matches: Matches) -> tuple[Array, Array]:
-    """Errors (2, n) in sigmas, and their Jacobian (3, 2, n) by the point in the body frame."""
-    local = pose[:3, :3].T @ (matches.points - pose[:3, 3]).T - matches.origins.T
-    bearings, slides = np.ascontiguousarray(matches.bearings.T), pose[:3, :3].T @ matches.slides.T
-    along = np.maximum(np.sum(bearings * local, axis=0), 1e-3)
-    # From closer than the anchor was, the anchor's own noise is magnified.
-    zoom = matches.ranges / along
-    by_local = np.ascontiguousarray(matches.whiteners.T) / (along * np.sqrt((1 + np.minimum(zoom, MAX_ZOOM) ** 2) / 2))
-    errors = np.sum(by_local * local[:, None], axis=0)
-    by_local -= bearings[:, None] * (errors / along)
+class _Reprojection:
+    """Arrays have the matches along their last axis, where NumPy is quickest."""
 
-    # An uncertain range blurs the projection along one line: whiten with (I + s sᵀ)^-½.
-    smear = np.sum(by_local * slides[:, None], axis=0)
-    root = np.sqrt(1 + np.sum(smear**2, axis=0))
-    shrink = smear / (root * (1 + root))
-    errors -= shrink * np.sum(smear * errors, axis=0)
-    by_local -= shrink * np.sum(smear * by_local, axis=1, keepdims=True)
+    def __init__(self, pose: Pose, matches: Matches) -> None:
+        self.offsets = np.subtract(matches.points.T, pose[:3, 3:], order="C")
+        local, slides = pose[:3, :3].T @ self.offsets - matches.origins.T, pose[:3, :3].T @ matches.slides.T
+        self._bearings, self._whiteners = map(np.ascontiguousarray, (matches.bearings.T, matches.whiteners.T))
+        along = np.maximum(_dot(self._bearings, local), 1e-3)
+        # From closer than the anchor was, the anchor's own noise is magnified.
+        zoom = matches.ranges / along
+        self._scale = 1 / (along * np.sqrt((1 + np.minimum(zoom, MAX_ZOOM) ** 2) / 2))
+        errors = self._scale * _dot(self._whiteners, local)
+        self._by_range = errors / along
 
-    # A wall in a mirror fits a camera behind that wall. The floor is seen from all sides.
-    same_side = (np.sum(local * slides, axis=0) >= 0) | matches.on_floor
-    return np.where(same_side & (zoom < MAX_ZOOM), errors, 1e6), by_local
+        # An uncertain range blurs the projection along one line: whiten with (I + s sᵀ)^-½.
+        self._smear = self._scale * _dot(self._whiteners, slides) - self._by_range * _dot(self._bearings, slides)
+        root = np.sqrt(1 + _dot(self._smear, self._smear))
+        self._shrink = self._smear / (root * (1 + root))
+        errors -= self._shrink * _dot(self._smear, errors)
+
+        # A wall in a mirror fits a camera behind that wall. The floor is seen from all sides.
+        same_side = (_dot(local, slides) >= 0) | matches.on_floor
+        self.errors = np.where(same_side & (zoom < MAX_ZOOM), errors, 1e6)
+        """(2, n), in sigmas."""
+
+    def jacobian(self) -> Array:
+        """(3, 2, n), by the point in the body frame."""
+        plain = self._scale * self._whiteners - self._bearings[:, None] * self._by_range
+        return plain - self._shrink * _dot(plain.swapaxes(0, 1), self._smear)[:, None]
+
+
+def _dot(a: Array, b: Array) -> Array:
+    """Over the first axis."""
+    return np.einsum("i...,i...->...", a, b)

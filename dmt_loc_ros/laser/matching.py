@@ -66,16 +66,18 @@ def likely_poses(grid: OccupancyGrid, scan: Scan) -> list[Pose]:
         return []
     reach, (height, width) = int(np.abs(points).max()) + 1, field.shape
     votes = np.pad(np.clip(4 - field.astype(np.int16) // 10, 0, 3).astype(np.uint8), reach)
+    stride, votes = votes.shape[1], np.append(votes, np.zeros(2 * reach, np.uint8))  # Flat rows add quicker.
     standing = (grid.cells[step // 2 :: step, step // 2 :: step] >= 0) & (field > 0)
 
     peaks = []
     for quarter in np.split(2 * np.pi * np.arange(_HEADINGS) / _HEADINGS, 4):  # One spot may fit at several headings.
         most, yaws = np.zeros(field.shape, np.uint8), np.zeros(field.shape, np.float32)
         for yaw in quarter:
-            total = np.zeros(field.shape, np.uint8)
+            flat = np.zeros(height * stride, np.uint8)
             ends = np.round(points * np.exp(1j * yaw)) + reach * (1 + 1j)
-            for row, column in np.array([ends.imag, ends.real], np.intp).T.tolist():
-                total += votes[row : row + height, column : column + width]
+            for first in (ends.imag * stride + ends.real).astype(np.intp).tolist():
+                flat += votes[first : first + len(flat)]
+            total = flat.reshape(height, stride)[:, :width]
             yaws[total > most], most = yaw, np.maximum(most, total)
         most *= standing
         rows, columns = np.nonzero((most == cv2.dilate(most, np.ones((5, 5), np.uint8))) & (most > 0))

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.ndimage import map_coordinates
-from scipy.optimize import minimize
+import scipy  # Its modules load on first use. The optimisers take 13 MB, which the node seldom needs.
 from scipy.spatial import cKDTree
 
 from dmt_loc_ros.core.arrays import Array, Pose
@@ -155,9 +154,11 @@ def _polished(pose: Pose, ours: Array, grid: OccupancyGrid) -> Pose:
 
     def cost(cells: Array) -> float:
         points = _moved(invert(grid.map_from_grid) @ shifted(cells), ours) / grid.resolution_m - 0.5
-        return -float(map_coordinates(field, points.T[::-1], np.float64, order=1, mode="nearest").mean())
+        return -float(scipy.ndimage.map_coordinates(field, points.T[::-1], np.float64, order=1, mode="nearest").mean())
 
-    return shifted(minimize(cost, np.zeros(3), method="Nelder-Mead", options={"initial_simplex": np.eye(4, 3)}).x)
+    return shifted(
+        scipy.optimize.minimize(cost, np.zeros(3), method="Nelder-Mead", options={"initial_simplex": np.eye(4, 3)}).x
+    )
 
 
 def _moved(pose: Pose, points: Array) -> Array:

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import expit
 
 from dmt_loc_ros.belief.filter import Belief, Reading
-from dmt_loc_ros.belief.hypothesis import Observation
-from dmt_loc_ros.belief.view_model import MOST_RECOGNITION, fitted_model
+from dmt_loc_ros.belief.hypothesis import SURE_NATS, Observation
+from dmt_loc_ros.belief.view_model import MOST_RECOGNITION, ViewModel, fitted_model
 from dmt_loc_ros.core.arrays import Covariance, Pose
 from dmt_loc_ros.core.camera import Camera
 from dmt_loc_ros.core.estimate import Estimate, Reason, UncertainPose
@@ -19,6 +19,11 @@ from dmt_loc_ros.localization.fit import CHANCE_EVIDENCE
 from dmt_loc_ros.localization.places import Place, PlaceSolver
 from dmt_loc_ros.localization.terms import Terms, among
 from dmt_loc_ros.maps.contents import ErrorModel
+
+FEATURES_SHARE = 0.8
+"""Of a position's variance. Below it the quick stage errs up to a quarter more than the full, and above it half."""
+QUICK_NATS = SURE_NATS + float(np.log(3))
+"""Two stages are two chances of a wrong pose. With three times the odds, the quick one hardly adds to them."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,8 @@ class Answer:
     """The calibration that the search was repeated with."""
     accepted_unmended: bool = False
     lens_doubt: Covariance = field(default_factory=lambda: np.zeros((6, 6)))
+    quick: bool = False
+    """From fewer features, whose terms have weights of their own."""
 
     @cached_property
     def alone(self) -> "Verdict":
@@ -98,11 +105,30 @@ class Sighting:
         covariance += off_route(place.pose, scene.poses, scene.spacing_m)
         return UncertainPose(place.pose, covariance, self.floor).moved(self.camera_from_body)
 
+    @property
+    def model(self) -> ViewModel:
+        return fitted_model(self.answer.quick)
+
+    @property
+    def features_share(self) -> float:
+        """Of the position's variance, which more features would lessen. The rest is the map's own error."""
+        assert self.answer.reporting is not None
+        own = self.answer.reporting.error_model.covariance_scale * np.trace(self.raw_covariance[:3, :3])
+        return float(own / np.trace(self.pose.covariance[:3, :3]))
+
+    @property
+    def exhaustive(self) -> bool:
+        """Whether the full stage has nothing to add: neither precision, nor a doubt."""
+        if not self.answer.quick:
+            return True
+        recognition = self.model.recognitions([self.terms], np.eye(1))[0]
+        return bool(recognition > QUICK_NATS and self.features_share < FEATURES_SHARE)
+
     def fix(self, odom_from_body: Pose) -> Fix:
         return Fix(self.answer.guess.stamp, self.pose.pose, self.pose.covariance, odom_from_body, self.floor)
 
     def observation(self, odom_from_body: Pose, recognition: float) -> Observation:
-        model, support = fitted_model(), self.place.support
+        model, support = self.model, self.place.support
         as_picture = model.cost_of(self.terms, "picture")
         return Observation(
             self.fix(odom_from_body),
@@ -142,11 +168,13 @@ def observed(answers: Mapping[str, Answer], camera_from_body: Pose, odom_from_bo
         for floor, answer in answers.items()
         for place, terms in zip(answer.places, answer.terms, strict=True)
     ]
+    if not sightings:
+        return {}
     refuted, shared = among([one.place.fit for one in sightings], [one.floor for one in sightings])
     sightings = [
         replace(one, terms=one.terms | {"refuted": float(r)}) for one, r in zip(sightings, refuted, strict=True)
     ]
-    recognitions = fitted_model().recognitions([one.terms for one in sightings], shared).tolist()
+    recognitions = sightings[0].model.recognitions([one.terms for one in sightings], shared).tolist()
     return {one.observation(odom_from_body, odds): one for one, odds in zip(sightings, recognitions, strict=True)}
 
 

@@ -55,6 +55,15 @@ class Check:
         return cls(guided, agreed, *tested)
 
 
+@dataclass(frozen=True)
+class _Compared:
+    """The landmarks of some anchors in one table, with the features that are most like each."""
+
+    anchors: Array
+    landmarks: MapLandmarks
+    found: Neighbours
+
+
 class ViewMatcher:
     """It matches a keyframe only when that is needed, and only once."""
 
@@ -69,25 +78,26 @@ class ViewMatcher:
         self._tree = cKDTree(_in_the_tree(features.bearings, features.families), balanced_tree=False)
         self._has_floor = bool(np.any(features.families == FLOOR))
         self._neighbours: dict[int, Neighbours] = {}
-        self._matched: dict[tuple[int, bool], Matches] = {}
+        self._tables: dict[tuple[int, ...], _Compared] = {}
 
-    def matched(self, anchor: int, *, sure: bool = False) -> Matches:
+    def matched(self, anchors: Sequence[int]) -> Matches:
         """By appearance alone."""
-        if (anchor, sure) not in self._matched:
-            found = self._nearest(anchor)
-            self._matched[anchor, sure] = self._pair(anchor, *(found.sure_pairs if sure else found.pairs).T)
-        return self._matched[anchor, sure]
+        table = self._compared(anchors)
+        return self._pair(table, rows := table.found.clear.nonzero()[0], table.found.nearest[rows])
 
-    def screen(self, usable: Array) -> Callable[[int], Matches]:
-        """What gives a keyframe's sure matches with a sample of the usable features. Much cheaper than a pose."""
+    def screen(self, usable: Array) -> Callable[[Sequence[int]], list[Matches]]:
+        """What gives each keyframe's sure matches with a sample of the usable features. Much cheaper than a pose."""
         ids = np.flatnonzero(usable[self.first_id : self.first_id + len(self.features)])
         ids = ids[:: len(ids) // SCREEN_FEATURES + 1]
         sample = self.features.where(ids)
 
-        def votes(keyframe: int) -> Matches:
-            best = self._scene.landmarks(keyframe).first(SCREEN_LANDMARKS)
-            features, landmarks = self._scene.kind.match(sample, best).sure_pairs.T
-            return self._pair(keyframe, landmarks, ids[features])
+        def votes(keyframes: Sequence[int]) -> list[Matches]:
+            best = [self._scene.landmarks(keyframe).first(SCREEN_LANDMARKS) for keyframe in keyframes]
+            pairs = [one.sure_pairs.T for one in self._scene.kind.match_each(best, sample)]
+            return [
+                self.paired(ids[features], np.full(len(features), keyframe), own.taken(landmarks), sure=True)
+                for keyframe, own, (landmarks, features) in zip(keyframes, best, pairs, strict=True)
+            ]
 
         return votes
 
@@ -95,40 +105,39 @@ class ViewMatcher:
         """Built and learned keyframes may show a place on different days. Where one kind clearly fits, what is
         missing of the other does not count: that shows another light, or what has gone."""
         layers = [[anchor for anchor in anchors if self._scene.learned[anchor] == learned] for learned in (False, True)]
-        checks = [Check.join([self._check(anchor, pose) for anchor in layer]) for layer in layers if layer]
+        checks = [self._check(self._compared(layer), pose) for layer in layers if layer]
         first, both = max(checks, key=lambda check: check.agreed.distinct()), Check.join(checks)
         clear = len(checks) > 1 and first.agreement > max(both.agreement, STYLE_RATE)
         return replace(first, guided=both.guided, agreed=both.agreed) if clear else both
 
     def expected(self, anchor: int, pose: Pose) -> tuple[Array, Array, Array]:
         """Its upright landmarks that should be seen: their indices, about where, and whether each was found."""
-        bearings, chances = self._expected(anchor, pose)
+        bearings, chances = self._expected(landmarks := self._scene.landmarks(anchor), pose)
         places, inside = self.in_image(bearings)
-        rows = np.flatnonzero(inside & (chances > MISSABLE) & (self._scene.landmarks(anchor).families != FLOOR))
+        rows = np.flatnonzero(inside & (chances > MISSABLE) & (landmarks.families != FLOOR))
         return rows, places[rows], self.in_place(anchor, bearings)[rows]
 
     def in_image(self, bearings: Array) -> tuple[Array, Array]:
         """About where those (..., 3) lie, as fractions of the image's sides, and whether they lie in it."""
         low, high = self._bounds
         places = (bearings[..., :2] - low) / (high - low)
-        across, down = np.moveaxis(np.abs(places - 0.5) < 0.5, -1, 0)
-        return places, across & down & (bearings[..., 2] > 0)
+        inside = np.abs(places - 0.5) < 0.5
+        return places, inside[..., 0] & inside[..., 1] & (bearings[..., 2] > 0)
 
-    def recognisable(self, keyframes: Sequence[int], pose: Pose) -> tuple[Array, Array, Array]:
-        """Of their upright landmarks: the bearings, how recognisable each is from here, and its keyframe's index."""
-        parts = []
-        for number, keyframe in enumerate(keyframes):
-            bearings, chances = self._expected(keyframe, pose)
-            kept = (chances > FAINT) & (self._scene.landmarks(keyframe).families != FLOOR)
-            parts.append((bearings[kept], chances[kept], np.full(np.count_nonzero(kept), number)))
-        bearings, chances, owners = map(np.concatenate, zip(*parts, strict=True))
-        return bearings, chances, owners
+    def recognisable(self, anchors: Sequence[int], pose: Pose) -> tuple[Array, Array, Array]:
+        """Of their upright landmarks: the bearings, how recognisable each is from here, and its anchor."""
+        table = self._compared(anchors)
+        bearings, chances = self._expected(table.landmarks, pose)
+        rows = np.flatnonzero((chances > FAINT) & (table.landmarks.families != FLOOR))
+        return bearings.take(rows, axis=0), chances[rows], table.anchors[rows]
 
     def chances(self, families: Array, ours: Array, theirs: Array) -> Array:
         """The recognisability of landmarks on these lines of sight. It is zero for a family that the view lacks."""
         return recognisability(families, ours, theirs) * (self._has_floor or families != FLOOR)
 
-    def paired(self, features: Array, anchors: Array, landmarks: MapLandmarks) -> Matches:
+    def paired(
+        self, features: Array, anchors: Array, landmarks: MapLandmarks, *, sure: Array | bool = False
+    ) -> Matches:
         """From one row for each match."""
         return Matches(
             features + self.first_id,
@@ -140,50 +149,61 @@ class ViewMatcher:
             landmarks.ranges,
             landmarks.slides,
             landmarks.families == FLOOR,
+            np.full(len(features), sure),
         )
 
     @cached_property
     def _bounds(self) -> tuple[Array, Array]:
         return self.features.bearings[:, :2].min(axis=0), self.features.bearings[:, :2].max(axis=0) + 1e-6
 
-    def _check(self, anchor: int, pose: Pose) -> Check:
-        landmarks, found = self._scene.landmarks(anchor), self._nearest(anchor)
-        bearings, chances = self._expected(anchor, pose)
-        seen = np.flatnonzero(self.in_image(bearings)[1])
-        where = _in_the_tree(bearings[seen], landmarks.families[seen])
-        near = self._tree.query(where, k=2, distance_upper_bound=self._nearby_rad)[1]
-        rows, columns = np.nonzero(near < len(self.features))
-        features, rows = near[rows, columns], seen[rows]
-        distance = 2 - 2 * np.einsum("ij,ij->i", landmarks.descriptors[rows], self.features.descriptors[features])
-        similar = distance <= found.runner_up[rows] + 1e-4
-        agrees = self.in_place(anchor, bearings) & ((chances > FAINT) | found.sure)
-        tested, agreeing = (columns == 0) & (chances[rows] > FAINT) & ~agrees[rows], np.flatnonzero(agrees)
+    def _check(self, table: _Compared, pose: Pose) -> Check:
+        bearings, chances = self._expected(table.landmarks, pose)
+        found, families, inside = table.found, table.landmarks.families, self.in_image(bearings)[1]
+        first, second = (self._lie_on(own, bearings, families) for own in (found.nearest, found.runner_up))
+        agrees = first & ((chances > FAINT) | found.sure)
+        others = np.flatnonzero(inside & (chances > FAINT) & ~agrees)
+        where = _in_the_tree(bearings.take(others, axis=0), families[others])
+        there = self._tree.query(where, distance_upper_bound=self._nearby_rad)[1]
+        agreeing, first, second = map(np.flatnonzero, (agrees, first & inside, second & inside))
+        tested = there < len(self.features)
         return Check(
-            self._pair(anchor, rows[similar], features[similar]),
-            self._pair(anchor, agreeing, found.nearest[agreeing]),
-            np.concatenate([features[tested], found.nearest[agreeing]]) + self.first_id,
-            chances[np.concatenate([rows[tested], agreeing])],
+            self._pair(table, np.append(first, second), np.append(found.nearest[first], found.runner_up[second])),
+            self._pair(table, agreeing, found.nearest[agreeing]),
+            np.append(there[tested], found.nearest[agreeing]) + self.first_id,
+            chances[np.append(others[tested], agreeing)],
         )
 
     def in_place(self, anchor: int, bearings: Array) -> Array:
         """For each landmark, whether the feature that is most like it lies on its bearing."""
-        nearest, families = self._nearest(anchor).nearest, self._scene.landmarks(anchor).families
-        gaps = np.linalg.norm(self.features.bearings.take(nearest, axis=0) - bearings, axis=1)
-        return (gaps < self._nearby_rad * np.where(families == FLOOR, FLOOR_PLAY, 1)) & (nearest >= 0)
+        return self._lie_on(self._nearest([anchor])[0].nearest, bearings, self._scene.landmarks(anchor).families)
 
-    def _expected(self, anchor: int, pose: Pose) -> tuple[Array, Array]:
-        """The bearings of its landmarks in this camera, and how recognisable each is from here."""
-        camera, landmarks = pose @ self.body_from_camera, self._scene.landmarks(anchor)
+    def _lie_on(self, features: Array, bearings: Array, families: Array) -> Array:
+        gaps = self.features.bearings.take(features, axis=0) - bearings
+        reach = self._nearby_rad * np.where(families == FLOOR, FLOOR_PLAY, 1)
+        return (np.einsum("ij,ij->i", gaps, gaps) < reach**2) & (features >= 0)
+
+    def _expected(self, landmarks: MapLandmarks, pose: Pose) -> tuple[Array, Array]:
+        """Their bearings in this camera, and how recognisable each is from here."""
+        camera = pose @ self.body_from_camera
         ours = landmarks.points - camera[:3, 3]
         return unit(ours @ camera[:3, :3]), self.chances(landmarks.families, ours, landmarks.sights)
 
-    def _nearest(self, anchor: int) -> Neighbours:
-        if anchor not in self._neighbours:
-            self._neighbours[anchor] = self._scene.kind.match(self._scene.landmarks(anchor), self.features)
-        return self._neighbours[anchor]
+    def _nearest(self, anchors: Sequence[int]) -> list[Neighbours]:
+        new = [anchor for anchor in anchors if anchor not in self._neighbours]
+        found = self._scene.kind.match_each(list(map(self._scene.landmarks, new)), self.features) if new else []
+        self._neighbours.update(zip(new, found, strict=True))
+        return [self._neighbours[anchor] for anchor in anchors]
 
-    def _pair(self, anchor: int, landmarks: Array, features: Array) -> Matches:
-        return self.paired(features, np.full(len(features), anchor), self._scene.landmarks(anchor).taken(landmarks))
+    def _compared(self, anchors: Sequence[int]) -> _Compared:
+        if (key := tuple(anchors)) not in self._tables:
+            parts = list(map(self._scene.landmarks, anchors))
+            columns = zip(*(vars(one).values() for one in self._nearest(anchors)), strict=True)
+            owners = np.repeat(key, [len(one.points) for one in parts])
+            self._tables[key] = _Compared(owners, MapLandmarks.join(parts), Neighbours(*map(np.concatenate, columns)))
+        return self._tables[key]
+
+    def _pair(self, table: _Compared, rows: Array, features: Array) -> Matches:
+        return self.paired(features, table.anchors[rows], table.landmarks.taken(rows), sure=table.found.sure[rows])
 
 
 def _in_the_tree(bearings: Array, families: Array) -> Array:

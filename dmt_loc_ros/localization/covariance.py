@@ -37,7 +37,8 @@ def anchor_mixture(
 ) -> Covariance:
     """The η-weighted mixture of the poses that each supporting anchor gives on its own. Not yet calibrated.
 
-    Each has the floor's matches too. From behind, one anchor's upright landmarks are few and far away.
+    Each has the floor's matches too. From behind, one anchor's upright landmarks are few and far away. Where the
+    pointer was not asked, an anchor weighs by its matches.
     """
     floor = support.on_floor if len(_supporting(support.upright)) else np.zeros(len(support), dtype=bool)
     anchors = _supporting(support.where(~floor))
@@ -46,7 +47,10 @@ def anchor_mixture(
         return pnp.solve_step(pose, system, mount)[1]
     alone = [pnp.solve_step(pose, system[:, :, floor | (support.anchors == anchor)], mount) for anchor in anchors]
     poses, covariances = map(np.array, zip(*alone, strict=True))
-    return mixture(poses, covariances, np.array([confidences.get(anchor, 0.0) for anchor in anchors]) + 1e-9, pose)
+    weights = (
+        [confidences.get(one, 0.0) for one in anchors] if confidences else np.bincount(support.anchors)[anchors] ** 2
+    )
+    return mixture(poses, covariances, np.add(weights, 1e-9), pose)
 
 
 def _supporting(matches: Matches) -> Array:

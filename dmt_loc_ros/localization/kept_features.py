@@ -15,7 +15,7 @@ from dmt_loc_ros.core.errors import SourceError
 from dmt_loc_ros.core.mask import Mask
 from dmt_loc_ros.core.view import View
 from dmt_loc_ros.features.features import Features
-from dmt_loc_ros.localization.pipeline import DescribedView
+from dmt_loc_ros.localization.described import DescribedView
 from dmt_loc_ros.maps.blocks import pack, unpack
 from dmt_loc_ros.maps.contents import FEATURE_TABLE
 from dmt_loc_ros.maps.files import Damage, OpenFile

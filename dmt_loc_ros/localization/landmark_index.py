@@ -83,13 +83,16 @@ class _InvertedFile:
         """The ids and the similarities (n, count), the best first. A similarity of -1 marks a gap."""
         probes = np.argsort(-descriptors @ self._centres.T, axis=1)[:, :PROBES]
         ids, similarities = np.zeros((*probes.shape, count), int), np.full((*probes.shape, count), -1, np.float32)
-        for cell, (own, codes) in enumerate(zip(self._ids, self._codes, strict=True)):
-            rows, slots = np.nonzero(probes == cell)
-            alike, each = descriptors[rows] @ (codes.T / np.float32(_SCALE)), np.arange(len(rows))
-            for rank in range(min(count, len(own)) if len(rows) else 0):
-                best = alike.argmax(axis=1)
-                ids[rows, slots, rank], similarities[rows, slots, rank] = own[best], alike[each, best]
-                alike[each, best] = -1
+        order, scaled = np.argsort(probes, axis=None), descriptors / np.float32(_SCALE)
+        bounds = np.searchsorted(probes.flat[order], np.arange(len(self._ids) + 1)).tolist()
+        for own, codes, start, end in zip(self._ids, self._codes, bounds, bounds[1:], strict=False):
+            if start < end and len(own):
+                rows, slots = np.divmod(order[start:end], probes.shape[1])
+                alike, each = scaled[rows] @ codes.astype(np.float32).T, np.arange(len(rows))
+                for rank in range(min(count, len(own))):
+                    best = alike.argmax(axis=1)
+                    ids[rows, slots, rank], similarities[rows, slots, rank] = own[best], alike[each, best]
+                    alike[each, best] = -1
         ids, similarities = ids.reshape(len(probes), -1), similarities.reshape(len(probes), -1)
         order = np.argsort(-similarities, axis=1)[:, :count]
         return np.take_along_axis(ids, order, 1), np.take_along_axis(similarities, order, 1)

@@ -95,10 +95,10 @@ def _doubt_of_centre(view: View, camera: Camera) -> Array:
 
 def _evidence(matcher: ViewMatcher, pose: Pose, anchors: Sequence[int]) -> Matches:
     """The matches that fit, and the sure ones that do not: it is those that a wrong lens has pushed aside."""
-    clear, sure = (Matches.join([matcher.matched(a, sure=only) for a in anchors]).upright for only in (False, True))
-    fitting, misfit = clear.where(pnp.misfit(pose, clear) < INLIER_SIGMAS), pnp.misfit(pose, sure)
-    matches = Matches.join([fitting, sure.where((misfit >= INLIER_SIGMAS) & (misfit < 20 * INLIER_SIGMAS))])
-    return matches.where(np.arange(len(matches)) % (len(matches) // _MOST_MATCHES + 1) == 0)
+    matches = matcher.matched(anchors)
+    reach = np.where(matches.sure, 20 * INLIER_SIGMAS, INLIER_SIGMAS)
+    rows = np.flatnonzero((pnp.misfit(pose, matches) < reach) & ~matches.on_floor)
+    return matches.taken(rows[:: len(rows) // _MOST_MATCHES + 1])
 
 
 def _spread(fit: LensFit, free: Array, bent: float) -> Array:

@@ -17,14 +17,16 @@ from dmt_loc_ros.core.correction import Correction
 from dmt_loc_ros.core.errors import ImageError
 from dmt_loc_ros.core.estimate import Estimate, Reason
 from dmt_loc_ros.core.frame import Frame
+from dmt_loc_ros.core.heap import keep_freed_memory, return_freed_memory
 from dmt_loc_ros.core.moment import Moment, camera_from_camera
 from dmt_loc_ros.core.settings import QuerySettings, RuntimeSettings
 from dmt_loc_ros.core.transforms import invert, position_sigma_m
 from dmt_loc_ros.core.view import View
 from dmt_loc_ros.localization.answer import Answer
+from dmt_loc_ros.localization.described import DescribedView
 from dmt_loc_ros.localization.map_network import load_feature_kind, load_network
 from dmt_loc_ros.localization.mounts import Mounts
-from dmt_loc_ros.localization.pipeline import DescribedView, Pipeline
+from dmt_loc_ros.localization.pipeline import PROMISING_MATCHES, Pipeline
 from dmt_loc_ros.localization.unknown_camera import with_camera
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.networks.device import limit_threads
@@ -50,14 +52,16 @@ class Localizer:
         self._corrections, self._painted = self.map.corrections(), read_masks(self._settings.mask)
         self.mounts = Mounts(self.map)
         threads = limit_threads(runtime)
-        cv2.setNumThreads(threads - threads // 2)  # For local features, beside the network.
+        keep_freed_memory()
         runtime = runtime.model_copy(update={"threads": max(threads // 2, 1)})
         self.network: TokenNetwork = load_network(self.map, runtime, _backbone_of.network if _backbone_of else None)
-        self.device = self.network.device
+        self.device = self.network.backbone.runs_on
+        return_freed_memory()
+        beside = ThreadPoolExecutor(1, "features") if threads > 1 else None
         if kind := load_feature_kind(self.map):
-            kind.match_on(self.device)
-        beside = ThreadPoolExecutor(1, "features") if kind is not None and threads > 1 else None
+            kind.match_on(self.network.device)
         self._pipeline = Pipeline(self.map, self.network, kind, self._settings, beside)
+        return_freed_memory()
 
     def warm_up(self) -> None:
         """Pay every first-use cost now, so that the first real query is as quick as the rest."""
@@ -98,8 +102,21 @@ class Localizer:
     def localize_views(self, views: Sequence[View], stamp: float = 0.0) -> Estimate:
         """The pose of the body that carries the cameras."""
         start = time.perf_counter()
-        estimate = self.within_sigma(self.answer(self.describe(views), stamp).estimate, np.eye(4))
+        estimate = self.within_sigma(self.answer_in_stages(views, stamp).estimate, np.eye(4))
         return replace(estimate.bent(self.map.bend), latency_ms=(time.perf_counter() - start) * 1e3)
+
+    def answer_in_stages(self, views: Sequence[View], stamp: float) -> Answer:
+        """From the quick stage, if that is sure and as precise as can be."""
+        described = self.describe(views, quick=True)
+        if self.promises(described):
+            answer = self.answer(described, stamp, quick=True)
+            if self.within_sigma(answer.estimate, np.eye(4)).accepted and answer.alone.standing[0].exhaustive:
+                return answer
+        return self.answer(described, stamp)
+
+    def promises(self, views: Sequence[DescribedView], usable: Array | None = None) -> bool:
+        """Whether the quick stage is worth trying."""
+        return self._pipeline.promise(views, usable) >= PROMISING_MATCHES
 
     def calibrated(self, frame: Frame) -> Frame:
         """With a calibration, if it has none and one can be found."""
@@ -128,9 +145,11 @@ class Localizer:
                     views.append(self._view(frame, lead_from_camera))
         return views
 
-    def describe(self, views: Sequence[View], like: Sequence[DescribedView] | None = None) -> list[DescribedView]:
-        """`like` holds the same views as another floor has them."""
-        return [self._pipeline.describe(view, like[index] if like else None) for index, view in enumerate(views)]
+    def describe(
+        self, views: Sequence[View], like: Sequence[DescribedView] | None = None, *, quick: bool = False
+    ) -> list[DescribedView]:
+        """`like` holds the same views as another floor has them. With `quick`, that stage is asked first."""
+        return [self._pipeline.describe(one, like[i] if like else None, quick=quick) for i, one in enumerate(views)]
 
     def answer(
         self,
@@ -141,8 +160,10 @@ class Localizer:
         *,
         search: bool = True,
         usable: Array | None = None,
+        quick: bool = False,
     ) -> Answer:
-        return self._pipeline.answer(views, stamp, usable, followed, priors, search=search)
+        answer = self._pipeline.quick_answer if quick else self._pipeline.answer
+        return answer(views, stamp, usable, followed, priors, search=search)
 
     def confirm(self, view: View, stamp: float, pose: Pose, *, tracking: bool = False) -> Answer | None:
         return self._pipeline.confirm(view, stamp, pose, tracking=tracking)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
+import scipy
 from scipy.spatial import cKDTree
 
 from dmt_loc_ros.core.arrays import Array, Pose
@@ -43,7 +43,7 @@ class LookAlikes:
             self._other_from_map = np.concatenate([there_from_here, invert(there_from_here)[mapped]])
             links = self._cameras.sparse_distance_matrix(self._cameras, _ONE_AREA_M, output_type="coo_matrix")
             links.data[:] = 1
-            self._areas = connected_components(links, directed=False)[1]
+            self._areas = scipy.sparse.csgraph.connected_components(links, directed=False)[1]
             self._extent = functools.lru_cache(16)(functools.partial(_extent, scene, self._keyframes, self._areas))
 
     def rivals(self, place: Place, solver: PlaceSolver) -> Iterator[Place]:

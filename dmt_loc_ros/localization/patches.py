@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -43,7 +44,7 @@ class Patches:
         grid = cells.used.size // cells.columns.item(), cells.columns.item()
         return cls(grid, cells.bearings[0], cells.used[0], cells.descriptors[0])
 
-    @property
+    @cached_property
     def pitch_rad(self) -> float:
         rows = self.bearings.reshape(*self.grid, 3)
         return float(np.median(np.linalg.norm(np.diff(rows, axis=1), axis=2))) if self.grid[1] > 1 else 1.0
@@ -53,13 +54,13 @@ class Patches:
         return np.bincount(np.ravel_multi_index(bin_of(places, self.grid), self.grid), minlength=len(self.bearings))
 
     def count_most(self, bearings: Array, weights: Array, owners: Array) -> Array:
-        """The most weight of bearings that any one owner has in each patch."""
+        """The most weight of bearings that any one owner has in each patch. Each owner's come together."""
         cosines = bearings.astype(np.float32) @ self.bearings.T.astype(np.float32)
         nearest = cosines.argmax(axis=1)
         inside = cosines[np.arange(len(nearest)), nearest] > np.cos(_COVERS * self.pitch_rad)
-        counts = np.zeros((owners.max(initial=0) + 1, len(self.bearings)))
-        np.add.at(counts, (owners[inside], nearest[inside]), weights[inside])
-        return counts.max(axis=0)
+        rows, patches = np.cumsum(np.diff(owners, prepend=owners[:1]) != 0), len(self.bearings)
+        counts = np.bincount(rows * patches + nearest, weights * inside, (rows.max(initial=0) + 1) * patches)
+        return counts.reshape(-1, patches).max(axis=0)
 
     def similarities(self, scene: Scene, anchors: Sequence[int], camera: Pose) -> Array:
         """Each patch's cosine with what the anchors saw there, as in InLoc, or NaN. And with what they saw anywhere."""
@@ -69,9 +70,10 @@ class Patches:
         ours = (points - camera[:3, 3]) @ camera[:3, :3]
         zoom = np.linalg.norm(sights, axis=1) / np.maximum(np.linalg.norm(ours, axis=1), 1e-6)
         comparable = np.sum(unit(ours) * unit(sights @ camera[:3, :3]), axis=1) > np.cos(np.radians(COMPARABLE_DEG))
-        pitch = self.pitch_rad * zoom[comparable].clip(1, 2)[:, None]
-        cosines, alike = unit(ours[comparable]) @ self.bearings.T, descriptors @ self.descriptors.T
-        here = alike[comparable].max(axis=0, where=cosines > np.cos(_MAY_BE * pitch), initial=-1)
+        pitch = self.pitch_rad * zoom[comparable].clip(1, 2)[:, None].astype(np.float32)
+        cosines = unit(ours[comparable]).astype(np.float32) @ self.bearings.T.astype(np.float32)
+        alike = descriptors @ self.descriptors.T
+        here = np.where(cosines > np.cos(_MAY_BE * pitch), alike[comparable], np.float32(-1)).max(axis=0, initial=-1)
         return np.array([np.where((cosines > np.cos(_COVERS * pitch)).any(axis=0), here, np.nan), alike.max(axis=0)])
 
 

@@ -26,7 +26,7 @@ FINE_SIGMAS = 1.0
 ENOUGH_INLIERS, SURE_OF_A_RIVAL = 50, 5
 PLAY_M, PLAY_DEG = 0.25, 5.0
 """By how much two cameras of a rig may disagree. They see parts of the map that were recorded with other errors."""
-MOST_ANCHORS = 7
+MOST_ANCHORS, QUICK_ANCHORS = 7, 5
 """For each view. Twice as many are compared where all that these confirm might be one small object."""
 ONE_OBJECT = 7.0
 """It may be, with fewer nats of evidence around that object."""
@@ -82,13 +82,19 @@ class Place:
 
 class PlaceSolver:
     def __init__(
-        self, views: Sequence[ViewMatcher], scene: Scene, usable: Array, mount: Pose | None = None, expand: bool = True
+        self,
+        views: Sequence[ViewMatcher],
+        scene: Scene,
+        usable: Array,
+        mount: Pose | None = None,
+        most_anchors: int = MOST_ANCHORS,
     ) -> None:
         """Only `usable` keyframes take part. `mount` is `ground_from_body`, if that is known.
 
-        Without `expand`, a place rests on the anchors that proposed it.
+        With one anchor at most, a place rests on the one that proposed it.
         """
-        self.views, self.scene, self.usable, self.mount, self._expand = views, scene, usable, mount, expand
+        self.views, self.scene, self.usable, self.mount = views, scene, usable, mount
+        self._expand, self._most_anchors = most_anchors > 1, most_anchors if most_anchors > 1 else MOST_ANCHORS
         self._chance = np.array(scene.kind.chance_rates)
 
     def solve(self, anchors: Sequence[int], features: Array, known: Sequence[Place]) -> Place | None:
@@ -100,7 +106,7 @@ class PlaceSolver:
         pose, inliers = self._ransac(pairing, features, next((place.pose for place in known), None))
         if pose is None or inliers.distinct() <= MIN_MATCHES:
             return None
-        if known and _inliers(pose, _matched(pairing, sure=True).upright).distinct() < SURE_OF_A_RIVAL:
+        if known and _inliers(pose, _matched(pairing).upright.surest).distinct() < SURE_OF_A_RIVAL:
             return None
         if any(place.holds(pose) and place.fit.tally.agreed.sum() > inliers.distinct() for place in known):
             return None
@@ -114,11 +120,11 @@ class PlaceSolver:
         # Distant points can give a first pose that is metres off, and so the wrong keyframes.
         moved = separation(place.pose, pose)[0] > self.scene.spacing_m + SAME_PLACE_M
         if place.fit.conclusive and (moved or place.fit.against_objects[0] < ONE_OBJECT):
-            wider = self.examine(place.pose, 2 * MOST_ANCHORS)
+            wider = self.examine(place.pose, 2 * self._most_anchors)
             return wider if wider and wider.fit.evidence > place.fit.evidence else place
         return place
 
-    def examine(self, pose: Pose, most_anchors: int = MOST_ANCHORS) -> Place | None:
+    def examine(self, pose: Pose, most_anchors: int = 0) -> Place | None:
         """The place at about this pose, if any keyframe sees what the query would there."""
         anchors = self._expanded(pose, [], most_anchors)
         return self._examined(pose, anchors) if anchors else None
@@ -159,7 +165,7 @@ class PlaceSolver:
         """Keyframes of one viewpoint, with the view that resembles them most."""
         if len(self.views) == 1:
             return {self.views[0]: anchors}
-        return {max(self.views, key=lambda view: len(view.screen(features)(anchors[0]))): anchors}
+        return {max(self.views, key=lambda view: len(view.screen(features)(anchors[:1])[0])): anchors}
 
     def overlapping(self, pose: Pose, anchors: Sequence[int]) -> Pairing:
         """Spares a rig's camera the keyframes that another has chosen, unless it sees a good part of them too."""
@@ -185,7 +191,7 @@ class PlaceSolver:
         With a known mount, two matches give a pose. That fails on a ramp and in a person's hand, so the full solver
         follows a weak result, unless an `earlier` pose of this query is on the ground.
         """
-        per_view = [Matches.join([view.matched(anchor) for anchor in anchors]) for view, anchors in pairing.items()]
+        per_view = [view.matched(anchors) for view, anchors in pairing.items()]
         per_view = [own.where(features[own.features]) for own in per_view]
         matches = Matches.join(per_view)
         best: tuple[Pose | None, Matches] = None, matches.taken(np.empty(0, int))
@@ -198,28 +204,30 @@ class PlaceSolver:
 
         if self.mount is not None:
             offer(planar_ransac(matches, self.mount, near))
-        if best[1].distinct() < ENOUGH_INLIERS and self.mount_at(earlier) is None:
-            for view, own in zip(pairing, per_view, strict=True):
-                offer(pnp.ransac(own, view.body_from_camera, view.sigma_rad))
+        for sure in (True, False):  # The sure matches take far fewer samples.
+            if best[1].distinct() < ENOUGH_INLIERS and self.mount_at(earlier) is None:
+                for view, own in zip(pairing, per_view, strict=True):
+                    if not sure or len(own := _sampled(own.surest)) >= ENOUGH_INLIERS / 2:
+                        offer(pnp.ransac(own, view.body_from_camera, view.sigma_rad))
         return best
 
     def _fitted(self, pose: Pose, matches: Matches) -> Pose:
         near = matches.where(pnp.misfit(pose, matches) < 2 * ROUGH_SIGMAS)
         return pnp.refine(pose, near, 2, mount=self.mount_at(pose)) if near.distinct() >= MIN_MATCHES else pose
 
-    def _expanded(self, pose: Pose, anchors: Sequence[int], most: int = MOST_ANCHORS) -> list[int]:
+    def _expanded(self, pose: Pose, anchors: Sequence[int], most: int = 0) -> list[int]:
         """Built and learned keyframes each fill the view, since only one of the two may show it in today's light."""
         chosen: list[int] = []
         layers = [layer for layer in (~self.scene.learned, self.scene.learned) if layer.any()]
+        pairing = self.overlapping(pose, anchors) if anchors else {}
         for view, layer in product(self.views, layers):
-            own = self.overlapping(pose, anchors).get(view, []) if anchors else []
-            own = [anchor for anchor in own if layer[anchor]]
-            chosen += covering(view, self.scene, pose, own, self.usable & layer, most)
+            own = [anchor for anchor in pairing.get(view, []) if layer[anchor]]
+            chosen += covering(view, self.scene, pose, own, self.usable & layer, most or self._most_anchors)
         return list(dict.fromkeys(chosen))
 
     def _examined(self, pose: Pose, anchors: list[int], *, refine: bool = True) -> Place:
         pairing = self.overlapping(pose, anchors)
-        matches = {view: Matches.join([view.matched(anchor) for anchor in own]) for view, own in pairing.items()}
+        matches = {view: view.matched(own) for view, own in pairing.items()}
         pose = self._fitted(pose, Matches.join(list(matches.values()))) if refine else pose
         apart = {v: own for v in pairing if len(pairing) > 1 and (own := _apart(pose, v, matches[v])) is not None}
         checks = {view: view.check(own, apart.get(view, pose)) for view, own in pairing.items()}
@@ -241,15 +249,20 @@ def _support(place: Place) -> float:
     return place.fit.support + (place.floor.support if place.floor else 0.0)
 
 
-def _matched(pairing: Pairing, *, sure: bool = False) -> Matches:
-    return Matches.join([view.matched(anchor, sure=sure) for view, anchors in pairing.items() for anchor in anchors])
+def _sampled(matches: Matches) -> Matches:
+    return matches.taken(np.arange(0, len(matches), len(matches) // (2 * ENOUGH_INLIERS) + 1))
+
+
+def _matched(pairing: Pairing) -> Matches:
+    return Matches.join([view.matched(anchors) for view, anchors in pairing.items()])
 
 
 def _apart(pose: Pose, view: ViewMatcher, matches: Matches) -> Pose | None:
     """The body's pose according to one view of a rig, if that is near the rig's pose and fits the view far better."""
-    near = matches.where(pnp.misfit(pose, matches) * view.sigma_rad < 1.5 * np.radians(PLAY_DEG))
-    wanted = 2 * max(_inliers(pose, near).distinct(), MIN_MATCHES)
-    if near.distinct() < 2 * wanted or (own := pnp.ransac(near, view.body_from_camera, view.sigma_rad)) is None:
+    misfits = pnp.misfit(pose, matches)
+    near = matches.where(misfits * view.sigma_rad < 1.5 * np.radians(PLAY_DEG))
+    wanted = 2 * max(matches.where(misfits < INLIER_SIGMAS).distinct(), MIN_MATCHES)
+    if near.distinct() < 2 * wanted or (own := pnp.ransac(near.surest, view.body_from_camera, view.sigma_rad)) is None:
         return None
     own = pnp.refine(own, near.where(pnp.misfit(own, near) < 2 * ROUGH_SIGMAS), 2)
     return own if same_place(own, pose, PLAY_M, PLAY_DEG) and _inliers(own, near).distinct() >= wanted else None

@@ -1,8 +1,8 @@
 """A map as the query sees it."""
 
 import functools
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -73,6 +73,12 @@ class MapLandmarks:
     ) -> "MapLandmarks":
         slides = sights * np.hypot(range_sigmas, LEAST_RANGE_SIGMA)[:, None]
         return cls(origins + sights, np.linalg.norm(sights, axis=1), slides, families, descriptors, sights)
+
+    @classmethod
+    def join(cls, parts: Sequence["MapLandmarks"]) -> "MapLandmarks":
+        """Without their descriptors."""
+        bare = (replace(one, descriptors=one.descriptors[:0]) for one in parts)
+        return cls(*map(np.concatenate, zip(*(vars(one).values() for one in bare), strict=True)))
 
     def first(self, count: int) -> "MapLandmarks":
         return MapLandmarks(*(column[:count] for column in vars(self).values()))

@@ -100,7 +100,7 @@ class _Round:
         for keyframe in islice(self._viewpoints, UNSCREENED_SOLVES):
             self._solve(keyframe)
             if _conclusive(self._places):
-                self._unexplained(self._votes(keyframe))
+                self._unexplained(self._votes([keyframe])[0])
                 return self._solve_best(self._screened(SCREENED_VIEWS), MIN_VOTES)
         return self._solve_best(self._screened(2 * SCREENED_VIEWS), MIN_VOTES)
 
@@ -122,17 +122,15 @@ class _Round:
     def _screened(self, wanted: int) -> dict[int, Matches]:
         """The next viewpoints with their votes: the sure matches that no place explains."""
         screened = {}
-        for keyframe in self._viewpoints:
-            votes = self._votes(keyframe)
-            screened[keyframe] = self._unexplained(votes) if len(votes) >= MIN_VOTES else votes
-            wanted -= len(votes) - len(screened[keyframe]) < MIN_VOTES
-            if not wanted:
-                break
+        while keyframes := list(islice(self._viewpoints, wanted)):
+            for keyframe, votes in zip(keyframes, self._votes(keyframes), strict=True):
+                screened[keyframe] = self._unexplained(votes) if len(votes) >= MIN_VOTES else votes
+                wanted -= len(votes) - len(screened[keyframe]) < MIN_VOTES
         return screened
 
-    def _votes(self, keyframe: int) -> Matches:
-        self.tried.add(keyframe)
-        return Matches.join([screen(keyframe) for screen in self._screens])
+    def _votes(self, keyframes: Sequence[int]) -> list[Matches]:
+        self.tried.update(keyframes)
+        return [Matches.join(list(own)) for own in zip(*(screen(keyframes) for screen in self._screens), strict=True)]
 
     def _unexplained(self, votes: Matches) -> Matches:
         left = votes

@@ -76,8 +76,6 @@ def among(fits: Sequence[Fit], floors: Sequence[str]) -> tuple[Array, Array]:
     Where two places explain much the same, what one explains and the other contradicts tells them apart. A few such
     cells are often an accident of mapping, so their number is squared.
     """
-    if not fits:
-        return np.empty(0), np.empty((0, 0))
     cells = np.array([fit.cells.ravel() for fit in fits])
     explained = cells.clip(0, MOST_IN_A_CELL)
     totals = explained.sum(axis=1) + 5

@@ -9,7 +9,8 @@ from dmt_loc_ros.core.camera import CalibrationSource, Camera, centred_pinhole
 from dmt_loc_ros.core.frame import Frame
 from dmt_loc_ros.core.view import View
 from dmt_loc_ros.localization.answer import Answer
-from dmt_loc_ros.localization.pipeline import DescribedView, Pipeline
+from dmt_loc_ros.localization.described import DescribedView
+from dmt_loc_ros.localization.pipeline import Pipeline
 from dmt_loc_ros.localization.places import Place
 from dmt_loc_ros.maps.corrections import Corrections
 from dmt_loc_ros.sources.pictures import same_shape

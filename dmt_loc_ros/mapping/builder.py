@@ -62,7 +62,7 @@ def build_map(
         _once_locked()
         old = writer.existing
         workshop = Workshop(writer, settings if old is None else _settings_for(old, settings), runtime, progress)
-        progress(f"Running on {workshop.network.device}", 1, 1)
+        progress(f"Running on {workshop.network.backbone.runs_on}", 1, 1)
         if any(writer.checkpoints.iterdir()):
             progress("Resuming an interrupted build", 1, 1)
         if unposed:

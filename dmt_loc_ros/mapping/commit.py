@@ -18,7 +18,7 @@ def commit(draft: Draft, change: str) -> MapInfo:
     writer, old, records = draft.workshop.writer, draft.old, list(draft.info.runs)
     numbers, masks = old.runs[draft.kept[: len(old)]].tolist() if old else [], Masks()
     if old:
-        writer.edit(Edits(draft.kept[: len(old)], draft.retired, draft.similarity))
+        writer.edit(Edits(draft.kept[: len(old)], draft.retired, draft.similarity, draft.erased))
     for run in (run for run in draft.runs if draft.kept_of([run])):
         number = _number_of(draft, run, records)
         masks |= {(number, camera): mask for camera, mask in run.masks.items()}

@@ -97,7 +97,7 @@ class Draft:
         self.adjusted: dict[int, Adjusted] = {}
         self.kept = np.ones(self.first_new, dtype=bool)
         self.retired: Array = np.empty(0, np.uint64)
-        self.similarity = Similarity()
+        self.similarity, self.erased = Similarity(), False
         """Applies to the old keyframes, once the steps are done."""
         self.bend = 0.0, 0.0
         """Of the new runs that have only odometry."""

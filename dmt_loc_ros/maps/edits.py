@@ -49,6 +49,8 @@ class Edits:
     retired: Array = field(default_factory=lambda: np.empty(0, np.uint64))
     """The keys of points that are gone, in rising order."""
     similarity: Similarity = field(default_factory=Similarity)
+    erased: bool = False
+    """Nothing of the other keyframes may stay in the new generation's files, where an export would pass it on."""
 
 
 def without_retired(arrays: dict[str, Array], keys: Array, retired: Array) -> dict[str, Array]:

@@ -110,7 +110,8 @@ class MapWriter:
         self._kept, self._retired = {name: array[edits.kept] for name, array in table.items()}, retired
         sizes = np.concatenate([rows["block_size"] for rows in old.segment_rows], dtype=np.int64)
         used = sizes[self._kept["rows"]].sum() - _BYTES_OF_A_POINT * len(retired)
-        if similarity.scale == 1 and len(old.segment_rows) < MOST_SEGMENTS and used >= (1 - MOST_WASTE) * sizes.sum():
+        compact = len(old.segment_rows) < MOST_SEGMENTS and used >= (1 - MOST_WASTE) * sizes.sum()
+        if compact and similarity.scale == 1 and not edits.erased:
             return
         self._kept, self._retired = {}, retired[:0]
         for index in np.flatnonzero(edits.kept).tolist():

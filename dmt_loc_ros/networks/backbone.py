@@ -22,6 +22,7 @@ _log = logging.getLogger(__name__)
 class Backbone(ABC):
     precision: str
     device = "cpu"
+    """Where its feature maps are used: by the heads, and to match features."""
 
     def __init__(self, config: NetworkConfig, weights: str) -> None:
         self.spec, self._patches = backbone_spec(config.backbone), config.patches
@@ -29,6 +30,10 @@ class Backbone(ABC):
             _log.warning("%s is for non-commercial use only (%s)", self.spec.name, self.spec.licence)
         self.path = find_weights(self.spec, weights)
         self.sha256 = file_sha256(self.path)
+
+    @property
+    def runs_on(self) -> str:
+        return self.device
 
     @abstractmethod
     def __call__(self, image: Image) -> Array:

@@ -14,13 +14,14 @@ from dmt_loc_ros.core.settings import RuntimeSettings
 
 GET_TORCH = "pip install torch mambapy"
 DEFAULT_THREADS = 4
+_GPU_NAME = r"auto|cuda(?::(\d+))?"
 
 
 def choose_device(name: str) -> str:
     """'cpu' or 'cuda:N'."""
     if name == "cpu" or (name == "auto" and not (has_cuda_driver() and has_torch())):
         return "cpu"
-    match = re.fullmatch(r"auto|cuda(?::(\d+))?", name)
+    match = re.fullmatch(_GPU_NAME, name)
     if match is None:
         raise SettingsError(f"unknown device '{name}': use auto, cpu, cuda or cuda:N")
     require_torch(f"device '{name}'")
@@ -35,6 +36,16 @@ def choose_device(name: str) -> str:
             "check the driver and that torch is a CUDA build, or use device 'cpu'"
         )
     return f"cuda:{index}"
+
+
+def onnx_gpu(name: str) -> int | None:
+    """The GPU for ONNX Runtime, where that has a CUDA provider and torch has no GPU."""
+    match = re.fullmatch(_GPU_NAME, name)
+    if not (match and has_cuda_driver() and choose_device("auto") == "cpu"):
+        return None
+    import onnxruntime
+
+    return int(match[1] or 0) if "CUDAExecutionProvider" in onnxruntime.get_available_providers() else None
 
 
 def has_torch() -> bool:

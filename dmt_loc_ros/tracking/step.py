@@ -9,7 +9,6 @@ import numpy as np
 from dmt_loc_ros.belief.filter import Belief, Reading
 from dmt_loc_ros.belief.hints import Hints
 from dmt_loc_ros.belief.hypothesis import PROPOSED, SURE_NATS, Hypothesis, Observation
-from dmt_loc_ros.belief.view_model import fitted_model
 from dmt_loc_ros.core.arrays import Pose
 from dmt_loc_ros.core.estimate import Basis, Estimate, Reason
 from dmt_loc_ros.core.fix import SAME_PLACE_M, Fix
@@ -160,7 +159,7 @@ class Step:
         def weighed(one: Observation) -> Observation:
             match, sighting = matches[one], seen[one]
             most = (
-                max(MOST_GAIN, fitted_model().cost_of(sighting.terms, "object", "picture")) if sighting else MOST_GAIN
+                max(MOST_GAIN, sighting.model.cost_of(sighting.terms, "object", "picture")) if sighting else MOST_GAIN
             )
             most = MOST_GAIN_IF_EXPECTED if any(map(one.holds, expected)) else most * (one.agrees and not tracked)
             scan = scan_evidence(match, [*matches.values(), *elsewhere], most)

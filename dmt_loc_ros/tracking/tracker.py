@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,8 +24,8 @@ from dmt_loc_ros.core.view import View
 from dmt_loc_ros.laser.grid import OccupancyGrid
 from dmt_loc_ros.laser.scan import Scan
 from dmt_loc_ros.localization.answer import Answer, Sighting
+from dmt_loc_ros.localization.described import DescribedView
 from dmt_loc_ros.localization.localizer import Localizer
-from dmt_loc_ros.localization.pipeline import DescribedView
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.tracking.floor import Floor
 from dmt_loc_ros.tracking.priors import Prior
@@ -36,19 +37,28 @@ PRIORS_AT_ONCE = 8
 """That the camera examines. More take turns, while the laser weighs them all."""
 
 
+class _Plan(NamedTuple):
+    """Where the camera looks, as in `find_places`."""
+
+    followed: Sequence[Prior]
+    priors: Sequence[Prior] = ()
+    search: bool = False
+
+
 class Tracker:
     """Takes moments in time order, from one thread at a time. Without `sequence` or odometry, each stands alone."""
 
-    def __init__(self, floors: Sequence[Floor], sequence: bool) -> None:
+    def __init__(self, floors: Sequence[Floor], sequence: bool, survey_period: float = np.inf) -> None:
+        """Every so many moments, a query skips its quick stage. Only all features show which landmarks are gone."""
         if len(floors) > 1 and any(floor.localizer.map.info.kind != "default" for floor in floors):
             raise SettingsError("a tokens-only map cannot be one of several floors, since its scores do not compare")
         self.floors, self._sequence = {floor.name: floor for floor in floors}, sequence
         self.localizer, self.device = floors[0].localizer, floors[0].localizer.device
         self._stamp, self._restarts = -float("inf"), 0
         """The last frame's timestamp is infinite if it had no odometry, so that the next one starts afresh too."""
-        self._priors_examined = 0
+        self._priors_examined, self._survey_period, self._since_survey = 0, survey_period, 0
         self.sighting: Sighting | None = None
-        """The place that the last moment's views singled out, if they did."""
+        """The place that the last moment's views singled out, if they did so with all their features."""
         self.described: dict[str, Sequence[DescribedView]] = {}
         """By floor, the last moment's views, if they had a whole query."""
         self.forget()
@@ -70,7 +80,7 @@ class Tracker:
             if localizer.device != "cpu":  # On a CPU, that takes longer than it saves the first query.
                 localizer.warm_up()
             floors.append(Floor(name, localizer, grids.get(name)))
-        return cls(floors, sequence)
+        return cls(floors, sequence, BRIEF_LOOKS + 1)
 
     def use_grid(self, grid: OccupancyGrid | None) -> None:
         """The one that AMCL has. Of several floors, it does not say whose it is."""
@@ -95,10 +105,11 @@ class Tracker:
         moment = Moment(tuple(replace(one, read_image=cache(one.read_image)) for one in moment.frames))
         step, views = self._predicted(moment, scan, hints), self.localizer.views_of(moment)
         priors = [prior for prior in priors if prior.floor in self.floors]
-        self.described = {}
+        self.described, self._since_survey = {}, self._since_survey + 1
         brief = self._brief_look(step, views)
         outcome = brief or self._whole_query(step, views, priors)
-        self.belief, self.sighting = outcome.belief, outcome.sighting
+        self.belief, shown = outcome.belief, outcome.sighting
+        self.sighting = None if shown is None or shown.answer.quick else shown
         self._brief_looks = self._brief_looks + 1 if brief else 0
         frame = (lead.names.base or "base") if lead.base_from_camera is not None else lead.names.camera
         latency_ms = (time.perf_counter() - start) * 1e3
@@ -139,27 +150,39 @@ class Tracker:
         return None
 
     def _whole_query(self, step: Step, views: Sequence[View], priors: Sequence[Prior]) -> Outcome:
-        followed = step.followed()
-        # To repeat a fix, it is enough to compare the few places that the scan leaves.
-        repeat = (
-            step.laser.proposals if self._just_found and step.held and step.laser and step.laser.proposes_all else []
-        )
-        followed += [Prior(match.floor.name, match.pose) for match in repeat]
-        amcl = [Prior(fix.floor, fix.planar) for fix in (step.hints.amcl,) if fix]
-        first, self._priors_examined = self._priors_examined, self._priors_examined + PRIORS_AT_ONCE
-        examined = [priors[(first + turn) % len(priors)] for turn in range(min(PRIORS_AT_ONCE, len(priors)))]
-        answers = self._answers(step.moment, views, followed, [] if repeat else [*amcl, *examined], not repeat)
-        outcome = step.weighed(answers, priors)
+        """The quick stage settles it where the views alone single a place out, as precisely as can be."""
+        described, quick = None, self._since_survey < self._survey_period
+        for name, floor in self.floors.items():
+            self.described[name] = described = floor.localizer.describe(views, described, quick=quick)
+        plan, outcome = self._plan(step, priors), None
+        if any(floor.localizer.promises(self.described[name]) for name, floor in self.floors.items()):
+            answers = self._answers(step.moment, self._watching(step, plan) or plan, quick=True)
+            outcome = step.weighed(answers, priors) if all(answer.quick for answer in answers.values()) else None
+        if not (outcome and outcome.sighting and outcome.sighting.exhaustive):
+            outcome, self._since_survey = step.weighed(self._answers(step.moment, plan, quick=False), priors), 0
         self._just_found = outcome.sighting is not None and step.held is None
         return outcome
 
-    def _answers(
-        self, moment: Moment, views: Sequence[View], followed: Sequence[Prior], priors: Sequence[Prior], search: bool
-    ) -> dict[str, Answer]:
-        """Each floor is examined where the robot may be, and with `search` everywhere else."""
-        described, answers, body_from_camera = None, {}, invert(moment.camera_from_body)
+    def _plan(self, step: Step, priors: Sequence[Prior]) -> _Plan:
+        first, self._priors_examined = self._priors_examined, self._priors_examined + PRIORS_AT_ONCE
+        # To repeat a fix, it is enough to compare the few places that the scan leaves.
+        if self._just_found and step.held and step.laser and step.laser.proposes_all:
+            return _Plan([*step.followed(), *(Prior(one.floor.name, one.pose) for one in step.laser.proposals)])
+        amcl = [Prior(fix.floor, fix.planar) for fix in (step.hints.amcl,) if fix]
+        examined = [priors[(first + turn) % len(priors)] for turn in range(min(PRIORS_AT_ONCE, len(priors)))]
+        return _Plan(step.followed(), [*amcl, *examined], search=True)
+
+    def _watching(self, step: Step, plan: _Plan) -> _Plan | None:
+        """What a brief look is to one floor: a healthy AMCL's pose is compared with the same spot on the others."""
+        if len(self.floors) == 1 or not (step.held and step.hints.healthy):
+            return None
+        return _Plan([*plan.followed, *(Prior(name, step.held.fix.pose) for name in self.floors)])
+
+    def _answers(self, moment: Moment, plan: _Plan, quick: bool) -> dict[str, Answer]:
+        answers, body_from_camera = {}, invert(moment.camera_from_body)
         for name, floor in self.floors.items():
-            self.described[name] = described = floor.localizer.describe(views, described)
-            poses = [[one.pose @ body_from_camera for one in some if one.floor == name] for some in (followed, priors)]
-            answers[name] = floor.localizer.answer(described, moment.lead.stamp, *poses, search=search)
+            followed, priors = ([p.pose @ body_from_camera for p in some if p.floor == name] for some in plan[:2])
+            answers[name] = floor.localizer.answer(
+                self.described[name], moment.lead.stamp, followed, priors, search=plan.search, quick=quick
+            )
         return answers

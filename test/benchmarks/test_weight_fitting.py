@@ -10,6 +10,7 @@ from scipy.special import expit, softmax
 
 from dmt_loc_ros.belief.view_model import ViewModel, fitted_model
 
+PLAIN = {"key": 0, "quick": False, "condition": "", "mask": "mapped", "unexamined": 0}
 TRUE = ViewModel({"chance": {"constant": 1.0, "evidence": 2.0}, "repeat": {"constant": 3.0, "missing": -1.5}}, {})
 
 
@@ -33,7 +34,7 @@ def test_it_finds_the_weights_again_and_replays_what_the_product_would_say(fitti
             stated.append(expit(TRUE.recognitions([terms], np.ones((1, 1)))[0]))
             place = {"terms": terms, "error": [0, 0] if rng.random() < stated[-1] else None}
             found = {"found": [place | {"precise": True}], "shared": [[1]], "expected": [place]}
-            file.write(json.dumps({"condition": "", "mask": "mapped", "unexamined": 0, **found}) + "\n")
+            file.write(json.dumps(PLAIN | found) + "\n")
     places = fitting.Places.read(tmp_path)
     model = fitting.fitted(places, {"chance": "+evidence", "repeat": "-missing"})
     for way, weights in TRUE.against.items():
@@ -49,14 +50,15 @@ def test_it_finds_what_tells_look_alikes_apart(fitting, tmp_path):
             pair = [{"evidence": a, "refuted": b} for a, b in zip(evidence, refuted, strict=True)]
             right = rng.choice(2, p=softmax(true.recognitions(pair, shared) - true.refutation * refuted))
             found = [{"terms": pair[i], "error": [0, 0] if i == right else None, "precise": True} for i in (0, 1)]
-            entry = {"condition": "", "mask": "mapped", "unexamined": 0, "shared": shared.tolist(), "expected": []}
+            entry = PLAIN | {"shared": shared.tolist(), "expected": []}
             file.write(json.dumps(entry | {"found": found}) + "\n")
     model = fitting.fit_look_alikes(ViewModel(true.against, {}), fitting.Places.read(tmp_path))
     assert (model.levelling, model.refutation) == pytest.approx((0.6, 0.15), rel=0.2)
 
 
-def test_the_weights_in_the_package_are_those_of_the_terms_that_are_fitted(fitting):
-    model = fitted_model()
+@pytest.mark.parametrize("quick", [False, True])
+def test_the_weights_in_the_package_are_those_of_the_terms_that_are_fitted(fitting, quick):
+    model = fitted_model(quick)
     for weights, signed in zip(
         [*model.against.values(), model.agreement], [*fitting.AGAINST.values(), fitting.AGREEMENT], strict=True
     ):

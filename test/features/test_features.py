@@ -84,11 +84,18 @@ def described(rows, families):
 
 
 def test_a_feature_with_two_equal_candidates_is_not_matched():
-    assert neighbours(described([0, 1], [0, 0]), described([0, 0, 1], [0, 0, 0]), [0.8]).pairs.tolist() == [[1, 2]]
+    (found,) = neighbours([described([0, 1], [0, 0])], described([0, 0, 1], [0, 0, 0]), [0.8])
+    assert found.pairs.tolist() == [[1, 2]]
+
+
+def test_each_set_of_a_batch_has_its_own_claim_to_a_feature():
+    sets = [described([0, 1], [0, 0]), described([], []), described([1], [0])]
+    found = neighbours(sets, described([1, 0, 2], [0, 0, 0]), [0.8])
+    assert [one.pairs.tolist() for one in found] == [[[0, 1], [1, 0]], [], [[0, 0]]]
 
 
 def test_only_features_of_one_family_are_compared():
-    found = neighbours(described([0], [1]), described([0, 1, 0, 2], [0, 0, 1, 1]), [0.8, 0.8])
+    (found,) = neighbours([described([0], [1])], described([0, 1, 0, 2], [0, 0, 1, 1]), [0.8, 0.8])
     assert found.pairs.tolist() == [[0, 2]]
 
 
@@ -125,8 +132,11 @@ def test_an_unknown_kind_and_a_missing_table_are_named():
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 def test_torch_finds_the_same_matches(device):
     first, second = (Hybrid.detect(photograph(*place(step))[0], CAMERA) for step in (3, 4))
-    plain = neighbours(first, second, Hybrid.ratios)
-    found = neighbours(first, second, Hybrid.ratios, partial(best_two_on, device))
-    assert plain.clear.sum() > 200
-    assert np.mean((found.nearest == plain.nearest) & (found.clear == plain.clear)) > 0.99
-    np.testing.assert_allclose([found.distance, found.runner_up], [plain.distance, plain.runner_up], atol=1e-4)
+    sets = [first, first.where(np.arange(0, len(first), 3))]
+    batches = (
+        neighbours(sets, second, Hybrid.ratios),
+        neighbours(sets, second, Hybrid.ratios, partial(best_two_on, device)),
+    )
+    for plain, found in zip(*batches, strict=True):
+        assert plain.clear.sum() > 60
+        assert np.mean(np.equal(list(vars(found).values()), list(vars(plain).values())).all(axis=0)) > 0.99

@@ -38,7 +38,7 @@ def test_the_planar_solver_needs_only_one_right_match_in_ten(origin):
     here, scrambled = planar_pose(origin, origin, 0) @ HERE, patch(1, 0, 1, 400).points
     mapped = type(VIEW)(np.vstack([VIEW.points[:40], scrambled[40:]]), VIEW.descriptors)
     (view,) = view_matchers([(features_of(VIEW), np.eye(4))], Scene(GeneratedMap([(here, mapped)]), Plain()))
-    assert near(planar_ransac(view.matched(0), MOUNT), here, 0.15, 3)
+    assert near(planar_ransac(view.matched([0]), MOUNT), here, 0.15, 3)
 
 
 @pytest.mark.parametrize("mount", [MOUNT, None])
@@ -75,7 +75,7 @@ def test_the_floor_matches_itself_from_another_heading(degrees):
     cameras = [base @ robot.BASE_FROM_CAMERA for base in bases]
     rays = [own.bearings @ camera[:3, :3].T for own, camera in zip(blobs, cameras, strict=True)]
     first, second = (pose[:3, 3] - own * pose[2, 3] / own[:, 2:] for own, pose in zip(rays, cameras, strict=True))
-    ours, theirs = neighbours(*blobs, (0.9,) * 3).pairs.T
+    ours, theirs = neighbours(blobs[:1], blobs[1], (0.9,) * 3)[0].pairs.T
     assert np.sum(np.linalg.norm(first[ours] - second[theirs], axis=1) < 0.05) >= 10
 
 

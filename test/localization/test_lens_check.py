@@ -75,7 +75,7 @@ def test_a_distortion_that_folds_over_gives_no_weight_to_landmarks_far_out_of_vi
         aside,
         np.full(count, 5.0),
         zeros,
-        np.zeros(count, bool),
+        *np.zeros((2, count), bool),
     )
     fit = LensFit(scaled(1.5), pixels, np.ones(count), matches, np.eye(4), np.eye(4))
     fit.change[-2:] = -1.0, 0.2

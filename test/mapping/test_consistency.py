@@ -17,6 +17,7 @@ from dmt_loc_ros.demo.robot import BASE_FROM_CAMERA, CAMERA
 from dmt_loc_ros.doctor.map_checks import check_fit
 from dmt_loc_ros.doctor.sample import Sample
 from dmt_loc_ros.mapping.edit.edits import remove_keyframes
+from dmt_loc_ros.mapping.export.formats import export_for_robot
 from dmt_loc_ros.maps.journal import JournalSource, JournalWriter
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.maps.writer import MapWriter
@@ -222,3 +223,16 @@ def test_two_recordings_with_different_origins_are_refused(tmp_path):
     sources = [write_scene(tmp_path / "a", range(6)), write_scene(tmp_path / "b", range(2, 8), poses=moved)]
     with pytest.raises(MapError, match=r"cannot build: .* different origins"):
         build_map(sources, tmp_path / "map", QUICK)
+
+
+def test_an_export_holds_nothing_of_a_keyframe_that_was_removed(rendered_map, tmp_path):
+    site, old = shutil.copytree(rendered_map, tmp_path / "site"), StoredMap(rendered_map)
+    position, secret = old.poses[5, :2, 3], old.arrays(5)["descriptors"].tobytes()
+
+    def exported(name):
+        export_for_robot(site, tmp_path / name, weights=None)
+        return b"".join(file.read_bytes() for file in (tmp_path / name).glob("*.segment"))
+
+    assert secret in exported("before")
+    assert remove_keyframes(site, area=(*(position - 0.01), *(position + 0.01))) < len(old) / 10
+    assert secret not in exported("after")

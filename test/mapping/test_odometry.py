@@ -24,7 +24,7 @@ from dmt_loc_ros.mapping.export.floor_plan import floor_plan
 from dmt_loc_ros.mapping.export.formats import export_grid
 from dmt_loc_ros.mapping.link import route_graph
 from dmt_loc_ros.mapping.link.revisits import Revisit
-from dmt_loc_ros.mapping.link.route_graph import RouteGraph
+from dmt_loc_ros.mapping.link.route_graph import BLIND_STEP, RouteGraph
 from dmt_loc_ros.maps.stored import StoredMap
 from dmt_loc_ros.sources.grids import read_grid
 
@@ -174,3 +174,12 @@ def test_a_look_alike_3_m_away_is_ruled_out_by_a_short_route_and_made_unlikely_b
     here, twin = (Revisit(199, 0, poses[0] @ step, step, 1e-4 * np.eye(6), (step[0, 3], 0), True) for step in steps)
     assert graph.admits(twin) == possible and graph.evidence_for(twin) < -2
     assert (graph.evidence_for(here) > 0) != possible
+
+
+def test_a_turn_that_only_the_wheels_have_measured_bends_a_route_most():
+    poses = np.array([planar_pose(min(n, 30) / 2, max(n - 30, 0) / 2, np.pi / 2 * (n > 30)) for n in range(60)])
+    edges = Edges.along(keyframes := np.arange(60), poses)
+    edges.covariances[30] *= BLIND_STEP**2
+    seen = RouteGraph(poses, np.repeat(keyframes[:, None] > 0, 6, axis=1), edges)
+    blind = RouteGraph(poses, seen.free, edges, frozenset([(30, 31)]))
+    assert blind.bend(keyframes, own_frame=True)[0] > 2 * seen.bend(keyframes, own_frame=True)[0]

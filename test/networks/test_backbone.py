@@ -1,12 +1,15 @@
 import cv2
 import huggingface_hub
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 from support.networks import photograph, place, starting_network
 
 from dmt_loc_ros.core.errors import ModelError, SettingsError
+from dmt_loc_ros.core.settings import RuntimeSettings
 from dmt_loc_ros.core.transforms import unit
+from dmt_loc_ros.networks import opening
 from dmt_loc_ros.networks.backbone import patch_grid
 from dmt_loc_ros.networks.config import NetworkConfig
 from dmt_loc_ros.networks.cpu.backbone import OnnxBackbone
@@ -38,6 +41,33 @@ def test_the_fast_precision_gives_nearly_the_exact_token():
     exact = TorchBackbone(NetworkConfig(), "", "cpu")(image)
     assert np.sum(unit(network.backbone(image)) * unit(exact), axis=2).mean() > 0.98
     assert network.describe(image, None, exact).token @ network.describe(image, None).token > 0.995
+
+
+def test_the_graph_for_a_gpu_gives_what_torch_does(tmp_path, monkeypatch):
+    def on_the_cpu(graph, options, providers):
+        assert providers == [("CUDAExecutionProvider", {"device_id": 1})]
+        session = real(graph, options, ["CPUExecutionProvider"])
+        session.get_providers = lambda: ["CUDAExecutionProvider"]
+        return session
+
+    real, image = onnxruntime.InferenceSession, photograph(*place(3))[0]
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(onnxruntime, "InferenceSession", on_the_cpu)
+    backbone = OnnxBackbone(NetworkConfig(), "", 1, gpu=1)
+    assert (backbone.runs_on, backbone.device) == ("cuda:1", "cpu")
+    np.testing.assert_allclose(backbone(image), TorchBackbone(NetworkConfig(), "", "cpu")(image), atol=0.02)
+
+
+@pytest.mark.skipif("CUDAExecutionProvider" in onnxruntime.get_available_providers(), reason="it would start")
+@pytest.mark.filterwarnings("ignore:Specified provider")
+def test_a_cuda_provider_that_cannot_start_is_an_error_only_if_asked_for(tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(opening, "onnx_gpu", lambda name: 0)
+    monkeypatch.setattr(opening, "choose_device", lambda name: "cpu")
+    assert opening.open_backbone(NetworkConfig(), RuntimeSettings(device="auto")).precision == "int8"
+    assert "cannot use cuda:0" in caplog.text
+    with pytest.raises(SettingsError, match="cannot use cuda:0"):
+        opening.open_backbone(NetworkConfig(), RuntimeSettings(device="cuda"))
 
 
 def test_the_graph_is_cached_and_written_again_if_damaged(tmp_path, monkeypatch):

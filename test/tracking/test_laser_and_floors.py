@@ -105,24 +105,24 @@ def test_a_pose_that_needs_the_scan_keeps_its_help(rendered_map):
 
 
 def test_a_fix_is_repeated_among_the_places_that_the_scan_leaves(rendered_map, monkeypatch):
-    tracker, searches = tracker_of({"": rendered_map}, {"": occupancy_grid()}), []
+    tracker, searches = tracker_of({"": rendered_map}, {"": occupancy_grid()}), {}
     answer = tracker.localizer.answer
 
-    def noted(*arguments, search):
-        searches.append(search)
-        return answer(*arguments, search=search)
+    def noted(views, stamp, *poses, search, quick):
+        searches[stamp] = search
+        return answer(views, stamp, *poses, search=search, quick=quick)
 
     monkeypatch.setattr(tracker.localizer, "answer", noted)
     for stamp in range(3):
         estimate = tracker.update(moment(HALL, stamp), scan(HALL))
         assert is_at(estimate, HALL) and estimate.basis is Basis.VIEW
-    assert searches == [True, False, True]
+    assert searches == {0: True, 1: False, 2: True}
 
     tracker.forget()
     tracker.update(moment(HALL, 3), scan(HALL))
     carried_to = planar_pose(2.0, 1.3, 0.0)
     assert is_at(tracker.update(moment(carried_to, 4, odometry=HALL), scan(carried_to)), carried_to)
-    assert searches[3:] == [True, True]
+    assert searches[3] and searches[4]
 
 
 def test_the_first_frame_after_a_kidnap_examines_where_the_scan_fits(rendered_map, monkeypatch):
@@ -130,7 +130,9 @@ def test_the_first_frame_after_a_kidnap_examines_where_the_scan_fits(rendered_ma
     for stamp in range(2):
         tracker.update(moment(HALL, stamp), scan(HALL))
     answer = tracker.localizer.answer
-    monkeypatch.setattr(tracker.localizer, "answer", lambda *arguments, search: answer(*arguments, search=False))
+    monkeypatch.setattr(
+        tracker.localizer, "answer", lambda *given, search, quick: answer(*given, search=False, quick=quick)
+    )
     estimate = tracker.update(moment(carried_to, 2, odometry=HALL), scan(carried_to))
     assert is_at(estimate, carried_to) and estimate.basis is Basis.VIEW
 

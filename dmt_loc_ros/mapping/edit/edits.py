@@ -48,7 +48,7 @@ def remove_keyframes(
             raise MapError(f"{path} has no keyframes there, and is unchanged. `dmt-loc info --report` draws them.")
         if removed.all():
             raise MapError(f"That would remove every keyframe of {path}. To be rid of the map, delete its folder.")
-        draft.kept = ~removed
+        draft.kept, draft.erased = ~removed, True
         draft.add_look_alikes(() if misplaced else _marks_of(draft, removed))
         finish(draft, f"remove {removed.sum()} keyframes")
     return int(removed.sum())

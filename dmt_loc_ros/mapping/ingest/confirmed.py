@@ -41,7 +41,7 @@ class _Step:
 class ConfirmedStretches:
     def __init__(self, localizer: Localizer, source: Source, cache: KeyframeCache, progress: Progress) -> None:
         self._localizer, self._source, self._cache, self._progress = localizer, source, cache, progress
-        self._tracker = Tracker([Floor("", localizer)], sequence=True)
+        self._tracker = Tracker([Floor("", localizer)], sequence=True, survey_period=1)
         self._stride_m = max(STRIDE_M, STRIDE_SPACINGS * localizer.map.spacing_m())
         self._cameras: dict[str, IngestedRun] = {}
         self.visit, self.views, self.confirmed = Visit(), 0, 0

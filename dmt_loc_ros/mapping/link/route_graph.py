@@ -26,10 +26,12 @@ BLIND_STEP = 5.0
 _BIAS_PULL, _NOISE_MEDIANS = 0.05, 3.0
 """Towards no bias, for a drive that shows little of it. And the wheels' noise, in medians of what the bias leaves."""
 _TYPICAL_MISS_RAD = 0.002
-TYPICAL_SHARE, _DRAWS = 0.4, 24
-"""The steps' sigmas are wide, so as to rule out no true loop. Real errors are that share of them (RMS, on 20 laps)."""
+TYPICAL_SHARE, BLIND_TURN_SHARE, _DRAWS = 0.3, 1.1, 24
+"""The steps' sigmas are wide, so as to rule out no true loop. Real errors are that share of them (RMS, on 20 laps).
+Not so the turns that only the wheels have measured: they come in a row, and err the same way."""
 _CHI2_999 = 16.27
 """The squared Mahalanobis distance that bounds 99.9% of a Gaussian in three dimensions."""
+_Steps = list[tuple[int, int]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,8 @@ class RouteGraph:
     free: Array
     """(n, 6), the axes along which each keyframe may move. Those with given poses stay."""
     edges: Edges
+    blind: frozenset[tuple[int, int]] = frozenset()
+    """The steps that only the wheels have measured."""
 
     @classmethod
     def of(cls, poses: Pose) -> "RouteGraph":
@@ -51,9 +55,11 @@ class RouteGraph:
         level = level and motion[2, 2] > np.cos(np.radians(LEVEL_DEG))
         if tie and level:
             motion = on_the_level(motion, poses[tie.keyframe])
-        edges = _steps(draft, drive, poses)
+        seen = seen_steps(draft, drive)
+        blind = sorted(set(pairwise(drive.keyframes.tolist())).difference(seen))
+        edges = _steps(draft, drive, poses, seen, blind)
         poses[own], free[own if tie else own[1:]] = motion @ poses[own], ~VERTICAL if level else ALL_AXES
-        graph = RouteGraph(poses, free, Edges.join([self.edges, edges]))
+        graph = RouteGraph(poses, free, Edges.join([self.edges, edges]), self.blind.union(blind))
         return (graph.with_loop(tie) if tie else graph).relaxed()
 
     def with_loop(self, revisit: Revisit) -> "RouteGraph":
@@ -78,6 +84,8 @@ class RouteGraph:
         """
         edges, rng, squares = self.edges, np.random.default_rng(0), []
         spots, roots = self.poses[keyframes, :2, 3] @ [1, 1j], TYPICAL_SHARE * np.linalg.cholesky(edges.covariances)
+        blind = [step in self.blind for step in zip(edges.before.tolist(), edges.after.tolist(), strict=True)]
+        roots[np.flatnonzero(blind), 3:] *= BLIND_TURN_SHARE / TYPICAL_SHARE
         for _ in range(_DRAWS):
             ends = perturb(self.poses[edges.after], (roots @ rng.normal(size=(len(roots), 6, 1)))[..., 0])
             drawn = relax(self.poses, self.free, replace(edges, motions=invert(self.poses[edges.before]) @ ends))
@@ -95,20 +103,18 @@ class RouteGraph:
         return relative_covariances(self.poses, self.free, self.edges)
 
 
-def seen_steps(draft: Draft, drive: Drive) -> list[tuple[int, int]]:
+def seen_steps(draft: Draft, drive: Drive) -> _Steps:
     """The pairs of keyframes between which the images have measured the motion."""
     routes = (np.intersect1d(run.keyframes, drive.keyframes).tolist() for run in drive.runs)
     steps = (step for route in routes for step in pairwise(route))
     return [(a, b) for a, b in steps if a in draft.adjusted and draft.adjusted[a].ties >= FEWEST_TIES]
 
 
-def _steps(draft: Draft, drive: Drive, poses: Pose) -> Edges:
+def _steps(draft: Draft, drive: Drive, poses: Pose, seen: _Steps, blind: _Steps) -> Edges:
     """The wheels fill in where the images do not reach, and hold a rig's cameras together.
 
     A step on which the two disagree beyond the wheels' bias and noise is in doubt by that much: either may be wrong.
     """
-    seen = seen_steps(draft, drive)
-    blind = sorted(set(pairwise(drive.keyframes.tolist())).difference(seen))
     by_images, by_wheels = Edges.between(seen, poses), Edges.between(blind, draft.given)
     by_wheels = replace(by_wheels, covariances=BLIND_STEP**2 * by_wheels.covariances)
     if not seen:
@@ -133,7 +139,7 @@ def _turns(steps: Edges, poses: Pose) -> Array:
     return pose_error(poses[steps.after], poses[steps.before])[:, 5]
 
 
-def _causes(draft: Draft, drive: Drive, steps: list[tuple[int, int]]) -> Array:
+def _causes(draft: Draft, drive: Drive, steps: _Steps) -> Array:
     """What the wheels' error of heading grows with: the robot's turn, and its metres ahead."""
     bodies = draft.given.copy()
     for run in drive.runs:

@@ -9,12 +9,14 @@ import onnxruntime
 from platformdirs import user_cache_path
 
 from dmt_loc_ros.core.arrays import Array, Image
+from dmt_loc_ros.core.errors import SettingsError
 from dmt_loc_ros.core.files import write_atomically
 from dmt_loc_ros.networks.backbone import IMAGENET_DEVIATION, IMAGENET_MEAN, Backbone
 from dmt_loc_ros.networks.config import NetworkConfig
 from dmt_loc_ros.networks.dinov2 import POSITIONS, DinoV2Weights, patch_positions
 from dmt_loc_ros.networks.weights import file_sha256, read_weights
 
+CPU_PROVIDER, CUDA_PROVIDER = "CPUExecutionProvider", "CUDAExecutionProvider"
 GRAPH_VERSION = 1
 """Raise it with any change to what `cpu.dinov2` writes."""
 
@@ -22,17 +24,26 @@ _log = logging.getLogger(__name__)
 
 
 class OnnxBackbone(Backbone):
-    precision = "int8"
-
-    def __init__(self, config: NetworkConfig, weights: str, threads: int) -> None:
+    def __init__(self, config: NetworkConfig, weights: str, threads: int, gpu: int | None = None) -> None:
+        """With the number of a `gpu`, through the CUDA provider. Raises SettingsError if that cannot start."""
         super().__init__(config, weights)
+        self._gpu, self.precision = gpu, "int8" if gpu is None else "float32"
         options = onnxruntime.SessionOptions()
+        options.enable_cpu_mem_arena = False  # It would keep the weights a second time.
         options.intra_op_num_threads = threads
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL  # It is written fused.
+        if gpu is None:  # Its graph is written fused.
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         # Threads that wait by spinning are several times slower on a busy computer.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._session = onnxruntime.InferenceSession(self._graph(), options, ["CPUExecutionProvider"])
+        provider = CPU_PROVIDER if gpu is None else (CUDA_PROVIDER, {"device_id": gpu})
+        self._session = onnxruntime.InferenceSession(self._graph(), options, [provider])
+        if gpu is not None and CUDA_PROVIDER not in self._session.get_providers():  # It has fallen back to the CPU.
+            raise SettingsError(f"ONNX Runtime cannot use cuda:{gpu}: install its CUDA and cuDNN, or use device 'cpu'")
         self._positions = lru_cache(8)(partial(patch_positions, read_weights(self.path, [POSITIONS])[POSITIONS]))
+
+    @property
+    def runs_on(self) -> str:
+        return "cpu" if self._gpu is None else f"cuda:{self._gpu}"
 
     def __call__(self, image: Image) -> Array:
         pixels, stride = self.shrunk(image), self.spec.stride
@@ -45,6 +56,7 @@ class OnnxBackbone(Backbone):
     def _graph(self) -> str | bytes:
         """A sound file in the cache, whose name ends in its checksum, or else the graph itself."""
         folder, stem = user_cache_path("dmt_loc_ros"), f"{self.sha256[:32]}-{self.spec.blocks}-{GRAPH_VERSION}"
+        stem = stem if self._gpu is None else f"{self.precision}-{stem}"
         try:
             for path in folder.glob(f"{stem}-*.onnx"):
                 if path.name == f"{stem}-{file_sha256(path)}.onnx":
@@ -53,7 +65,7 @@ class OnnxBackbone(Backbone):
             _log.warning("cannot read %s (%s)", error.filename, error.strerror)
         from dmt_loc_ros.networks.cpu.dinov2 import onnx_model  # Slow to import.
 
-        graph = onnx_model(DinoV2Weights.of(self.spec, read_weights(self.path)))
+        graph = onnx_model(DinoV2Weights.of(self.spec, read_weights(self.path)), quantised=self._gpu is None)
         try:
             write_atomically(folder / f"{stem}-{hashlib.sha256(graph).hexdigest()}.onnx", graph)
         except OSError as error:

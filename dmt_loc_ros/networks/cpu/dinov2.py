@@ -1,4 +1,4 @@
-"""Writes DINOv2 as an ONNX graph whose linear layers take 8 bits. Activations are quantised at each call."""
+"""Writes DINOv2 as an ONNX graph. For a CPU its linear layers take 8 bits, and quantise their inputs at each call."""
 
 from typing import Any
 
@@ -15,9 +15,9 @@ _FUSED = "com.microsoft"
 """The domain of ONNX Runtime's own operators."""
 
 
-def onnx_model(weights: DinoV2Weights) -> bytes:
+def onnx_model(weights: DinoV2Weights, *, quantised: bool) -> bytes:
     """From `patches` (1, n, values) and `positions` (1, n, channels) to `features` (1, 1 + n, channels)."""
-    graph = _Graph(len(weights.embed.bias))
+    graph = _Graph(len(weights.embed.bias), quantised)
     embedded = graph.add("Add", graph.add("MatMul", "patches", weights.embed.weight.T), weights.embed.bias)
     tokens = graph.add("Concat", weights.class_token, graph.add("Add", embedded, "positions"), axis=1)
     for block in weights.blocks:
@@ -34,7 +34,8 @@ def onnx_model(weights: DinoV2Weights) -> bytes:
 
 
 class _Graph:
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, quantised: bool) -> None:
+        self._quantised = quantised
         self.nodes: list[Any] = []
         self.constants: list[TensorProto] = []
         self._heads = channels // HEAD_CHANNELS
@@ -58,6 +59,8 @@ class _Graph:
         return self.add("LayerNormalization", tokens, *(norm or self._plain), epsilon=NORM_EPSILON)
 
     def _linear(self, inputs: str, layer: Affine) -> str:
+        if not self._quantised:  # The CUDA provider has no kernel for the operator below.
+            return self.add("Add", self.add("MatMul", inputs, np.ascontiguousarray(layer.weight.T)), layer.bias)
         scales = np.maximum(np.abs(layer.weight).max(axis=1), 1e-12) / WEIGHT_LEVELS
         levels = np.rint(layer.weight.T / scales).astype(np.int8)
         return self.add("DynamicQuantizeMatMul", inputs, levels, scales, "", layer.bias, domain=_FUSED)

@@ -58,11 +58,11 @@ class MapBuilder(ManagedNode):
         self._recorder = Recorder(self._recording, network)
         self._coverage = CoverageDisplay(self._coverage_publisher, *self._recording.known_poses())
         self._saved_keyframes = self._recording.saved_keyframes(self._recorder.keyframes)
-        self._paused, self._device = self._settings.start_paused, network.device
+        self._paused, self._device = self._settings.start_paused, network.backbone.runs_on
         earlier = f", after the {self._recorder.keyframes} keyframes of an earlier drive" * bool(
             self._recorder.keyframes
         )
-        self.get_logger().info(f"Recording for {self._recording.map_path} on {network.device}{earlier}.")
+        self.get_logger().info(f"Recording for {self._recording.map_path} on {self._device}{earlier}.")
 
     def start(self) -> None:
         self._selector, self._grid = KeyframeSelector(self._build), GridWatch(self, self._recording.recorded_walls())

@@ -93,7 +93,7 @@ class QueryWorker:
         except Exception as error:
             summary = f"{type(error).__name__}: {error}".splitlines()[0]
             fault = f"a query failed on {device} ({summary})"
-            if isinstance(error, RuntimeError) and device != "cpu":
+            if (isinstance(error, RuntimeError) or "ONNXRuntimeError" in summary) and device != "cpu":
                 fault = self._leave_gpu(fault)
             return Result(moment, fault=fault)
 
