@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
 from dmt_loc_ros.core.errors import DmtLocError, ModelError
 from dmt_loc_ros.core.estimate import Estimate
@@ -18,6 +17,7 @@ from dmt_loc_ros.doctor.sample import Sample
 from dmt_loc_ros.localization.lens_watch import LensWatch
 from dmt_loc_ros.localization.localizer import Localizer
 from dmt_loc_ros.maps.stored import StoredMap
+from dmt_loc_ros.networks.cpu.backbone import runtime_version
 from dmt_loc_ros.networks.device import choose_device, limit_threads, onnx_gpu
 from dmt_loc_ros.networks.manifest import backbone_spec
 from dmt_loc_ros.networks.weights import cached_weights, find_weights
@@ -41,7 +41,7 @@ def check_device(runtime: RuntimeSettings) -> Check:
     if runtime.device == "auto" and any(sign.exists() for sign in _GPU_SIGNS):
         fix = "install a CUDA build of ONNX Runtime, or mambapy and one of torch (on a Jetson, NVIDIA's)"
         return Check("warning", "device", f"there is an NVIDIA GPU that cannot be used: {fix}")
-    return Check("ok", "device", f"CPU, {limit_threads(runtime)} threads, ONNX Runtime {onnxruntime.__version__}")
+    return Check("ok", "device", f"CPU, {limit_threads(runtime)} threads, ONNX Runtime {runtime_version()}")
 
 
 def check_default_weights(runtime: RuntimeSettings) -> Check:

@@ -57,7 +57,8 @@ class LookAlikes:
             for other_from_map, removed in zip(self._other_from_map[own], self._removed[own], strict=True):
                 pose = other_from_map @ place.pose
                 if not any(known.holds(pose) for known in tried):
-                    tried.append(_carried(place, twice, other_from_map, solver, removed or self._surround(place)))
+                    there = None if removed else solver.examine(pose)
+                    tried.append(_carried(place, twice, other_from_map, solver, there, self._surround(place)))
                     yield tried[-1]
 
     def _surround(self, place: Place) -> bool:
@@ -73,16 +74,18 @@ class LookAlikes:
                     yield area, twice
 
 
-def _carried(place: Place, twice: Array, other_from_map: Pose, solver: PlaceSolver, always: bool) -> Place:
-    """The place at the look-alike. Where it was never mapped, things that exist twice count as they do at `place`.
+def _carried(
+    place: Place, twice: Array, other_from_map: Pose, solver: PlaceSolver, there: Place | None, always: bool
+) -> Place:
+    """The place at the look-alike. Where nothing was mapped `there`, things that exist twice count as at `place`.
 
-    They `always` do for a query among them, and at a removed place: what contradicts them is an accident of mapping.
+    They `always` do for a query among them: what contradicts them is an accident of mapping. A removed place has no
+    keyframes, whatever those near it seem to show.
     """
     support = place.support.where(twice)
     slides = support.slides @ other_from_map[:3, :3].T
     support = replace(support, points=transform_points(other_from_map, support.points), slides=slides)
     pose = other_from_map @ place.pose
-    there = solver.examine(pose)
     here = place.fit.tally
     own = (
         there.fit.tally

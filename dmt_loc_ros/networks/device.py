@@ -43,9 +43,9 @@ def onnx_gpu(name: str) -> int | None:
     match = re.fullmatch(_GPU_NAME, name)
     if not (match and has_cuda_driver() and choose_device("auto") == "cpu"):
         return None
-    import onnxruntime
+    from dmt_loc_ros.networks.cpu.backbone import has_cuda_provider  # Slow to import.
 
-    return int(match[1] or 0) if "CUDAExecutionProvider" in onnxruntime.get_available_providers() else None
+    return int(match[1] or 0) if has_cuda_provider() else None
 
 
 def has_torch() -> bool:

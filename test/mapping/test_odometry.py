@@ -155,8 +155,8 @@ def test_an_unmapped_twin_within_the_routes_drift_closes_no_loop(tmp_path, monke
         route_graph._steps,
     )
 
-    def with_a_vague_step(draft, own, poses):
-        edges = steps(draft, own, poses)
+    def with_a_vague_step(draft, own, poses, *kinds):
+        edges = steps(draft, own, poses, *kinds)
         edges.covariances[np.argmax(poses[edges.before, 1, 3] > poses[0, 1, 3] + 1.4), 1, 1] += 2.0**2
         return edges
 

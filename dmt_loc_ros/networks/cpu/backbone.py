@@ -23,6 +23,15 @@ GRAPH_VERSION = 1
 _log = logging.getLogger(__name__)
 
 
+def runtime_version() -> str:
+    """Whichever of its distributions is installed."""
+    return str(onnxruntime.__version__)
+
+
+def has_cuda_provider() -> bool:
+    return CUDA_PROVIDER in onnxruntime.get_available_providers()
+
+
 class OnnxBackbone(Backbone):
     def __init__(self, config: NetworkConfig, weights: str, threads: int, gpu: int | None = None) -> None:
         """With the number of a `gpu`, through the CUDA provider. Raises SettingsError if that cannot start."""
