@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import pairwise
+from itertools import compress, pairwise
 from pathlib import Path
 
 import cv2
 import numpy as np
-from gazebo_views import SPIN_FRAMES
 from kidnap_episodes import KINDS, drawn
 from kidnap_simulation import Case, Script
 
@@ -78,7 +77,9 @@ def start_facing_away(
     rng, (turn, index) = np.random.default_rng([number, *world.name.encode()]), divmod(number, len(days))
     frames = _frames(world / f"{motion}{days[index]}")
     if motion == "spins":
-        frames = frames[turn * SPIN_FRAMES :][:SPIN_FRAMES]
+        spots = (np.array([frame.map_from_camera for frame in frames]) @ invert(BASE_FROM_CAMERA))[:, :2, 3]
+        spins = np.cumsum(np.linalg.norm(np.diff(spots, axis=0, prepend=spots[:1]), axis=1) > 1e-3)
+        frames = list(compress(frames, spins == turn))
         frames = _with_odometry([*frames, frames[0]], rng)
     else:  # Frames are left out where furniture stands in the way.
         stamps, count = np.array([frame.stamp for frame in frames]), round(2 * ALLOWED_S[motion]) + 1
