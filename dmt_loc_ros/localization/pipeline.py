@@ -189,8 +189,8 @@ class Pipeline:
     ) -> tuple[Answer, PlaceSolver]:
         assert self._scene is not None and self._look_alikes is not None
         matchers = view_matchers([(v.features(), v.view.body_from_camera) for v in views if v.features], self._scene)
-        most_anchors = QUICK_ANCHORS if quick else MOST_ANCHORS if self._settings.mode == "multi-view" else 1
-        solver = PlaceSolver(matchers, self._scene, usable, _mount(views), most_anchors)
+        most_anchors, expand = QUICK_ANCHORS if quick else MOST_ANCHORS, self._settings.mode == "multi-view"
+        solver = PlaceSolver(matchers, self._scene, usable, _mount(views), most_anchors, expand=expand)
         found = find_places(solver, ranked, self._look_alikes, followed, priors, self._index)
         patches = [Patches.of(view.view, view.description.layout) for view in views]
         terms = [terms_of(place, solver, patches, self.repeats, self._index) for place in found.places]

@@ -88,13 +88,15 @@ class PlaceSolver:
         usable: Array,
         mount: Pose | None = None,
         most_anchors: int = MOST_ANCHORS,
+        *,
+        expand: bool = True,
     ) -> None:
         """Only `usable` keyframes take part. `mount` is `ground_from_body`, if that is known.
 
-        With one anchor at most, a place rests on the one that proposed it.
+        Without `expand`, a place rests on the one anchor that proposed it.
         """
         self.views, self.scene, self.usable, self.mount = views, scene, usable, mount
-        self._expand, self._most_anchors = most_anchors > 1, most_anchors if most_anchors > 1 else MOST_ANCHORS
+        self._expand, self._most_anchors = expand, most_anchors
         self._chance = np.array(scene.kind.chance_rates)
 
     def solve(self, anchors: Sequence[int], features: Array, known: Sequence[Place]) -> Place | None:
@@ -124,7 +126,7 @@ class PlaceSolver:
             return wider if wider and wider.fit.evidence > place.fit.evidence else place
         return place
 
-    def examine(self, pose: Pose, most_anchors: int = 0) -> Place | None:
+    def examine(self, pose: Pose, most_anchors: int | None = None) -> Place | None:
         """The place at about this pose, if any keyframe sees what the query would there."""
         anchors = self._expanded(pose, [], most_anchors)
         return self._examined(pose, anchors) if anchors else None
@@ -215,7 +217,7 @@ class PlaceSolver:
         near = matches.where(pnp.misfit(pose, matches) < 2 * ROUGH_SIGMAS)
         return pnp.refine(pose, near, 2, mount=self.mount_at(pose)) if near.distinct() >= MIN_MATCHES else pose
 
-    def _expanded(self, pose: Pose, anchors: Sequence[int], most: int = 0) -> list[int]:
+    def _expanded(self, pose: Pose, anchors: Sequence[int], most: int | None = None) -> list[int]:
         """Built and learned keyframes each fill the view, since only one of the two may show it in today's light."""
         chosen: list[int] = []
         layers = [layer for layer in (~self.scene.learned, self.scene.learned) if layer.any()]

@@ -14,8 +14,9 @@ from dmt_loc_ros.core.frame import Frame, FrameNames
 from dmt_loc_ros.core.moment import Moment
 from dmt_loc_ros.core.settings import SourceSettings
 from dmt_loc_ros.core.transforms import interpolate, invert
-from dmt_loc_ros.sources.bags.bag import Bag, storage_files
+from dmt_loc_ros.sources.bags.bag import Bag
 from dmt_loc_ros.sources.bags.bag_trajectory import read_bag_trajectory
+from dmt_loc_ros.sources.bags.storage import storage_files
 from dmt_loc_ros.sources.camera_frame import frame_from_optical
 from dmt_loc_ros.sources.photos import PhotoSource
 from dmt_loc_ros.sources.source import Source, warn_once

@@ -1,6 +1,5 @@
 """Occupancy grids, from map_server's files or from a bag."""
 
-from collections import deque
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,11 +10,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from dmt_loc_ros.core.arrays import Array
 from dmt_loc_ros.core.errors import SourceError
 from dmt_loc_ros.laser.grid import OccupancyGrid
-from dmt_loc_ros.sources.bags.bag import Bag, storage_files
+from dmt_loc_ros.sources.bags.storage import storage_files
 from dmt_loc_ros.sources.pictures import read_pixels
 from dmt_loc_ros.sources.yaml_file import read_yaml
-
-_GRID_TYPE = "nav_msgs/msg/OccupancyGrid"
 
 
 class _Description(BaseModel):
@@ -36,8 +33,11 @@ def read_grid(path: Path, topic: str = "") -> OccupancyGrid:
         raise SourceError(f"{path} does not exist")
     if path.suffix.lower() in (".pgm", ".png", ".bmp"):
         raise SourceError(f"{path} has no scale or origin: give the YAML file that map_saver wrote beside it")
-    is_bag = path.is_dir() or path.name == "metadata.yaml" or storage_files(path)
-    return _from_bag(path, topic) if is_bag else _from_yaml(path)
+    if not (path.is_dir() or path.name == "metadata.yaml" or storage_files(path)):
+        return _from_yaml(path)
+    from dmt_loc_ros.sources.bags.grids import last_grid  # The node seldom needs the readers of bags.
+
+    return last_grid(path, topic)
 
 
 def _from_yaml(path: Path) -> OccupancyGrid:
@@ -76,37 +76,3 @@ def _occupancy_by_shade(description: _Description) -> Array:
     free, occupied = np.float32(description.free_thresh), np.float32(description.occupied_thresh)
     between = np.floor(np.interp(occupancy, (free, occupied), (0, 100)) + 0.5) if description.mode == "scale" else -1
     return np.select([occupancy <= free, occupancy >= occupied], [0, 100], between).astype(np.int8)
-
-
-def _from_bag(path: Path, topic: str) -> OccupancyGrid:
-    """The last grid, since SLAM's grows as the robot drives."""
-    bag = Bag(path)
-    topic = _grid_topic(bag, topic)
-    last = deque(bag.messages([topic]), maxlen=1)
-    if not last:
-        raise SourceError(f"no message on {topic} in {path} can be read")
-    if (grid := OccupancyGrid.from_message(last[0].message)) is None:
-        raise SourceError(f"the last grid on {topic} in {path} is empty or malformed: give map_server's YAML instead")
-    return grid
-
-
-def recorded_grid(bag: Bag, frame_id: str) -> OccupancyGrid | None:
-    """The last in that frame on the bag's one topic named 'map', if it has such."""
-    topics = [one.name for one in bag.topics.values() if one.type == _GRID_TYPE and one.name.split("/")[-1] == "map"]
-    last = deque(bag.messages(topics), maxlen=1) if len(topics) == 1 else None
-    in_frame = last and last[0].message.header.frame_id.lstrip("/") in ("", frame_id)
-    return OccupancyGrid.from_message(last[0].message) if last and in_frame else None
-
-
-def _grid_topic(bag: Bag, given: str) -> str:
-    """Of several, the one named 'map': the others are usually costmaps."""
-    topics = sorted(topic.name for topic in bag.topics.values() if topic.type == _GRID_TYPE and topic.count)
-    if not topics:
-        raise SourceError(f"{bag.path} has no OccupancyGrid: record /map, or give map_server's YAML file")
-    if given:
-        choices = [topic for topic in topics if topic.strip("/") == given.strip("/")]
-    else:
-        choices = [topic for topic in topics if topic.rpartition("/")[2] == "map"] or topics
-    if len(choices) != 1:
-        raise SourceError(f"choose the grid of {bag.path} with --grid-topic from {', '.join(topics)}")
-    return choices[0]

@@ -5,8 +5,9 @@ from pathlib import Path
 from dmt_loc_ros.core.errors import SourceError
 from dmt_loc_ros.core.settings import SourceSettings
 from dmt_loc_ros.sources import video_file
-from dmt_loc_ros.sources.bags.bag import Bag, storage_files
+from dmt_loc_ros.sources.bags.bag import Bag
 from dmt_loc_ros.sources.bags.bag_source import BagSource
+from dmt_loc_ros.sources.bags.storage import storage_files
 from dmt_loc_ros.sources.calibration import camera_in
 from dmt_loc_ros.sources.confined import inside
 from dmt_loc_ros.sources.datasets import cambridge, euroc, kitti, seven_scenes

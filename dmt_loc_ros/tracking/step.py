@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from dmt_loc_ros.localization.fit import CHANCE_EVIDENCE
 from dmt_loc_ros.tracking.floor import Floor
 from dmt_loc_ros.tracking.priors import Prior
 from dmt_loc_ros.tracking.scan_evidence import (
+    CLUTTER,
     MOST_GAIN,
     MOST_GAIN_IF_EXPECTED,
     SCAN_COVARIANCE,
@@ -177,14 +179,19 @@ class Step:
         return bool(recognised) and all(one.holds(held.fix) for one in recognised)
 
     def _expected(self, priors: Sequence[Prior], matches: Sequence[Match]) -> list[Fix]:
-        """Where a match is on a dock, where the robot last was, or where AMCL has it. A lift leads to any floor."""
+        """Where a match is on a dock, where the robot last was, or where AMCL has it, on any floor that fits as well.
+
+        If the expected floor fits worse, a lift has taken the robot, and a lift also leads to floors that are unmapped.
+        """
         sure = self.belief.read().accepted
-        known = filter(None, [sure.fix if sure else None, self.hints.amcl])
-        poses = np.reshape([*(one.pose for one in priors), *(fix.pose for fix in known)], (-1, 4, 4))
-        near = (
-            (match, pose) for match in matches for pose in poses[separation(poses, match.pose)[0] < 2 * SAME_PLACE_M]
-        )
-        return [self._fix(match.floor.name, pose) for match, pose in near if match.holds(match.floor, pose)]
+        fixes = filter(None, [sure.fix if sure else None, self.hints.amcl])
+        poses, expected = np.reshape([match.pose for match in matches], (-1, 4, 4)), []
+        for known in [*priors, *(Prior(fix.floor, fix.pose) for fix in fixes)]:
+            near = compress(matches, separation(poses, known.pose)[0] < 2 * SAME_PLACE_M)
+            there = [match for match in near if match.holds(match.floor, known.pose)]
+            if any(one.floor.name == known.floor and one.evidence > there[0].evidence - CLUTTER for one in there):
+                expected += [self._fix(match.floor.name, known.pose) for match in there]
+        return expected
 
     def _with_look_alike(self, seen: Observed) -> Observed:
         """A place of the same shape where the camera has never been. It may show just what the best place does."""

@@ -9,8 +9,10 @@ from support.tracking import DOCK, UPSTAIRS_ROOMS, bare_wall, is_at, moment, pic
 from dmt_loc_ros import Reason
 from dmt_loc_ros.core.estimate import Basis
 from dmt_loc_ros.core.transforms import planar_pose
-from dmt_loc_ros.demo import robot
+from dmt_loc_ros.demo import floorplan, robot
 from dmt_loc_ros.demo.laser_map import occupancy_grid
+from dmt_loc_ros.demo.surfaces import surfaces_of
+from dmt_loc_ros.demo.world import World
 from dmt_loc_ros.laser.matching import CLEAR_FIT
 from dmt_loc_ros.laser.scan import Scan
 from dmt_loc_ros.tracking.priors import Prior
@@ -159,3 +161,14 @@ def test_the_floor_is_found_and_the_backbone_shared(rendered_map, upstairs_map):
 
     same_plan = tracker_of({"ground": rendered_map, "upstairs": upstairs_map}, dict.fromkeys(grids, occupancy_grid()))
     assert not same_plan.update(moment(DOCK, image=bare_wall()), scan(DOCK), [Prior("ground", DOCK)]).accepted
+
+
+def test_the_scan_alone_follows_no_lift_since_that_may_lead_to_an_unmapped_floor(rendered_map, upstairs_map):
+    rooms = replace(floorplan.HALL, furniture=floorplan.HALL.furniture[3:]), *floorplan.ROOMS[1:]
+    grids = {"ground": occupancy_grid(), "upstairs": occupancy_grid(rooms)}
+    tracker = tracker_of({"ground": rendered_map, "upstairs": upstairs_map}, grids, sequence=False)
+    spot = planar_pose(1.7, 2.7, 0.0)
+    blind, its_scan = moment(spot, image=bare_wall()), scan(spot, World(surfaces_of(rooms)))
+    stayed = tracker.update(blind, its_scan, [Prior("upstairs", spot)])
+    assert is_at(stayed, spot) and (stayed.floor, stayed.basis) == ("upstairs", Basis.LASER)
+    assert not tracker.update(blind, its_scan, [Prior("ground", spot)]).accepted

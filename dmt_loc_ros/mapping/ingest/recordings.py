@@ -16,10 +16,10 @@ from dmt_loc_ros.laser.grid import OccupancyGrid
 from dmt_loc_ros.maps.journal import JournalSource, is_journal
 from dmt_loc_ros.sources.bags.bag import Bag
 from dmt_loc_ros.sources.bags.bag_source import BagSource
+from dmt_loc_ros.sources.bags.grids import recorded_grid
 from dmt_loc_ros.sources.final_poses import WithFinalPoses
 from dmt_loc_ros.sources.folder import ODOMETRY_FILE
 from dmt_loc_ros.sources.frame_roles import is_odom
-from dmt_loc_ros.sources.grids import recorded_grid
 from dmt_loc_ros.sources.opening import open_source
 from dmt_loc_ros.sources.source import NoPoses, Source
 from dmt_loc_ros.sources.transform_buffer import frame_name

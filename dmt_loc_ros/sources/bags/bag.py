@@ -1,6 +1,5 @@
 """A bag as one stream of messages, whatever its format and however it is split."""
 
-import re
 import shutil
 import tempfile
 import weakref
@@ -16,24 +15,12 @@ from dmt_loc_ros.sources.bags.mcap_file import McapFile
 from dmt_loc_ros.sources.bags.message_types import deserialize
 from dmt_loc_ros.sources.bags.ros1_file import Ros1File
 from dmt_loc_ros.sources.bags.sqlite_file import SqliteFile
-from dmt_loc_ros.sources.bags.storage import Received, Record, Storage, Topic
-from dmt_loc_ros.sources.collection import by_name
+from dmt_loc_ros.sources.bags.storage import Received, Record, Storage, Topic, storage_files
 from dmt_loc_ros.sources.limits import MAX_BAG_METADATA_BYTES
 from dmt_loc_ros.sources.source import warn_once
 from dmt_loc_ros.sources.yaml_file import load_yaml
 
-_STORAGE_NAME = re.compile(r"[^.].*\.(mcap|db3|bag|bag\.active)(\.zstd)?")
 _FORMATS: dict[bytes, Callable[[Path], Storage]] = {b"\x89MCAP": McapFile, b"SQLit": SqliteFile, b"#ROSB": Ros1File}
-
-
-def storage_files(path: Path) -> list[Path]:
-    """The files of the bag at this path, in the order of their numbers. Empty if it is not a bag."""
-    if path.is_file() and path.name != "metadata.yaml":
-        return [path] if _STORAGE_NAME.fullmatch(path.name) else []
-    folder = path if path.is_dir() else path.parent
-    files = {file for file in folder.iterdir() if _STORAGE_NAME.fullmatch(file.name) and file.is_file()}
-    files -= {file.with_name(f"{file.name}.zstd") for file in files}  # The recorder died while compressing.
-    return sorted(files, key=lambda file: by_name(file.name))
 
 
 class Bag:

@@ -1,8 +1,14 @@
 """What the storage formats have in common."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
+
+from dmt_loc_ros.sources.collection import by_name
+
+_STORAGE_NAME = re.compile(r"[^.].*\.(mcap|db3|bag|bag\.active)(\.zstd)?")
 
 
 @dataclass(frozen=True)
@@ -58,3 +64,13 @@ class Storage(Protocol):
     def records(self, topics: Collection[str]) -> Iterator[Record]:
         """In the order of their receive times."""
         ...
+
+
+def storage_files(path: Path) -> list[Path]:
+    """The files of the bag at this path, in the order of their numbers. Empty if it is not a bag."""
+    if path.is_file() and path.name != "metadata.yaml":
+        return [path] if _STORAGE_NAME.fullmatch(path.name) else []
+    folder = path if path.is_dir() else path.parent
+    files = {file for file in folder.iterdir() if _STORAGE_NAME.fullmatch(file.name) and file.is_file()}
+    files -= {file.with_name(f"{file.name}.zstd") for file in files}  # The recorder died while compressing.
+    return sorted(files, key=lambda file: by_name(file.name))
