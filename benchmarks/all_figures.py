@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 WORLDS = "warehouse", "bookstore"
-FITTING_DAYS, FRESH_DAYS, LAP_DAYS = range(4), range(12, 20), range(32, 42)
+FITTING_DAYS, FRESH_DAYS, LAP_DAYS = range(4), range(12, 16), range(32, 42)
 Command = list[object]
 
 
@@ -30,13 +30,20 @@ def parts(data: Path, work: Path, env: Path) -> dict[str, list[Command]]:
     def without(scene: str) -> Command:
         return ["--weights", work / "weights" / f"without_{scene}.yaml"]
 
-    def ablation(sources: str, queries: str, parts: str, *words: object) -> Command:
-        mapped = ",".join(str(scenes / one) for one in sources.split())
-        return script(
-            "ablation", mapped, *(scenes / one for one in queries.split()), *words, "--without", *parts.split()
-        )
+    def ablation(scene: str, queries: str, parts: str, *words: object) -> Command:
+        sources = (scenes / scene / name for name in ("map", *queries.split()))
+        return script("ablation", *sources, *words, "--without", "nothing", *parts.split())
 
-    of_poses, of_places = "nothing sksa tcda cmp ssg alignment", "nothing sksa tcda ssg rectifier"
+    def kidnaps(folder: Path, first: int, episodes: int, *words: object) -> Command:
+        return script("kidnaps", folder, *without("building"), "--first", first, "--episodes", episodes, *words)
+
+    def in_gazebo(world: str) -> Command:
+        route = "--day", 12, "--map-first", "--metres", 100
+        return script("gazebo_navigation", data, world, work / f"driven_{world}", "--env", env, *without(world), *route)
+
+    def without_poses(part: str, *words: object) -> Command:
+        return script("without_poses", part, work / "without_poses", *words)
+
     sites = [
         script("site_check", part, work, data, site, "--env", env)
         for site in (*WORLDS, "building")
@@ -57,55 +64,29 @@ def parts(data: Path, work: Path, env: Path) -> dict[str, list[Command]]:
         ],
         "faulty_setups": [script("faulty_setups", data)],
         "kidnaps": [
-            script(
-                "kidnaps",
-                maps / "demo",
-                *without("building"),
-                "--first",
-                31000,
-                "--episodes",
-                200,
-                "--healthy-minutes",
-                0,
-            ),
-            script("kidnaps", work / "site", "--site", *without("building"), "--first", 43000, "--episodes", 80),
+            kidnaps(maps / "demo", 31000, 200, "--healthy-minutes", 0),
+            kidnaps(work / "site", 43000, 80, "--site"),
         ],
         "navigation": [
-            script(
-                "gazebo_navigation",
-                data,
-                world,
-                work / f"driven_{world}",
-                "--env",
-                env,
-                *without(world),
-                "--day",
-                12,
-                "--map-first",
-                "--metres",
-                100,
-            )
-            for world in WORLDS
+            *(script("navigation", maps / world, scenes / world / "drive", *without(world)) for world in WORLDS),
+            *map(in_gazebo, WORLDS),
         ],
         "without_poses": [
-            *(script("without_poses", part, work / "without_poses", data) for part in ("worlds", "photos")),
-            script(
-                "without_poses",
-                "laps",
-                work / "without_poses",
-                *(work / w / f"against{day}" for w in WORLDS for day in LAP_DAYS),
-            ),
-            script("build_scaling", work / "long", "--on-odometry"),
+            without_poses("worlds", data),
+            without_poses("laps", *(work / "warehouse" / f"against{day}" for day in LAP_DAYS)),
+            without_poses("laps", *(work / "bookstore" / f"against{day}" for day in LAP_DAYS)),
+            without_poses("twins"),
+            without_poses("photos", data),
         ],
+        "long_route": [script("build_scaling", work / "long", "--on-odometry")],
+        "kills": [script("kills", "--kills", 1000)],
         "site_check": [*sites, script("site_check", "fit", work, data)],
         "update": [script("night_update", scenes / "walk", "--no-train")],
         "speed": [script("versus_colmap", *(scenes / one for one in ("kitchen", "street", "facade")))],
         "node": [script("node", mode, maps / "kitchen", scenes / "kitchen" / "query") for mode in ("start", "watch")],
         "ablation": [
-            ablation("kitchen/map", "kitchen/query", of_poses),
-            ablation("vicon/map vicon/map_right", "vicon/query", of_poses),
-            ablation("corridor/map", "corridor/query", of_places, "--reach-m", 2),
-            ablation("campus/map", "campus/day campus/night", of_places, "--reach-m", 2),
+            ablation("kitchen", "query", "sksa tcda cmp ssg alignment"),
+            ablation("campus", "day night", "sksa tcda ssg rectifier", "--reach-m", 2),
         ],
     }
 
