@@ -27,28 +27,20 @@ def parts(data: Path, work: Path, env: Path) -> dict[str, list[Command]]:
         views = Path(__file__).with_name("gazebo_views.py")
         return [["micromamba", "run", "-p", env, "python", views, data, world, out, day, *words] for world in WORLDS]
 
-    def without(scene: str) -> Command:
-        return ["--weights", work / "weights" / f"without_{scene}.yaml"]
-
     def ablation(scene: str, queries: str, parts: str, *words: object) -> Command:
         sources = (scenes / scene / name for name in ("map", *queries.split()))
         return script("ablation", *sources, *words, "--without", "nothing", *parts.split())
 
     def kidnaps(folder: Path, first: int, episodes: int, *words: object) -> Command:
-        return script("kidnaps", folder, *without("building"), "--first", first, "--episodes", episodes, *words)
+        return script("kidnaps", folder, "--first", first, "--episodes", episodes, *words)
 
     def in_gazebo(world: str) -> Command:
         route = "--day", 12, "--map-first", "--metres", 100
-        return script("gazebo_navigation", data, world, work / f"driven_{world}", "--env", env, *without(world), *route)
+        return script("gazebo_navigation", data, world, work / f"driven_{world}", "--env", env, *route)
 
     def without_poses(part: str, *words: object) -> Command:
         return script("without_poses", part, work / "without_poses", *words)
 
-    sites = [
-        script("site_check", part, work, data, site, "--env", env)
-        for site in (*WORLDS, "building")
-        for part in ("advice", "starts")
-    ]
     return {
         "render": [
             *([] if (scenes / WORLDS[0]).exists() else render(0, "--scene", out=scenes)),
@@ -65,10 +57,10 @@ def parts(data: Path, work: Path, env: Path) -> dict[str, list[Command]]:
         "faulty_setups": [script("faulty_setups", data)],
         "kidnaps": [
             kidnaps(maps / "demo", 31000, 200, "--healthy-minutes", 0),
-            kidnaps(work / "site", 43000, 80, "--site"),
+            kidnaps(work / "site", 43000, 80, "--site", "--weights", work / "weights" / "without_building.yaml"),
         ],
         "navigation": [
-            *(script("navigation", maps / world, scenes / world / "drive", *without(world)) for world in WORLDS),
+            *(script("navigation", maps / world, scenes / world / "drive") for world in WORLDS),
             *map(in_gazebo, WORLDS),
         ],
         "without_poses": [
@@ -80,7 +72,6 @@ def parts(data: Path, work: Path, env: Path) -> dict[str, list[Command]]:
         ],
         "long_route": [script("build_scaling", work / "long", "--on-odometry")],
         "kills": [script("kills", "--kills", 1000)],
-        "site_check": [*sites, script("site_check", "fit", work, data)],
         "update": [script("night_update", scenes / "walk", "--no-train")],
         "speed": [script("versus_colmap", *(scenes / one for one in ("kitchen", "street", "facade")))],
         "node": [script("node", mode, maps / "kitchen", scenes / "kitchen" / "query") for mode in ("start", "watch")],
